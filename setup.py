@@ -12,7 +12,14 @@ module = partial(
     Extension,
     # No -march: each vector kernel names its own target and is chosen at run time.
     # Python's own flags ask for wrapping integers, which keeps loops from being vectorised.
-    extra_compile_args=["-O3", "-fno-wrapv", "-std=gnu11", "-fvisibility=hidden", "-g0"],
+    extra_compile_args=[
+        "-O3",
+        "-fno-wrapv",
+        "-fno-math-errno",
+        "-std=gnu11",
+        "-fvisibility=hidden",
+        "-g0",
+    ],
     # The stable ABI: one wheel serves Bookworm's Python 3.11 and Trixie's 3.13.
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     py_limited_api=True,
@@ -23,9 +30,13 @@ native = module(
     depends=sorted(map(str, KERNELS.glob("*.h"))),
     include_dirs=[str(KERNELS)],
 )
-corners = module("pedcue.perception._corners", sources=["edge/pedcue/perception/_corners.pyx"])
+perception = module(
+    "pedcue.perception._native",
+    sources=["edge/pedcue/perception/_native.pyx"],
+    depends=sorted(map(str, Path("edge/pedcue/perception").rglob("*.pxi"))),
+)
 
 setup(
-    ext_modules=cythonize([native, corners], language_level=3),
+    ext_modules=cythonize([native, perception], language_level=3),
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

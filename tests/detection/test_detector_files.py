@@ -8,7 +8,7 @@ from flatbuffers import flexbuffers
 
 from pedcue import PedcueError, default_bundle
 from pedcue.perception.detector import load_detector
-from pedcue.perception.detector.merging import merge
+from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.perception.detector.tiled import tiles
 
 
@@ -91,6 +91,6 @@ def test_tiles_span_the_frame_from_side_to_side_with_no_gap(size_px):
 
 def test_merging_averages_one_person_and_keeps_a_neighbour():
     boxes = np.array([[10, 10, 50, 110], [14, 10, 54, 110], [40, 10, 80, 110], [-9, 0, -1, 50]])
-    found = merge(boxes, np.array([0.8, 0.8, 0.5, 0.9]), (200, 100))
+    found = non_maximum_suppression(boxes, np.array([0.8, 0.8, 0.5, 0.9]), (200, 100))
     assert found.boxes.ravel() == pytest.approx([12, 10, 52, 100, 40, 10, 80, 100])
     assert found.scores == pytest.approx([0.8, 0.5])

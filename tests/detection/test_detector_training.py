@@ -16,6 +16,7 @@ from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.detector import crop as crop_module
 from pedcue_trainer.detector import job, probing, training
 from pedcue_trainer.detector import sampler as sampler_module
+from pedcue_trainer.detector.batch import Batch
 from pedcue_trainer.detector.crop import ROAD_STRIDE, Crop
 from pedcue_trainer.detector.damage import damaged
 from pedcue_trainer.detector.loss import detection_loss, ground_loss
@@ -106,28 +107,32 @@ def outputs_for(box, logit=-12.0):
     return outputs
 
 
+def batch_of(*labels, **more):
+    return Batch.of([Crop(np.zeros((32, 32, 3), np.uint8), *labels, **more)])
+
+
 def test_the_loss_pulls_a_shifted_box_back():
     box = np.array([40, 30, 60, 80], np.float32)
     outputs = outputs_for(box + 4)
-    detection_loss(outputs, [Crop(None, box[None], NO_BOXES)]).backward()
+    detection_loss(outputs, batch_of(box[None])).backward()
     descent = -outputs.codes[0].grad.sum((0, 2, 3))
     assert descent.sign().tolist() == [1, 1, -1, -1]  # left and top outward, the others inward
 
 
 def test_firing_costs_on_an_empty_street_but_not_in_an_ignored_area():
     outputs = outputs_for([0, 0, 1, 1], logit=2.0)
-    assert detection_loss(outputs, [Crop(None)]) > 1
+    assert detection_loss(outputs, batch_of()) > 1
     everywhere = np.array([[0, 0, 128, 128]], np.float32)
-    assert detection_loss(outputs, [Crop(None, NO_BOXES, everywhere)]) == 0
+    assert detection_loss(outputs, batch_of(NO_BOXES, everywhere)) == 0
 
 
 def test_the_ground_is_taught_only_where_it_is_known():
     outputs = torch.full((1, 5, 4, 4), -9.0)
     outputs[:, :, 2:] = 9.0
-    street = Crop(None, road=np.repeat(np.uint8([0, 255]), 32).reshape(8, 8), horizon_px=16.0)
-    assert ground_loss(outputs, [street]) < 0.01
-    assert ground_loss(-outputs, [street]) > 9
-    assert ground_loss(-outputs, [Crop(None)]) == 0
+    street = batch_of(road=np.repeat(np.uint8([0, 255]), 32).reshape(8, 8), horizon_px=16.0)
+    assert ground_loss(outputs, street) < 0.01
+    assert ground_loss(-outputs, street) > 9
+    assert ground_loss(-outputs, batch_of()) == 0
 
 
 def test_the_teacher_adds_whom_it_is_sure_of_and_excuses_whom_it_suspects(shared):
@@ -185,7 +190,7 @@ def test_sight_is_labelled_by_the_people_whom_the_damage_hides(material, monkeyp
         return image * (np.arange(image.shape[1]) > image.shape[1] / 2)[:, None]
 
     monkeypatch.setattr(probing, "damaged", left_half_covered)
-    monkeypatch.setattr(probing, "by_day", lambda image, rng: image)
+    monkeypatch.setattr(probing, "by_day", lambda image, *_: image)
     for share in ("_UNDAMAGED_SHARE", "_PHOTO_SHARE", "_PADDED_SHARE", "_SPREAD_SHARE"):
         monkeypatch.setattr(probing, share, 0)
     drives = {"one": [blue_road_from(220)]}
@@ -205,7 +210,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(material, tmp_path, monk
     for kind in ("FAR", "NEAR"):
         monkeypatch.setattr(training, kind, (2, (64, 64), (20, 50)))
     recipe = Recipe("detector", Data("", "", "", ""), Training(steps=4, mine_every_steps=1))
-    rate_share = training._rate_share
+    rate_share = training.scheduled
 
     def run(name, interrupt_at=None):
         def rate_or_interrupt(step, steps):
@@ -213,7 +218,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(material, tmp_path, monk
                 raise KeyboardInterrupt
             return rate_share(step, steps)
 
-        monkeypatch.setattr(training, "_rate_share", rate_or_interrupt)
+        monkeypatch.setattr(training, "scheduled", rate_or_interrupt)
         torch.manual_seed(0)
         training.train(Network(), material, recipe, tmp_path / name)
         return training.trained_network(tmp_path / name).state_dict()

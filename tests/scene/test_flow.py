@@ -80,3 +80,11 @@ def test_another_drive_is_a_cut_and_another_size_is_not(shared):
     smaller = [replace(frame, image=cv2.resize(frame.image, (640, 360))) for frame in one[3:]]
     assert list(cuts(one[:3] + other[:3])) == [False] * 3 + [True, False, False]
     assert not any(cuts(one[:3] + smaller))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 900), (900, 3), (217, 385), (2160, 3840)])
+def test_a_picture_of_any_size_keeps_its_level(shape):
+    levels = pyramid(np.full((*shape, 4), 200, np.uint8)[::-1, :, :3], 384)
+    assert all(level == pytest.approx(200, abs=0.01) for level in levels)
+    wild = np.array([[0, 0], [1, 1], [-9, 9], [np.nan, np.inf]])
+    assert not follow(levels, levels, wild)[1].any()

@@ -97,7 +97,7 @@ def test_the_int8_stem_gives_the_channels_of_the_float_one():
     rng, front = np.random.default_rng(0), FrontEnd(24, 21)
     crops = np.stack([draw(yaw_deg, rng)[:, :21] for yaw_deg in range(0, 360, 6)])
     network = Network(Backbone(), (24, 21), 16, 12, 0)
-    layers = torch.nn.Sequential(network.frozen, network.learning).eval()
+    layers = network.layers.eval()
     images = standardised(front.features(crops))
     for module in layers.modules():  # untrained, its signal would fade to nothing
         if isinstance(module, torch.nn.Conv2d):
@@ -117,3 +117,22 @@ def test_a_side_label_takes_the_side_that_the_model_sees_and_a_clear_label_does_
     side, left = training.settled(axis, wanted, sees_right)
     assert side[1:6].sum() > 0.95 and side.sum() == pytest.approx(1)
     assert left[7:].sum() > 0.95
+
+
+def test_a_teacher_answers_where_labels_are_silent_but_not_for_background():
+    axes = [Axis("yaw", "circular", 4, 0, 90), Axis("is", "class", 2, classes=("background", "it"))]
+    labels = [torch.tensor([[0.0] * 4, [1, 0, 0, 0], [0] * 4]), torch.zeros(3, 2)]
+    answers = [torch.tensor([[0.0, 0, 1, 0]] * 3), torch.tensor([[0.0, 1], [0, 1], [1, 0]])]
+    unlabelled, labelled, background = training.taught(axes, labels, answers)[0].tolist()
+    assert unlabelled == [0, 0, 1, 0]
+    assert labelled == pytest.approx([0.25, 0, 0.75, 0])
+    assert background == [0] * 4
+
+
+def test_a_stem_goes_on_under_a_teacher_which_is_then_no_longer_needed(copy):
+    taught = OWN_STEM.replace("30", "32") + "teacher_steps = 2\nbatch = 8\n"
+    assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
+    assert read_checkpoint(copy / "run/teacher.pt")["step"] == 2
+    (copy / "run/teacher.pt").unlink()
+    assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
+    assert not (copy / "run/teacher.pt").exists()

@@ -16,7 +16,7 @@ def save_checkpoint(state: dict[str, Any], path: Path) -> None:
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
-        return dict(torch.load(path, weights_only=True))
+        return dict(torch.load(path, "cpu", weights_only=True))
     except FileNotFoundError:
         raise PedcueError(f"{path}: no checkpoint; run `pedcue-train fit` first") from None
     except Exception:  # PyTorch raises nearly anything for a damaged file

@@ -54,6 +54,9 @@ class StemTable(Table, frozen=True):
     steps: Annotated[int, Meta(ge=0)] = 0
     model: str = ""
     backbone: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+    whole_backbone: bool = False
+    teacher_steps: Annotated[int, Meta(ge=0)] = 0
+    batch: Annotated[int, Meta(ge=2, le=4096)] = 48
     channels: Annotated[int, Meta(ge=4, le=256)] = 32
     learning_rate: Annotated[float, Meta(gt=0)] = 1.5e-3
     weight_decay: Annotated[float, Meta(ge=0)] = 0.1

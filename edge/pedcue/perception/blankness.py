@@ -6,7 +6,8 @@ It needs no model, so it holds on every frame and whatever bundle is in use.
 import numpy as np
 
 from pedcue.messages import Reason
-from pedcue.records import Floats, Image
+from pedcue.perception._native import bending
+from pedcue.records import Image
 
 # People stand in this band; sky, bonnet and a dashcam's printed clock lie outside it.
 _BAND = (0.3, 0.8)
@@ -24,17 +25,10 @@ def blankness(image: Image) -> Reason | None:
     height, width = image.shape[:2]
     top, bottom = int(height * _BAND[0]), int(height * _BAND[1])
     rows = slice(top, max(bottom, top + 1), max(1, (bottom - top) // _ROWS))
-    grey = image[rows, :: max(1, round(width / _COLUMNS)), 1].astype(np.float32)
-    if (grey >= _BLACK_BELOW).mean() < _BRIGHTEST_SHARE:
+    grey = image[rows, :: max(1, round(width / _COLUMNS)), 1].copy()
+    if np.count_nonzero(grey >= _BLACK_BELOW) < _BRIGHTEST_SHARE * grey.size:
         return "black"
     # Structure about a 60th of the width across. Noise bends a row equally over every distance,
     # so it drops out of the difference.
-    detail = _bending(grey, 8) - _NOISE_MARGIN * _bending(grey, 1)
+    detail = bending(grey, 8) - _NOISE_MARGIN * bending(grey, 1)
     return "covered" if detail < _NO_DETAIL_BELOW**2 else None
-
-
-def _bending(rows: Floats, reach: int) -> float:
-    """Mean square of the second difference, to which an even slope of light adds nothing."""
-    slopes = rows[:, reach:] - rows[:, :-reach]
-    bends = slopes[:, reach:] - slopes[:, :-reach]
-    return float(np.vdot(bends, bends)) / max(bends.size, 1)

@@ -7,11 +7,14 @@ import numpy as np
 import PIL.Image
 
 from pedcue.errors import PedcueError
-from pedcue.records import Boxes, Floats
+from pedcue.records import Boxes, Flags, Floats
 from pedcue_trainer.data.archive import read_files
 
 KEYPOINTS = 17
-BICYCLE, MOTORCYCLE = 1, 3
+CYCLES = 1, 3
+"""Bicycle and motorcycle."""
+TRAFFIC = 2, 3, 5, 7, 9, 11, 12
+"""Car, motorcycle, bus, lorry, traffic light, stop sign and parking meter."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,17 @@ def read_objects(folder: Path, photo: Path, size_px: tuple[int, ...]) -> tuple[F
     except ValueError:
         raise PedcueError(f"{path}: each line needs 5 numbers") from None
     return rows[:, 0], _corners(rows, np.array(size_px, np.float32))
+
+
+def ride(people: Boxes, cycles: Boxes) -> Flags:
+    """Nobody has labelled riding, so it is told from the boxes: a rider is above the middle of a
+    cycle of their own size, with their feet off its ground."""
+    left, top, right, bottom = people.T[:, :, None]
+    height = np.maximum(bottom - top, 1)
+    aside = (left + right - cycles[:, 0] - cycles[:, 2]) / 2 / (cycles[:, 2] - cycles[:, 0] + 1)
+    begins, ends = (cycles[:, 1] - top) / height, (cycles[:, 3] - top) / height
+    above = (np.abs(aside) < 0.25) & (begins > 0.1) & (begins < 0.7) & (ends > 1.02) & (ends < 1.6)
+    return above.any(axis=1)
 
 
 def _corners(rows: Floats, size_px: Floats) -> Boxes:

@@ -135,7 +135,7 @@ def _read(
             samples = kept(rendered_samples(source, part, front))
         case recipes.ScenesSource():
             mine = Mine(path, source, recipe_path)
-            samples = kept(mine.samples(front), *mine.inputs)
+            samples = kept(mine.samples(part, front), *mine.inputs)
     return ((sample, False) for sample in samples)
 
 

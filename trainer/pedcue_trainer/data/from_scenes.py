@@ -8,16 +8,17 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.boxes import areas, intersections
+from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
-from pedcue.forest import FrontEnd, resample
+from pedcue.forest import Forest, FrontEnd, resample
 from pedcue.perception.detector import Detector, load_detector
-from pedcue.perception.orientation import MIN_BODY_HEIGHT_PX, complete_boxes
+from pedcue.perception.orientation import MIN_BODY_HEIGHT_PX, complete_boxes, find_heads
 from pedcue.records import Boxes, Image
 from pedcue_trainer.data import camvid, scenes
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve, resolve_model
 from pedcue_trainer.data.samples import Label, Sample, cut_sample
-from pedcue_trainer.recipe import ScenesSource
+from pedcue_trainer.recipe import Part, ScenesSource
 
 _LABELS: dict[str, dict[str, Label]] = {
     "background": {"presence": "background"},
@@ -49,7 +50,9 @@ class Mine:
         self.inputs = [root, *self._labels, *self._detectors, *self._checkers]
         """Every file and folder that the samples depend on."""
 
-    def samples(self, front: FrontEnd) -> Iterator[Sample]:
+    def samples(self, part: Part, front: FrontEnd) -> Iterator[Sample]:
+        """For a head model these are the heads of true boxes, for a teacher to label."""
+        finder = Forest.load(default_bundle() / "finder.crpf") if part == "head" else None
         detectors = cycle([load_detector(path, 1) for path in self._detectors])
         checkers = [load_detector(path, 1) for path in self._checkers]
         for scene in tqdm(self._scenes(), self._source.layout, leave=False):
@@ -57,13 +60,18 @@ class Mine:
             boxes = boxes[boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX]
             room = dict(_MOST)
             for index, (box, verdict) in enumerate(zip(boxes, scene.judge(boxes), strict=True)):
-                if not room.get(verdict):
+                if not room.get(verdict) or (finder and verdict == "background"):
                     continue
                 room[verdict] -= 1
                 if verdict == "background" and any(_sees(c, scene.image, box) for c in checkers):
                     continue
                 whole, name = complete_boxes(box[None], len(scene.image)), f"{scene.name}#{index}"
-                yield cut_sample(front, scene.image, whole[0], name, scene.group, _LABELS[verdict])
+                if finder:
+                    head = find_heads(finder, scene.image, whole)[0]
+                    yield cut_sample(front, scene.image, head, name, scene.group, {})
+                else:
+                    labels = _LABELS[verdict]
+                    yield cut_sample(front, scene.image, whole[0], name, scene.group, labels)
 
     def _scenes(self) -> Iterator[scenes.Scene]:
         """Never a test clip or sequence."""

@@ -58,7 +58,7 @@ def coco_scenes(images: Path, labels: Path, objects: Path, every: int) -> Iterat
     for photo in coco.read_photos(images, labels)[::every]:
         image, name = read_image(photo.path), photo.path.name
         classes, boxes = coco.read_objects(objects, photo.path, image.shape[1::-1])
-        cycles = boxes[np.isin(classes, (coco.BICYCLE, coco.MOTORCYCLE))]
+        cycles = boxes[np.isin(classes, coco.CYCLES)]
         yield Scene(name, name, image, *_by_kind(photo.boxes, cycles), photo.crowds)
 
 
@@ -106,14 +106,8 @@ def empty_scenes(folder: Path, every: int) -> Iterator[Scene]:
 
 
 def _by_kind(people: Boxes, cycles: Boxes) -> tuple[Boxes, Boxes, Boxes]:
-    """Pedestrians, cyclists and others. Nobody has labelled riding, so it is told from the boxes:
-    a rider is above the middle of a cycle of their own size, with their feet off its ground."""
-    left, top, right, bottom = people.T[:, :, None]
-    height = np.maximum(bottom - top, 1)
-    aside = (left + right - cycles[:, 0] - cycles[:, 2]) / 2 / (cycles[:, 2] - cycles[:, 0] + 1)
-    begins, ends = (cycles[:, 1] - top) / height, (cycles[:, 3] - top) / height
-    above = (np.abs(aside) < 0.25) & (begins > 0.1) & (begins < 0.7) & (ends > 1.02) & (ends < 1.6)
-    rides = above.any(axis=1)
-    upright = (height > _UPRIGHT_HEIGHT_PER_WIDTH * (right - left))[:, 0]
+    """Pedestrians, cyclists and others."""
+    width, height = (people[:, 2:] - people[:, :2]).T
+    rides, upright = coco.ride(people, cycles), height > _UPRIGHT_HEIGHT_PER_WIDTH * width
     walks = upright & ~intersections(people, cycles).any(axis=1)
     return people[walks], people[rides], people[~walks & ~rides]

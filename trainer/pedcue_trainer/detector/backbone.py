@@ -12,7 +12,8 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from pedcue.errors import PedcueError
-from pedcue_trainer.detector.layers import Conv, fast_precision
+from pedcue_trainer.detector.layers import Conv
+from pedcue_trainer.hardware import fast_precision
 
 CHANNELS = {8: 64, 16: 96, 32: 128}
 """At each stride."""
@@ -86,18 +87,13 @@ def _stem(channels: int) -> nn.Sequential:
 class Backbone(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        # The stem is the dearest part to train and needs it least, so it stays as it begins.
-        self.to_stride_4 = _stem(_STEM_CHANNELS).requires_grad_(False).eval()
+        # The stem is the dearest part to train and needs it least, so it starts frozen.
+        self.to_stride_4 = _stem(_STEM_CHANNELS).requires_grad_(False)
         self.to_stride_8 = nn.Sequential(
             _plain("blocks.1.0", 32, 96, 3, 2), _plain("blocks.1.1", 96, 64, 1, 1)
         )
         self.to_stride_16 = nn.Sequential(*map(_InvertedBottleneck, _STRIDE_16_BLOCKS))
         self.to_stride_32 = nn.Sequential(*map(_InvertedBottleneck, _STRIDE_32_BLOCKS))
-
-    def train(self, mode: bool = True) -> "Backbone":
-        super().train(mode)
-        self.to_stride_4.eval()
-        return self
 
     def forward(self, images: Tensor, coarsest_stride: int) -> list[Tensor]:
         """The features at strides 8, 16 and, if asked for, 32."""
@@ -162,4 +158,4 @@ def _imitate(
         optimiser.step()
         schedule.step()
         progress.set_postfix(unexplained=f"{error.item():.3f}", refresh=False)
-    stem.requires_grad_(False).eval()
+    stem.requires_grad_(False)

@@ -19,14 +19,10 @@ MIDDLE_LEVEL = 128
 IMAGENET_STD = 0.226 * 255
 
 
-def normalised(images: Sequence[Image]) -> Tensor:
+def normalised(images: Sequence[Image] | Tensor) -> Tensor:
     """[N, 3, height, width], stored with the channels last."""
-    pixels = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2)
-    return pixels.float().sub_(MIDDLE_LEVEL).div_(IMAGENET_STD)
-
-
-def fast_precision() -> torch.autocast:
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+    pixels = images if isinstance(images, Tensor) else torch.from_numpy(np.stack(images))
+    return pixels.permute(0, 3, 1, 2).float().sub_(MIDDLE_LEVEL).div_(IMAGENET_STD)
 
 
 def doubled(features: Tensor) -> Tensor:
@@ -68,7 +64,7 @@ class Conv(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         conv, norm = self.conv, self.norm
-        if self.training:
+        if self.training and norm.weight.requires_grad:
             features = norm(self._convolve(features, conv.weight, None))
         else:  # the norm folds into the weights, which saves a pass over the features
             gain = norm.weight * (cast(Tensor, norm.running_var) + norm.eps).rsqrt()
@@ -79,7 +75,7 @@ class Conv(nn.Module):
     def _convolve(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         conv = self.conv
         geometry = conv.stride, cast(tuple[int, ...], conv.padding), 1, conv.groups
-        if conv.groups > 1 and conv.stride != (1, 1) and features.requires_grad:
+        if conv.groups > 1 and conv.stride != (1, 1) and features.is_cpu and features.requires_grad:
             # oneDNN has no fast bfloat16 gradient for this kind: float is 20 times quicker.
             with torch.autocast("cpu", enabled=False):
                 return functional.conv2d(features.float(), weight, bias, *geometry).type_as(

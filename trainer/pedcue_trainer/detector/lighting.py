@@ -5,6 +5,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from pedcue.records import Image
+from pedcue_trainer.detector.crop import log_uniform
 
 CONDITIONS = ("dark", "blurred", "washed-out")
 
@@ -21,8 +22,9 @@ _GLOW_RADII = np.hypot(*np.mgrid[-1:1:64j, -1:1:64j]).astype(np.float32)
 _GLOW = (0.012 / (0.004 + _GLOW_RADII**2) * (1 - _GLOW_RADII).clip(0))[..., None]
 _GLOWS = [(255 * _GLOW * colour).clip(0, 255).astype(np.uint8) for colour in _LAMP_COLOURS]
 _NIGHT_SHARE = 0.22
-_NIGHT_LEVELS = (28, 75)
-_INFRARED_SHARE = 0.08
+_NIGHT_LEVELS = (18, 75)
+_INFRARED_SHARE = 0.1
+_BACKLIT_SHARE = 0.15
 
 
 def relight(image: Image, rng: np.random.Generator, horizon_px: float | None = None) -> Image:
@@ -30,15 +32,13 @@ def relight(image: Image, rng: np.random.Generator, horizon_px: float | None = N
     colours = saturation * np.eye(3) + (1 - saturation) * _LUMA
     if rng.random() < 0.1:
         colours = colours[rng.permutation(3)]
-    if rng.random() < _INFRARED_SHARE:
-        image = _without_infrared_filter(image, rng)
     result = cv2.transform(image, colours)
 
     is_night = rng.random() < _NIGHT_SHARE
     if is_night:
-        result = at_night(result, rng, horizon_px, rng.uniform(*_NIGHT_LEVELS))
+        result = at_night(_filtered(result, rng), rng, horizon_px, rng.uniform(*_NIGHT_LEVELS))
     else:
-        result = by_day(result, rng)
+        result = by_day(result, rng, horizon_px)
     if rng.random() < (0.4 if is_night else 0.2):
         result = cv2.GaussianBlur(result, (5, 5), rng.uniform(0.45, 1.2))
     elif rng.random() < 0.1:
@@ -52,7 +52,10 @@ def relight(image: Image, rng: np.random.Generator, horizon_px: float | None = N
     return np.asarray(result, np.uint8)
 
 
-def by_day(image: MatLike, rng: np.random.Generator) -> MatLike:
+def by_day(image: MatLike, rng: np.random.Generator, horizon_px: float | None) -> MatLike:
+    image = _filtered(image, rng)
+    if rng.random() < _BACKLIT_SHARE:
+        image = _against_the_light(image, rng, horizon_px)
     black, white, weather = rng.uniform(-0.05, 0.1), rng.uniform(0.7, 1.25), rng.random()
     if weather < 0.15:  # dusk, or a street in shade under a bright sky
         black, white = rng.uniform(0, 0.06), rng.uniform(0.33, 0.65)
@@ -95,14 +98,31 @@ def at_night(
     return result
 
 
-def _without_infrared_filter(image: Image, rng: np.random.Generator) -> Image:
-    """Leaves and dark cloth reflect infrared, which such a camera shows as pale magenta."""
+def _against_the_light(
+    image: MatLike, rng: np.random.Generator, horizon_px: float | None
+) -> MatLike:
+    """The camera exposes for the sky, and leaves the street dark."""
+    height, width = image.shape[:2]
+    skyline = (rng.uniform(0, 0.5) if horizon_px is None else horizon_px / height) - rng.uniform(
+        0, 0.3
+    )
+    down = np.linspace(0, 1, 16)[:, None] + rng.normal(0, 0.06, 4)
+    sky = np.clip((skyline - down) / rng.uniform(0.05, 0.3) + 0.5, 0, 1)
+    gain = rng.uniform(1, 1.5) * sky + log_uniform((0.22, 0.6), rng) * (1 - sky)
+    light = (128 * gain[..., None].repeat(3, axis=2)).astype(np.uint8)
+    return cv2.multiply(image, cv2.resize(light, (width, height)), scale=1 / 128)
+
+
+def _filtered(image: MatLike, rng: np.random.Generator) -> MatLike:
+    """Leaves and dark cloth reflect infrared, which a camera with no filter shows as magenta."""
+    if rng.random() >= _INFRARED_SHARE:
+        return image
     leaves = cv2.transform(image, np.array([[-1.0, 2.5, -1.5]]) * rng.uniform(0.5, 2))
-    infrared = np.array([1, rng.uniform(0.55, 0.85), rng.uniform(0.75, 1.05)])
-    share = rng.uniform(0.3, 0.6)
+    infrared = np.array([1, rng.uniform(0.45, 0.85), rng.uniform(0.5, 1.05)])
+    share = rng.uniform(0.3, 0.8)
     mixing = (1 - share) * np.eye(3) + share * infrared[:, None] * _LUMA * 1.15
     both = cv2.merge([image, leaves])
-    return np.asarray(cv2.transform(both, np.column_stack([mixing, infrared])), np.uint8)
+    return cv2.transform(both, np.column_stack([mixing, infrared]))
 
 
 def with_noise(image: MatLike, sigma_levels: float, rng: np.random.Generator) -> MatLike:

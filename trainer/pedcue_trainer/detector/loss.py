@@ -5,16 +5,15 @@ with a person. A cell learns to score the overlap of its box, so scores rank box
 """
 
 import math
-from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import ROAD_CELLS_A_SIDE
-from pedcue_trainer.detector.crop import Crop
+from pedcue_trainer.detector.batch import Batch
 from pedcue_trainer.detector.network import People
 
 # The longer side of the people that each level answers for. Bounds keep the range of the
@@ -35,25 +34,26 @@ def decode(outputs: People) -> tuple[Tensor, Tensor]:
     return torch.cat([each.flatten(1) for each in outputs.logits], 1).float(), boxes
 
 
-def ground_loss(outputs: Tensor, crops: Sequence[Crop]) -> Tensor:
+def ground_loss(outputs: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy of the road and of lying below the horizon, in the crops that know them."""
-    known = [index for index, crop in enumerate(crops) if crop.road is not None]
-    if not known:
-        return outputs.new_zeros(())
-    road, below = outputs[known].float().split(ROAD_CELLS_A_SIDE**2, 1)
-    is_road = torch.stack([torch.from_numpy(crops[index].road) for index in known])[:, None] / 255
-    horizons = torch.tensor([crops[index].horizon_px for index in known]).view(-1, 1, 1, 1) / 8
-    is_below = (torch.arange(below.shape[2])[:, None] + 1 - horizons).clamp(0, 1).expand_as(below)
-    entropy = functional.binary_cross_entropy_with_logits
-    road = functional.pixel_shuffle(road, ROAD_CELLS_A_SIDE)
-    return _ROAD_WEIGHT * entropy(road, is_road) + entropy(below, is_below)
+    road, below = outputs.float().split(ROAD_CELLS_A_SIDE**2, 1)
+    rows = torch.arange(1, below.shape[2] + 1, device=below.device)[:, None]
+    is_below = (rows - batch.horizons_px.nan_to_num().view(-1, 1, 1, 1).float() / 8).clamp(0, 1)
+
+    def entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+        each = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+        return each.mean((1, 2, 3))
+
+    road, is_road = functional.pixel_shuffle(road, ROAD_CELLS_A_SIDE), batch.roads[:, None] / 255
+    losses = _ROAD_WEIGHT * entropy(road, is_road) + entropy(below, is_below.expand_as(below))
+    known = ~batch.horizons_px.isnan()
+    return (losses * known).sum() / known.sum().clamp(min=1)
 
 
-def detection_loss(outputs: People, crops: Sequence[Crop]) -> Tensor:
+def detection_loss(outputs: People, batch: Batch) -> Tensor:
     centres, strides, sides = _cells(outputs.logits)
     logit, boxes = decode(outputs)
-    people = _padded([torch.from_numpy(crop.people) for crop in crops])
-    ignored = _padded([torch.from_numpy(crop.ignored) for crop in crops])
+    people, ignored = batch.people, batch.ignored
 
     with torch.no_grad():
         score = logit.sigmoid()
@@ -64,23 +64,23 @@ def detection_loss(outputs: People, crops: Sequence[Crop]) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits(logit, target, reduction="none")
     score_loss = (entropy * (logit.sigmoid() - target).square() * counts).sum()
     box_loss = ((1 - _overlap(boxes[chosen], wanted[chosen], hull=True)) * target[chosen]).sum()
-    return (score_loss + _BOX_WEIGHT * box_loss) / target.sum().clamp(min=len(crops))
+    return (score_loss + _BOX_WEIGHT * box_loss) / target.sum().clamp(min=len(people))
 
 
 def _cells(logits: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """Every cell's centre, stride and range of sides."""
+    return _cells_of(tuple(level.shape[2:] for level in logits), logits[0].device)
+
+
+@cache
+def _cells_of(shapes: tuple[torch.Size], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     rows = []
-    for level, (stride, sides) in zip(logits, _SIDES_PX.items(), strict=False):
-        grid = torch.cartesian_prod(*(torch.arange(side) for side in level.shape[2:])).flip(1)
+    for shape, (stride, sides) in zip(shapes, _SIDES_PX.items(), strict=False):
+        grid = torch.cartesian_prod(*map(torch.arange, shape)).flip(1)
         constants = torch.tensor([stride, *sides]).expand(len(grid), 3)
         rows.append(torch.cat([(grid + 0.5) * stride, constants], 1))
-    table = torch.cat(rows)
+    table = torch.cat(rows).to(device)
     return table[:, :2], table[:, 2], table[:, 3:]
-
-
-def _padded(boxes: list[Tensor]) -> Tensor:
-    """[crops, most boxes, 4], filled up with empty boxes far outside the crop."""
-    return pad_sequence([*boxes, torch.zeros(1, 4)], batch_first=True, padding_value=-1e3)[:-1]
 
 
 def _assign(
@@ -93,7 +93,7 @@ def _assign(
     longer = size.amax(-1)
     candidate = near.all(-1) & (longer > sides[:, 0]) & (longer <= sides[:, 1])
     crop, person, cell = candidate.nonzero(as_tuple=True)
-    overlap, fit = torch.zeros(candidate.shape), torch.zeros(candidate.shape)
+    overlap, fit = torch.zeros(2, *candidate.shape, device=candidate.device)
     overlaps = _overlap(boxes[crop, cell], people[crop, person]).clamp(min=0.01)
     overlap[crop, person, cell] = overlaps
     fit[crop, person, cell] = score[crop, cell].sqrt() * overlaps**4

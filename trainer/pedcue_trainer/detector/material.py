@@ -12,9 +12,12 @@ from pedcue_trainer.data.coco import read_photos
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.detector import cutouts, rendered, streets
-from pedcue_trainer.detector.pictures import Picture, photo_picture
+from pedcue_trainer.detector.pictures import Picture, photo_picture, unlabelled
 from pedcue_trainer.detector.recipe import Recipe
 from pedcue_trainer.detector.road_teacher import RoadTeacher
+
+STREET_PHOTOS = "street_photos"
+"""Counts among the drives, though each of its pictures is of another place."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,14 @@ class Material:
     def streets(self) -> list[Picture]:
         return [picture for drive in self.drives.values() for picture in drive]
 
+    @property
+    def pictures(self) -> list[Picture]:
+        return self.photos + self.streets
+
     def without(self, names: tuple[str, ...]) -> "Material":
-        drives = {name: each for name, each in self.drives.items() if name not in names}
+        """These drives still teach the road, but not what is a person and what is none."""
+        unjudged = {name: list(map(unlabelled, self.drives.get(name, ()))) for name in names}
+        drives = {name: unjudged.get(name, each) for name, each in self.drives.items()}
         return Material(self.photos, drives, self.cutouts)
 
 
@@ -51,12 +60,15 @@ def read_material(recipe: Recipe, recipe_path: Path, cache: Path) -> Material:
         sources |= streets.camvid_drives(find(data.camvid), data.camvid_left_out, teachers.people)
     for number, folder in enumerate(data.empty_roads):
         sources[f"empty_{number}"] = streets.from_empty_road(find(folder), teachers)
+    objects = find(data.photo_objects) if data.photo_objects else None
+    if objects and teachers.road:
+        sources[STREET_PHOTOS] = streets.from_photos(photos, objects, teachers.road)
     sources["rendered"] = rendered.streets(data.rendered_streets, recipe.seed)
 
     drives = {name: streets.cached(cache / name, source) for name, source in sources.items()}
     figures = rendered.cutouts(data.rendered_people, recipe.seed)
     material = Material(
-        [photo_picture(photo) for photo in tqdm(photos, "photos", disable=None)],
+        [photo_picture(photo, objects) for photo in tqdm(photos, "photos", disable=None)],
         {name: pictures for name, pictures in drives.items() if pictures},
         cutouts.cached_cutouts(cache / "cutouts.npz", cutouts.from_photos(photos))
         + cutouts.cached_cutouts(cache / "figures.npz", figures),

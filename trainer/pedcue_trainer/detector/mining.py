@@ -7,13 +7,14 @@ import numpy as np
 import torch
 
 from pedcue.boxes import areas, intersections
-from pedcue.perception.detector.merging import merge
+from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.records import Floats
 from pedcue_trainer.detector.crop import SQUEEZE, log_uniform
-from pedcue_trainer.detector.layers import fast_precision, normalised
+from pedcue_trainer.detector.layers import normalised
 from pedcue_trainer.detector.loss import decode
 from pedcue_trainer.detector.network import Network
 from pedcue_trainer.detector.pictures import Picture
+from pedcue_trainer.hardware import DEVICE, fast_precision
 
 _PICTURES_A_ROUND = 1500
 _HEIGHT_PX = (160, 480)
@@ -32,11 +33,14 @@ def mine(network: Network, pictures: Sequence[Picture], rng: np.random.Generator
         scale = log_uniform(_HEIGHT_PX, rng) / picture.size_px[1]
         size = np.ceil(picture.size_px * scale * (log_uniform(SQUEEZE, rng), 1) / 64) * 64
         image = cv2.resize(picture.levels[0], size.astype(int), interpolation=cv2.INTER_AREA)
-        with fast_precision():
-            logits, boxes = decode(network.in_band(normalised([np.asarray(image, np.uint8)])))
-        scores = logits[0].sigmoid().numpy()
+        with fast_precision(DEVICE):
+            people = network.in_band(normalised(torch.from_numpy(image[None]).to(DEVICE)))
+        logits, boxes = (each[0].cpu() for each in decode(people))
+        scores = logits.sigmoid().numpy()
         doubtful = scores > _DOUBTFUL_SCORE
-        found = merge(boxes[0].numpy()[doubtful], scores[doubtful], image.shape[1::-1]).boxes
+        found = non_maximum_suppression(
+            boxes.numpy()[doubtful], scores[doubtful], image.shape[1::-1]
+        ).boxes
         found = found * np.tile(picture.size_px / size, 2)
         touching = intersections(found, np.vstack([picture.people, picture.ignored])).sum(axis=1)
         tall = found[:, 3] - found[:, 1] >= _SHORTEST_SHARE * picture.size_px[1]

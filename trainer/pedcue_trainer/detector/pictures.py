@@ -1,6 +1,6 @@
 """Labelled pictures, held in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -8,9 +8,10 @@ import numpy as np
 
 from pedcue.errors import PedcueError
 from pedcue.records import Boxes, Floats, Image
-from pedcue_trainer.data.coco import Photo
+from pedcue_trainer.data import coco
 
 _SMALLEST_LEVEL_PX = 48
+_RIDER_WEIGHT = 4.0
 
 
 def no_boxes() -> Boxes:
@@ -50,9 +51,21 @@ def halvings(image: Image) -> list[Image]:
     return levels
 
 
-def photo_picture(photo: Photo) -> Picture:
+def unlabelled(picture: Picture) -> Picture:
+    everything = np.array([[0, 0, *picture.size_px]], np.float32)
+    return replace(picture, people=no_boxes(), weights=np.zeros(0), ignored=everything)
+
+
+def photo_picture(photo: coco.Photo, objects: Path | None = None) -> Picture:
+    """`objects` holds labels of all classes, which tell who rides."""
+    image = read_rgb(photo.path)
     width, height = (photo.boxes[:, 2:] - photo.boxes[:, :2]).T
     # Pedestrians stand; most people in photos sit, or are cut off at the chest.
-    weights = np.where(height > 1.6 * width, 1.0, 0.25) * (height > 20)
-    weights /= max(len(weights), 1) ** 0.6  # or crowds would be most of what is seen
-    return Picture(halvings(read_rgb(photo.path)), photo.boxes, weights, photo.crowds)
+    weights = np.where(height > 1.6 * width, 1.0, 0.25)
+    if objects:
+        classes, boxes = coco.read_objects(objects, photo.path, image.shape[1::-1])
+        weights[coco.ride(photo.boxes, boxes[np.isin(classes, coco.CYCLES)])] = _RIDER_WEIGHT
+    weights *= (height > 20) / max(
+        len(weights), 1
+    ) ** 0.6  # or crowds would be most of what is seen
+    return Picture(halvings(image), photo.boxes, weights, photo.crowds)

@@ -56,7 +56,7 @@ def draw_lesson(
 
     def as_seen(image: Image) -> Image:
         same_rng = np.random.default_rng(seed)
-        image = np.asarray(by_day(image, same_rng), np.uint8)
+        image = np.asarray(by_day(image, same_rng, horizon_px), np.uint8)
         return damaged(image, damage, horizon_px, same_rng) if damage else image
 
     probed = _with_probes(scene, sampler, rng)

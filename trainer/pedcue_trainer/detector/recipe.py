@@ -17,6 +17,7 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
     photo_labels: str
     jaad: str
     teacher: str
+    photo_objects: str | None = None
     split: str = "train"
     frames_per_s: Annotated[float, Meta(gt=0)] = 6.0
     held_out: tuple[str, ...] = ()
@@ -32,6 +33,9 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     steps: _Count
     backbone: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
     start_from: str | None = None
+    batches_a_step: Annotated[int, Meta(ge=1, le=64)] = 1
+    whole_backbone: bool = False
+    imitate_dino: bool = False
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
     backbone_rate_share: _Share = 0.3
     weight_decay: Annotated[float, Meta(ge=0)] = 0.05

@@ -8,7 +8,7 @@ import numpy as np
 from pedcue.records import Floats
 from pedcue_trainer.detector.crop import SQUEEZE, Crop, log_uniform
 from pedcue_trainer.detector.lighting import relight
-from pedcue_trainer.detector.material import Material
+from pedcue_trainer.detector.material import STREET_PHOTOS, Material
 from pedcue_trainer.detector.pasting import paste_walkers
 from pedcue_trainer.detector.pictures import Picture
 
@@ -56,7 +56,9 @@ class CropSampler:
         self.cutouts, self._street_share = material.cutouts, street_share
         self._drives = list(material.drives.values())
         # A long drive shows more places than a short one, but not in proportion.
-        weights = np.array([len(drive) ** 0.65 for drive in self._drives])
+        weights = np.array([len(drive) for drive in self._drives]) ** np.where(
+            np.array(list(material.drives)) == STREET_PHOTOS, 0.85, 0.65
+        )
         self._drive_shares = weights / weights.sum()
         self._in_photos = _Subjects(material.photos, mistakes)
         self._in_streets = _Subjects(material.streets, mistakes)

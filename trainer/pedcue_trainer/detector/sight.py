@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from pedcue_trainer.detector.layers import fast_precision, normalised
+from pedcue_trainer.detector.layers import normalised
 from pedcue_trainer.detector.network import Network, SightHead
 from pedcue_trainer.detector.probing import NO_CAUSE, Lesson
+from pedcue_trainer.hardware import fast_precision
 
 _BATCH = 16
 _LEARNING_RATE = 4e-3

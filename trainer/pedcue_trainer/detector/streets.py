@@ -18,7 +18,7 @@ from pedcue.errors import PedcueError
 from pedcue.perception.detector import Detector
 from pedcue.records import Boxes, Detections, Floats, Image
 from pedcue.sources.video import read_video
-from pedcue_trainer.data import camvid
+from pedcue_trainer.data import camvid, coco
 from pedcue_trainer.data.jaad import Clip
 from pedcue_trainer.detector.pictures import Picture, halvings, no_boxes, read_rgb
 from pedcue_trainer.detector.road_teacher import RoadTeacher
@@ -28,6 +28,7 @@ _ROAD_MAP_PX = 256, 144
 _TEACHER_SURE = 0.65
 _TEACHER_SUSPECTS = 0.3
 _MOST_EMPTY_PICTURES = 700
+_LEAST_ROAD_SHARE = 0.06
 
 
 class Labelled(NamedTuple):
@@ -177,6 +178,20 @@ def from_empty_road(folder: Path, teachers: Teachers) -> Iterator[Labelled]:
         found = teachers.people.detect(image)
         ignored = found.boxes[found.scores >= _TEACHER_SURE]
         yield Labelled(image, no_boxes(), np.zeros(0), ignored, teachers.mark_road(image))
+
+
+def from_photos(
+    photos: list[coco.Photo], objects: Path, teacher: RoadTeacher
+) -> Iterator[Labelled]:
+    """Those that show traffic on a road. Each is of another place, which no drive can offer."""
+    for photo in photos:
+        if np.isin(coco.read_objects(objects, photo.path, (1, 1))[0], coco.TRAFFIC).any():
+            image = read_rgb(photo.path)
+            road = teacher.road(image)
+            top = _top_of(np.uint8(255) * (road > 0.5))
+            if (road > 0.9).mean() > _LEAST_ROAD_SHARE and top > 0.2:
+                weights = np.zeros(len(photo.boxes))  # they are subjects as photos already
+                yield Labelled(image, photo.boxes, weights, photo.crowds, road, top * len(image))
 
 
 def _stack(boxes: list[Floats]) -> Boxes:

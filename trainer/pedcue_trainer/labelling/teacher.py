@@ -2,9 +2,9 @@
 it makes other mistakes, so the two together are. That holds for bodies; a probe for
 heads made the head forest worse, so there is none."""
 
-import logging
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,15 +13,13 @@ from scipy.special import softmax
 from tqdm import tqdm
 
 from pedcue.angles import YAW_BINS
-from pedcue.errors import PedcueError
 from pedcue.forest import Crops, FrontEnd
 from pedcue.records import Boxes, Floats, Image
-from pedcue_trainer.models.nets import FAST_DTYPE
+from pedcue_trainer.dino import DEPTH, PATCH_PX, load_dino
+from pedcue_trainer.hardware import CPU_DTYPE
 
-BACKBONE = "facebook/dinov2-small"
 PROBE = Path(__file__).with_name("probe.npz")
 
-_PATCH_PX = 14
 # Middle layers still know left from right, which the last one is trained to ignore.
 _LAYERS = (8, 11)
 _MIRRORED_BINS = -np.arange(YAW_BINS)
@@ -29,33 +27,23 @@ _MIRRORED_BINS = -np.arange(YAW_BINS)
 
 @cache
 def _backbone() -> torch.nn.Module:
-    # Importing transformers takes seconds, and makes torchao complain of having no GPU.
-    for noisy in ("torchao", "torch.utils._pytree"):
-        logging.getLogger(noisy).setLevel(logging.ERROR)
-    from transformers import Dinov2Model
-    from transformers.utils.logging import disable_progress_bar
-
-    disable_progress_bar()
-    try:
-        model = Dinov2Model.from_pretrained(BACKBONE, dtype=FAST_DTYPE)
-    except OSError as error:
-        raise PedcueError(f"{BACKBONE}: cannot be loaded from huggingface.co: {error}") from None
+    model: Any = load_dino(dtype=CPU_DTYPE)
     model.encoder.layer = model.encoder.layer[: max(_LAYERS)]
-    return model.eval()
+    return cast(torch.nn.Module, model)
 
 
 @torch.inference_mode()
 def embed(crops: Crops, show_progress: bool = False) -> Floats:
     """[N, features]: the patch tokens of two layers, averaged over a coarse grid."""
-    rows, columns = (side // _PATCH_PX for side in crops.shape[1:3])
+    rows, columns = (side // PATCH_PX for side in crops.shape[1:3])
     batches = []
     pieces = torch.from_numpy(np.ascontiguousarray(crops)).split(32)
     for batch in tqdm(pieces, "teacher", leave=False, disable=None if show_progress else True):
         # Each crop by its own light: dashcam footage is darker than the photos DINOv2 knows.
         deviation, mean = torch.std_mean(batch.float(), dim=(1, 2, 3), keepdim=True)
-        pixels = ((batch - mean) / (deviation + 6)).permute(0, 3, 1, 2).to(FAST_DTYPE)
+        pixels = ((batch - mean) / (deviation + 6)).permute(0, 3, 1, 2).to(CPU_DTYPE)
         states = _backbone()(pixels, output_hidden_states=True).hidden_states
-        tokens = torch.cat([torch.layer_norm(states[i][:, 1:], (384,)) for i in _LAYERS], dim=2)
+        tokens = torch.cat([torch.layer_norm(states[i][:, 1:], (DEPTH,)) for i in _LAYERS], dim=2)
         grid = tokens.float().mT.unflatten(2, (rows, columns))
         batches.append(torch.nn.functional.adaptive_avg_pool2d(grid, (4, 3)).flatten(1))
     return torch.cat(batches).numpy()

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from pedcue.forest.layout import CHUNK
 from pedcue.records import Floats
+from pedcue_trainer.hardware import CPU_DTYPE
 from pedcue_trainer.models.base import Count, CropModel, Features
 
 _LEVELS_PER_UNIT = 32
 _BATCH = 256
 # The one large product of a step runs twice as fast in bfloat16, on a CPU that has it.
-FAST_DTYPE = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 class Net(NamedTuple):
@@ -80,7 +80,7 @@ class NetModel(CropModel):
         mean = inputs[draws[:8].flatten()].float().mean(dim=0).round()
 
         def batch(rows: Tensor) -> Tensor:
-            return inputs.index_select(0, rows).to(FAST_DTYPE).sub_(mean.to(FAST_DTYPE))
+            return inputs.index_select(0, rows).to(CPU_DTYPE).sub_(mean.to(CPU_DTYPE))
 
         optimiser = torch.optim.AdamW(nets.parameters(), weight_decay=self.weight_decay, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim.swa_utils import update_bn
 from tqdm import tqdm
 
@@ -26,11 +26,11 @@ from pedcue_trainer.export.stem import quantise_stem
 from pedcue_trainer.models.base import Features
 from pedcue_trainer.recipe import Recipe, StemTable
 from pedcue_trainer.stem.network import LEVELS_PER_DEVIATION, Network, standardised
-from pedcue_trainer.stem.training import settled, train
+from pedcue_trainer.stem.training import Course, settled
 
 Readers = Mapping[Axis, Callable[[Features], Floats]]
 
-_CHECKPOINT = "stem.pt"
+_CHECKPOINT, _TEACHER = "stem.pt", "teacher.pt"
 _NORM_CROPS, _CALIBRATION_CROPS = 1024, 128
 _IMITATED_CROPS, _IMITATED_A_STEP = 2000, 6
 _CROPS_A_DRAW = 2000
@@ -101,7 +101,7 @@ def _trained(
 ) -> FrozenStem:
     """The data and the plan may change between runs; what the network reads and answers may not."""
     draws, front, axes = Draws(recipe, samples), recipe.front, recipe.declared_axes
-    design = msgspec.json.encode([front, axes, plan.channels]).decode()
+    design = msgspec.json.encode([front, axes, plan.channels, plan.whole_backbone]).decode()
     torch.manual_seed(recipe.seed)
     backbone, bins = Backbone(), [axis.bins for axis in axes]
     network = Network(backbone, front.feature_shape[:2], plan.channels, sum(bins), plan.dropout)
@@ -110,10 +110,9 @@ def _trained(
         state = read_checkpoint(checkpoint)
         if state.get("design") != design:
             raise PedcueError(
-                f"{checkpoint}: is for another input, axes or stem.channels than {recipe_path}; "
+                f"{checkpoint}: is for another input, axes or kind of stem than {recipe_path}; "
                 "delete it to train afresh"
             )
-        network.load_state_dict(state["network"])
     elif plan.backbone:
         rng = _rng(recipe, "backbone")
         shown = front.features(draws.draw(_IMITATED_CROPS, rng)[0])
@@ -121,14 +120,18 @@ def _trained(
             plan.backbone, lambda _: standardised(rng.choice(shown, _IMITATED_A_STEP)), recipe_path
         )
     state["people"] |= {sample.who for sample in samples}
-    train(network, draws, recipe, plan, state, checkpoint)
+    if plan.whole_backbone:
+        network.requires_grad_(True)
+    course = Course(draws, recipe, plan)
+    teaches = plan.teacher_steps and state["step"] < plan.steps
+    teacher = course.teacher(design, checkpoint.with_name(_TEACHER)) if teaches else None
+    course.train(network, teacher, state, checkpoint)
 
     crops = draws.draw(_NORM_CROPS, _rng(recipe, "calibration"))[0]
     batches = standardised(front.features(crops)).split(_CALIBRATION_CROPS)
     # The norms' running averages lag behind the weights, most of all after a short run.
-    update_bn(map(network.frozen, batches), network.learning)
-    layers = nn.Sequential(network.frozen, network.learning).eval()
-    sections, scale = quantise_stem(layers, batches[0], 1 / LEVELS_PER_DEVIATION)
+    update_bn(map(network.layers[0].eval(), batches), network.layers[1:])
+    sections, scale = quantise_stem(network.layers.eval(), batches[0], 1 / LEVELS_PER_DEVIATION)
     matrices = (network.linear.weight.detach() * scale).split(bins)
     rows = zip(axes, matrices, network.linear.bias.detach().split(bins), strict=True)
     linear = {axis: partial(_linear_answers, matrix, bias) for axis, matrix, bias in rows}

@@ -14,33 +14,31 @@ LEVELS_PER_DEVIATION = 24
 """Of the front end's pixel channels."""
 
 
-def standardised(channels: NDArray[np.uint8]) -> Tensor:
+def standardised(channels: NDArray[np.uint8] | Tensor) -> Tensor:
     """[N, 3, height, width] of unit variance, from the front end's pixel channels."""
-    levels = torch.from_numpy(channels).permute(0, 3, 1, 2).float()
+    levels = torch.as_tensor(channels).permute(0, 3, 1, 2).float()
     return levels.sub_(STEM_INPUT_ZERO).div_(LEVELS_PER_DEVIATION)
 
 
 class Network(nn.Module):
-    """Gives the logits of all axes, side by side."""
+    """Gives the logits of all axes, side by side, and the backbone's features."""
 
     def __init__(
         self, backbone: Backbone, crop_shape: tuple[int, int], depth: int, bins: int, dropout: float
     ) -> None:
         super().__init__()
-        self.frozen = backbone.to_stride_4
-        self.learning = nn.Sequential(
-            backbone.to_stride_8, backbone.to_stride_16, Conv(CHANNELS[STRIDE], depth)
+        self.layers = nn.Sequential(
+            backbone.to_stride_4,
+            backbone.to_stride_8,
+            backbone.to_stride_16,
+            Conv(CHANNELS[STRIDE], depth),
         )
         rows, columns = (-(-side // STRIDE) for side in crop_shape)
         self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(rows * columns * depth, bins)
         nn.init.zeros_(self.linear.weight)
 
-    def train(self, mode: bool = True) -> "Network":
-        super().train(mode)
-        self.frozen.eval()
-        return self
-
-    def forward(self, images: Tensor) -> Tensor:
-        channels = self.learning(self.frozen(images))
-        return self.linear(self.dropout(channels.permute(0, 2, 3, 1).flatten(1)))
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.layers[:-1](images)
+        channels = self.layers[-1](features).permute(0, 2, 3, 1)
+        return self.linear(self.dropout(channels.flatten(1))), features

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pedcue.forest import resample
-from pedcue.perception.detector.merging import WEAKEST_SCORE
 from pedcue.perception.detector.model import PAD_LEVEL, Port
+from pedcue.perception.detector.nms import WEAKEST_SCORE
 from pedcue.records import Floats, Image
 
 # A box's edge lies code * BOX_CODE_STRIDES + BOX_CODE_OFFSET strides from its cell's centre.
@@ -20,6 +20,7 @@ BOX_CODE_STRIDES = 2.0
 BOX_CODE_OFFSET = 2.0
 SQUEEZE = (1.0, 1.6)
 _WEAKEST_LOGIT = math.log(WEAKEST_SCORE / (1 - WEAKEST_SCORE))
+_NOBODY = np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
 _OUTWARD = np.array([-1, -1, 1, 1], np.float32)
 
 
@@ -55,11 +56,12 @@ def decode(
     stride: int, scores: NDArray[Any], score_port: Port, codes: NDArray[Any], code_port: Port
 ) -> tuple[Floats, Floats]:
     """Boxes, in the input's pixels, and scores from one level's grids as they are stored."""
-    logits = score_port.real(scores[..., 0])
-    rows, columns = np.nonzero(logits >= _WEAKEST_LOGIT)
+    rows, columns = np.nonzero(scores[..., 0] >= score_port.stored(_WEAKEST_LOGIT))
+    if not len(rows):
+        return _NOBODY
     reach = code_port.real(codes[rows, columns]) * BOX_CODE_STRIDES + BOX_CODE_OFFSET
     centres = np.array([columns, rows, columns, rows], np.float32).T + 0.5
-    return (centres + _OUTWARD * reach) * stride, sigmoid(logits[rows, columns])
+    return (centres + _OUTWARD * reach) * stride, sigmoid(score_port.real(scores[rows, columns, 0]))
 
 
 def sigmoid(logits: Floats) -> Floats:

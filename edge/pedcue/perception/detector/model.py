@@ -31,6 +31,9 @@ class Port:
         values = stored.astype(np.float32, copy=False)
         return (values - self.zero_point) * self.scale if self.scale else values
 
+    def stored(self, real: float) -> float:
+        return real / self.scale + self.zero_point if self.scale else real
+
 
 class Model:
     def __init__(self, path: Path, threads: int) -> None:

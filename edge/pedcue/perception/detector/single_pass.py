@@ -3,8 +3,8 @@
 import numpy as np
 
 from pedcue.perception.detector import grids
-from pedcue.perception.detector.merging import merge
 from pedcue.perception.detector.model import Model, Port
+from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.records import Detections, Floats, Image
 
 # For each stride, the shortest person it answers for, in the input's pixels. The last two come
@@ -37,7 +37,9 @@ class SinglePassDetector:
         self._model.run()
         boxes, scores = zip(*(self._decode(*level) for level in self._levels), strict=True)
         scale = np.array([width / columns, height / rows] * 2, np.float32)
-        return merge(np.concatenate(boxes) * scale, np.concatenate(scores), (width, height))
+        return non_maximum_suppression(
+            np.concatenate(boxes) * scale, np.concatenate(scores), (width, height)
+        )
 
     def describe(self) -> str:
         height, width = self._canvas.shape[:2]

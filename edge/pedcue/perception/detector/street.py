@@ -14,8 +14,8 @@ from pedcue.boxes import areas, intersections
 from pedcue.measurements import Sight
 from pedcue.messages import PathUnreadable
 from pedcue.perception.detector import grids
-from pedcue.perception.detector.merging import merge
 from pedcue.perception.detector.model import Model, Signature
+from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.records import Detections, Flags, Floats, Image, StreetMaps
 
 WHOLE_STRIDES, BAND_STRIDES = (8, 16, 32), (8, 16)
@@ -72,9 +72,9 @@ class StreetNetwork:
         near *= np.array([width / size_px[0], height / size_px[1]] * 2, np.float32)
         heard = large | (near[:, 1] < top) | (near[:, 3] > bottom)
         own = ~_are_parts(far, near[near_scores >= _PLAIN_SCORE], top, bottom)
-        boxes = np.vstack([far[own], near[heard]])
-        scores = np.append(far_scores[own], near_scores[heard])
-        return merge(boxes, scores, (width, height)), maps
+        boxes = np.concatenate([far[own], near[heard]])
+        scores = np.concatenate([far_scores[own], near_scores[heard]])
+        return non_maximum_suppression(boxes, scores, (width, height)), maps
 
     def survey(self, image: Image) -> StreetMaps:
         """The maps alone, for a third of a look's cost."""
@@ -116,7 +116,9 @@ class StreetNetwork:
         (height, width), (rows, columns) = image.shape[:2], self._band_canvas.shape[:2]
         # Source pixels to one of the input's.
         across = width / columns
-        down = across * np.clip(BAND_HEIGHT_SHARE * height / rows / across, *grids.SQUEEZE)
+        down = across * min(
+            max(BAND_HEIGHT_SHARE * height / rows / across, grids.SQUEEZE[0]), grids.SQUEEZE[1]
+        )
         rows = min(rows, max(1, round(height / down)))
         # Moving by whole cells, the band shows each person to the same cells in every look.
         cell = BAND_STRIDES[-1] * down
@@ -147,7 +149,9 @@ def draw_whole(image: Image, canvas: Image) -> tuple[int, int]:
     """Returns the width and height that the frame took, which are whole cells of every map."""
     height, width = image.shape[:2]
     size_px = grids.fitted_size((width, height), canvas, SIGHT_STRIDE)
-    grids.draw(image, (0, 0, width, height), canvas, size_px)
+    # Reading a large frame is most of the cost, and three rows make a pixel as well as seven.
+    rows = image[:: max(height // size_px[1] // 3, 1)]
+    grids.draw(rows, (0, 0, width, len(rows)), canvas, size_px)
     return size_px
 
 
@@ -155,6 +159,8 @@ def _are_parts(far: Floats, near: Floats, top: float, bottom: float) -> Flags:
     """The band's boxes on as much as it shows of someone who reaches well out of it."""
     shown = np.minimum(near[:, 3], bottom) - np.maximum(near[:, 1], top)
     cut = shown < _MOST * (near[:, 3] - near[:, 1])
+    if not cut.any():
+        return np.zeros(len(far), np.bool_)
     inside = intersections(far, near[cut]) > _MOST * areas(far)[:, None]
     return (inside & ((far[:, 3] - far[:, 1])[:, None] > _MOST * shown[cut])).any(axis=1)
 
@@ -167,7 +173,9 @@ def _people(
         scores, codes = f"scores_{stride}", f"boxes_{stride}"
         ports = source.outputs[scores], source.outputs[codes]
         levels.append(grids.decode(stride, outputs[scores], ports[0], outputs[codes], ports[1]))
-    return np.vstack([boxes for boxes, _ in levels]), np.hstack([scores for _, scores in levels])
+    return np.concatenate([boxes for boxes, _ in levels]), np.concatenate(
+        [scores for _, scores in levels]
+    )
 
 
 def _gives(source: Signature, strides: tuple[int, ...], maps: dict[str, tuple[int, int]]) -> bool:

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from pedcue.forest import resample
-from pedcue.perception.detector.merging import merge
 from pedcue.perception.detector.model import PAD_LEVEL, Model
+from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.records import Boxes, Detections, Floats, Image
 
 _BAND_HEIGHT_SHARE = 2 / 3
@@ -59,7 +59,7 @@ class TiledDetector(ABC):
             uncut = ~(is_seam & (margins < _SEAM_SHARE * (tile[3] - tile[1]))).any(axis=1)
             boxes = np.vstack([boxes, tile_boxes[uncut]])
             scores = np.append(scores, tile_scores[uncut])
-        return merge(boxes, scores, (width, height))
+        return non_maximum_suppression(boxes, scores, (width, height))
 
     def describe(self) -> str:
         height, width = self._canvas.shape[:2]

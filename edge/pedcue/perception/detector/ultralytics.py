@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.errors import PedcueError
-from pedcue.perception.detector.merging import WEAKEST_SCORE
 from pedcue.perception.detector.model import Model, Port
+from pedcue.perception.detector.nms import WEAKEST_SCORE
 from pedcue.perception.detector.tiled import TiledDetector, input_size
 from pedcue.records import Floats, Image, names_a_person
 

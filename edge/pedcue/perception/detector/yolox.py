@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pedcue.perception.detector.merging import WEAKEST_SCORE
 from pedcue.perception.detector.model import Model
+from pedcue.perception.detector.nms import WEAKEST_SCORE
 from pedcue.perception.detector.tiled import TiledDetector, input_size
 from pedcue.records import Floats, Image
 

@@ -1,0 +1,13 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""Perception's loops. Each function checks its shapes, and then trusts them."""
+
+import numpy as np
+
+from libc.math cimport fabs, fabsf, hypot, sqrt, sqrtf
+from libc.stdint cimport uint8_t, uint32_t
+from libc.stdlib cimport qsort
+
+include "native/pixels.pxi"
+include "native/corners.pxi"
+include "native/egomotion.pxi"
+include "native/boxes.pxi"

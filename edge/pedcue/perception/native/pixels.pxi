@@ -1,0 +1,79 @@
+# Readings of pictures and maps. Green stands in for grey.
+
+cdef enum:
+    THIRD = 64  # of the weight that three rows share
+
+
+def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_ssize_t width):
+    """Each pixel is the mean of its columns, in three rows that are weighted to its middle."""
+    cdef Py_ssize_t rows = image.shape[0], columns = image.shape[1], stride = image.strides[1]
+    if not (rows and columns and image.shape[2] == 3 and height > 0 and width > 0):
+        raise ValueError("a picture needs at least one RGB pixel")
+    result = np.empty((height, width), np.float32)
+    cdef float[:, ::1] out = result
+    edges = np.arange(1, width + 1) * (columns / <double>width)
+    cdef const Py_ssize_t[::1] wholes = np.minimum(edges, columns).astype(np.intp)
+    cdef const float[::1] parts = (edges - wholes).astype(np.float32)
+    cdef uint32_t[::1] sums = np.zeros(columns + 2, np.uint32)
+    cdef uint32_t *running = &sums[0]
+    cdef const uint8_t *above
+    cdef const uint8_t *own
+    cdef const uint8_t *below
+    cdef double tall = rows / <double>height, middle
+    cdef Py_ssize_t apart = max(1, <Py_ssize_t>(tall / 3 + 0.5)), x, y, row, whole, last
+    cdef uint32_t total, upper
+    cdef float share = width / (3.0 * THIRD * columns), part, owed
+    with nogil:
+        for y in range(height):
+            middle = (y + 0.5) * tall
+            row = <Py_ssize_t>middle
+            upper = <uint32_t>(THIRD * (1 - 1.5 * (middle - row - 0.5) / apart) + 0.5)
+            above, below = &image[max(row - apart, 0), 0, 1], &image[min(row + apart, rows - 1), 0, 1]
+            own, total = &image[row, 0, 1], 0
+            for x in range(columns):
+                total += THIRD * own[x * stride] + upper * above[x * stride] + (2 * THIRD - upper) * below[x * stride]
+                running[x + 1] = total
+            running[columns + 1], last, owed = total, 0, 0
+            for x in range(width):
+                whole = wholes[x]
+                part = parts[x] * (running[whole + 1] - running[whole])
+                out[y, x] = (running[whole] - running[last] + part - owed) * share
+                last, owed = whole, part
+    return result
+
+
+def bending(const uint8_t[:, :] grey not None, Py_ssize_t reach):
+    """Mean square of the second difference, to which an even slope of light adds nothing."""
+    cdef Py_ssize_t x, y, count = grey.shape[1] - 2 * reach
+    cdef long long bend, total = 0
+    if reach < 1 or count < 1 or not grey.shape[0]:
+        return 0.0
+    for y in range(grey.shape[0]):
+        for x in range(count):
+            bend = grey[y, x] - 2 * grey[y, x + reach] + grey[y, x + 2 * reach]
+            total += bend * bend
+    return total / <double>(count * grey.shape[0])
+
+
+def interpolated(const float[:, :] grid not None, const double[:, ::1] places not None):
+    """The grid between its cells, at [N, 2] shares of its width and height."""
+    cdef Py_ssize_t rows = grid.shape[0], columns = grid.shape[1], n, left, top, right, bottom
+    if not (rows and columns and places.shape[1] == 2):
+        raise ValueError("a map needs a cell, and each place an x and a y")
+    result = np.empty(places.shape[0])
+    cdef double[::1] out = result
+    cdef double x, y, upper, lower
+    for n in range(places.shape[0]):
+        x = clamped(places[n, 0] * columns - 0.5, 0, columns - 1)
+        y = clamped(places[n, 1] * rows - 0.5, 0, rows - 1)
+        left, top = <Py_ssize_t>x, <Py_ssize_t>y
+        right, bottom = min(left + 1, columns - 1), min(top + 1, rows - 1)
+        upper = grid[top, left] + (x - left) * (grid[top, right] - grid[top, left])
+        lower = grid[bottom, left] + (x - left) * (grid[bottom, right] - grid[bottom, left])
+        out[n] = upper + (y - top) * (lower - upper)
+    return result
+
+
+cdef inline double clamped(double value, double low, double high) noexcept nogil:
+    """NaN becomes `low`."""
+    return high if value > high else value if value > low else low

@@ -1,0 +1,55 @@
+"""DINOv2-small (Oquab et al., 2023): far too slow for a Pi, but it has seen 142 million photos."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pedcue.errors import PedcueError
+
+NAME = "facebook/dinov2-small"
+PATCH_PX = 14
+DEPTH = 384
+
+
+def load_dino(**options: Any) -> nn.Module:
+    """`options` are those of transformers' `from_pretrained`."""
+    # Importing transformers takes seconds, and makes torchao complain of having no GPU.
+    for noisy in ("torchao", "torch.utils._pytree"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    from transformers import Dinov2Model
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        return Dinov2Model.from_pretrained(NAME, **options).eval()
+    except OSError as error:
+        raise PedcueError(f"{NAME}: cannot be loaded from huggingface.co: {error}") from None
+
+
+def patch_features(dino: nn.Module, images: Tensor, zoom: float) -> Tensor:
+    """[N, depth, rows, columns] of normalised images, which are first enlarged by about `zoom`."""
+    grid = [max(1, round(side * zoom / PATCH_PX)) for side in images.shape[2:]]
+    pixels = functional.interpolate(images, [side * PATCH_PX for side in grid], mode="bilinear")
+    tokens: Tensor = dino(pixels).last_hidden_state[:, 1:]
+    return tokens.mT.unflatten(2, grid)
+
+
+class Imitation(nn.Sequential):
+    """The cost of features from which a teacher's cannot be told.
+
+    Labels alone let a small network forget what a tree or a car is, and learn its few photos by
+    heart. These layers serve only in training.
+    """
+
+    def __init__(self, depth: int) -> None:
+        hidden = 4 * depth
+        super().__init__(nn.Conv2d(depth, hidden, 1), nn.GELU(), nn.Conv2d(hidden, DEPTH, 1))
+
+    def loss(self, features: Tensor, teachers: Tensor) -> Tensor:
+        wanted = functional.adaptive_avg_pool2d(teachers.float(), (*features.shape[2:],))
+        # What all patches share is easy to learn, and says nothing.
+        wanted = wanted - wanted.mean((0, 2, 3), keepdim=True)
+        return 1 - torch.cosine_similarity(self(features).float(), wanted).mean()
