@@ -14,7 +14,7 @@
     attribute static int name(const void *input, const void *weights, size_t chunks)              \
     {                                                                                             \
         const __m256i *x = input, *w = weights;                                                   \
-        __m256i s[8] = {0};                                                                       \
+        eight_sums s[8] = {0};                                                                    \
         for (size_t i = 0; i + 8 <= chunks; i += 8)                                               \
             _Pragma("GCC unroll 8") for (int k = 0; k < 8; k++)                                   \
                 s[k] = add(s[k], x[i % 128 + k], w[i + k]);                                       \

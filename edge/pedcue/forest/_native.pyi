@@ -16,7 +16,7 @@ def channels(
     width_px: int,
     kind: int,
     cell_px: int,
-    mirrored: bool = False,
+    mirrored: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.uint8]: ...
 def resample(
     image: NDArray[np.uint8], regions: NDArray[np.float32], out: NDArray[np.uint8]

@@ -4,7 +4,12 @@
 import numpy as np
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+cdef extern from "stdlib.h" nogil:
+    void *aligned_alloc(size_t, size_t)
 
 cdef extern from "predict.h" nogil:
     enum: CRPF_ALIGN, CRPF_MAX_KERNELS
@@ -22,6 +27,7 @@ cdef extern from "predict.h" nogil:
         const char *name
         crpf_layer *layer
     const char *crpf_open(const uint8_t *, size_t, crpf_model *)
+    size_t crpf_aligned(size_t)
     int crpf_kernels(crpf_kernel *)
     size_t crpf_input_bytes(const crpf_model *)
     size_t crpf_predict_scratch_bytes(const crpf_model *)
@@ -45,23 +51,34 @@ cdef crpf_kernel kernels[CRPF_MAX_KERNELS]
 KERNELS = tuple([kernels[i].name.decode() for i in range(crpf_kernels(kernels))])
 
 
-cdef uint8_t[::1] aligned_bytes(size_t size):
-    cdef uint8_t[::1] memory = np.empty(size + 2 * CRPF_ALIGN, np.uint8)
-    return memory[(CRPF_ALIGN - <uintptr_t>&memory[0] % CRPF_ALIGN) % CRPF_ALIGN:]
+cdef class Scratch:
+    """Aligned bytes that live as long as this does."""
+
+    cdef uint8_t *start
+
+    def __cinit__(self, size_t size):
+        self.start = <uint8_t *>aligned_alloc(CRPF_ALIGN, crpf_aligned(size + 1))
+        if self.start == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.start)
 
 
 cdef class Model:
     """A checked file. It keeps the only copy of its bytes, so they cannot change under it."""
 
-    cdef uint8_t[::1] data
+    cdef Scratch data
     cdef crpf_model model
+    cdef list spare_scratch  # one for each thread that has voted at the same time as the others
 
     def __cinit__(self, const uint8_t[::1] data not None):
-        self.data = aligned_bytes(data.shape[0])
-        self.data[:data.shape[0]] = data
-        cdef const char *refusal = crpf_open(&self.data[0], data.shape[0], &self.model)
+        self.data = Scratch(data.shape[0])
+        memcpy(self.data.start, &data[0], data.shape[0])
+        cdef const char *refusal = crpf_open(self.data.start, data.shape[0], &self.model)
         if refusal != NULL:
             raise ValueError(refusal.decode())
+        self.spare_scratch = []
 
     def vote(self, const uint8_t[:, :, :, ::1] inputs not None, str kernel):
         cdef size_t given = inputs.shape[1] * inputs.shape[2] * inputs.shape[3]
@@ -71,11 +88,16 @@ cdef class Model:
         cdef crpf_layer *layer = kernels[<int>KERNELS.index(kernel)].layer
         result = np.empty((inputs.shape[0], self.model.header.bins), np.uint64)
         cdef uint64_t[:, ::1] votes = result
-        cdef uint8_t[::1] scratch = aligned_bytes(crpf_predict_scratch_bytes(&self.model))
+        cdef Scratch scratch = (
+            self.spare_scratch.pop()
+            if self.spare_scratch
+            else Scratch(crpf_predict_scratch_bytes(&self.model))
+        )
         with nogil:
             crpf_predict(
-                &self.model, layer, &inputs[0, 0, 0, 0], inputs.shape[0], &votes[0, 0], &scratch[0]
+                &self.model, layer, &inputs[0, 0, 0, 0], inputs.shape[0], &votes[0, 0], scratch.start
             )
+        self.spare_scratch.append(scratch)
         return result
 
 
@@ -90,7 +112,7 @@ def channels(
     uint16_t width_px,
     uint16_t kind,
     uint16_t cell_px,
-    bint mirrored=False,
+    const uint8_t[::1] mirrored=None,
 ):
     cdef crpf_front front = crpf_front(height_px, width_px, kind, cell_px)
     shape = channels_shape(height_px, width_px, kind, cell_px)
@@ -99,18 +121,21 @@ def channels(
     given = (crops.shape[1], crops.shape[2], crops.shape[3])
     if given != (height_px, width_px, 3):
         raise ValueError(f"each crop must be {(height_px, width_px, 3)}, not {given}")
+    cdef bint mirrors = mirrored is not None
+    if mirrors and mirrored.shape[0] != crops.shape[0]:
+        raise ValueError("each crop needs one flag")
     result = np.empty((crops.shape[0], *shape), np.uint8)
     cdef uint8_t[:, :, :, ::1] out = result
-    cdef uint8_t[::1] scratch = aligned_bytes(crpf_channels_scratch_bytes(front))
-    cdef uint8_t[::1] plain = aligned_bytes(shape[0] * shape[1] * shape[2] if mirrored else 0)
+    cdef Scratch scratch = Scratch(crpf_channels_scratch_bytes(front))
+    cdef Scratch plain = Scratch(shape[0] * shape[1] * shape[2])
     cdef Py_ssize_t i
     with nogil:
         for i in range(crops.shape[0]):
-            if mirrored:
-                crpf_channels(front, &crops[i, 0, 0, 0], &plain[0], &scratch[0])
-                crpf_mirror_channels(front, &plain[0], &out[i, 0, 0, 0])
+            if mirrors and mirrored[i]:
+                crpf_channels(front, &crops[i, 0, 0, 0], plain.start, scratch.start)
+                crpf_mirror_channels(front, plain.start, &out[i, 0, 0, 0])
             else:
-                crpf_channels(front, &crops[i, 0, 0, 0], &out[i, 0, 0, 0], &scratch[0])
+                crpf_channels(front, &crops[i, 0, 0, 0], &out[i, 0, 0, 0], scratch.start)
     return result
 
 
@@ -134,9 +159,9 @@ def resample(
     cdef crpf_image target = crpf_image(
         NULL, out.shape[1], out.shape[2], out.strides[1], out.strides[2]
     )
-    cdef uint8_t[::1] scratch = aligned_bytes(crpf_resample_scratch_bytes(source, target))
+    cdef Scratch scratch = Scratch(crpf_resample_scratch_bytes(source, target))
     cdef Py_ssize_t i
     with nogil:
         for i in range(out.shape[0]):
             target.pixels = &out[i, 0, 0, 0]
-            crpf_resample(source, &regions[i, 0], target, &scratch[0])
+            crpf_resample(source, &regions[i, 0], target, scratch.start)

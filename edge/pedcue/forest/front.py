@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pedcue.forest import _native
-from pedcue.records import Boxes, Image
+from pedcue.records import Boxes, Flags, Image
 
 Channels = Literal["pixels", "gradients", "grey", "hog"]
 CHANNELS: tuple[Channels, ...] = get_args(Channels)
@@ -77,6 +77,7 @@ class FrontEnd:
     def crops(self, image: Image, boxes: Boxes) -> Crops:
         return resample(image, self.regions(boxes), (self.height_px, self.width_px))
 
-    def features(self, crops: Crops, mirrored: bool = False) -> NDArray[np.uint8]:
-        """Normalised channels of 0..127, [N, rows, columns, channels]."""
+    def features(self, crops: Crops, mirrored: Flags | None = None) -> NDArray[np.uint8]:
+        """Normalised channels of 0..127, [N, rows, columns, channels]; where `mirrored`, of the
+        crop's mirror image."""
         return _native.channels(np.ascontiguousarray(crops), *self.record, mirrored)

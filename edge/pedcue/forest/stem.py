@@ -13,6 +13,8 @@ from pedcue.forest.tflite import Graph
 from pedcue.litert import Interpreter
 from pedcue.records import Flags
 
+_CROPS_AT_ONCE = 16
+
 
 class Stem:
     """LiteRT is given a graph that is built here from checked records, and never a file's bytes."""
@@ -23,22 +25,24 @@ class Stem:
         graph, self.feature_shape, self.multiply_adds = _graph(front, *self.sections.values())
         self._interpreter = Interpreter(model_content=graph.model(), num_threads=1)
         self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
+        self._output = self._interpreter.tensor(self._interpreter.get_output_details()[0]["index"])
         self._lock = threading.Lock()
 
     def features(self, crops: Crops, mirrored: Flags | None = None) -> NDArray[np.uint8]:
         """Channels of 0..127, [N, *feature_shape]; where `mirrored`, of the crop's mirror image."""
-        features = np.empty((len(crops), *self.feature_shape), np.uint8)
+        features = np.empty((len(crops), *self.feature_shape), np.int8)
         with self._lock:
-            for row in range(len(crops)):
+            for first in range(0, len(crops), _CROPS_AT_ONCE):
+                some = slice(first, first + _CROPS_AT_ONCE)
                 fixed = self.front.features(
-                    crops[row, None], mirrored is not None and mirrored[row]
+                    crops[some], None if mirrored is None else mirrored[some]
                 )
-                self._interpreter.set_tensor(self._input, fixed.view(np.int8))
-                self._interpreter.invoke()
-                features[row] = self._interpreter.get_tensor(self._output).view(np.uint8)
-        return features
+                for row, channels in enumerate(fixed.view(np.int8), first):
+                    self._input()[0] = channels
+                    self._interpreter.invoke()
+                    features[row] = self._output()[0]
+        return features.view(np.uint8)
 
     def describe(self) -> str:
         rows, columns, depth = self.feature_shape
@@ -53,7 +57,7 @@ def brighter_to_the_right(crops: Crops) -> Flags:
     model's answers symmetric for the price of one pass."""
     width_px = crops.shape[2]
     return (
-        crops[:, ::8, :, 1].sum(axis=1, dtype=np.int64) @ np.arange(1 - width_px, width_px, 2) > 0
+        crops[:, ::8, :, 1].sum(axis=1, dtype=np.uint16) @ np.arange(1 - width_px, width_px, 2) > 0
     )
 
 
