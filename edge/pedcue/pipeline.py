@@ -13,9 +13,10 @@ from pedcue.measurements import Look, Measurements, Mounting
 from pedcue.messages import Reason
 from pedcue.perception.blankness import blankness
 from pedcue.perception.detector.street import sight_of_the_road
+from pedcue.perception.effort import FULL_EFFORT
 from pedcue.perception.flow import FlowMeter
 from pedcue.perception.orientation import OrientationReader
-from pedcue.perception.people import read_people
+from pedcue.perception.people import PeopleReader
 from pedcue.perception.road import road_ahead
 from pedcue.perception.search import Found, Search
 from pedcue.records import Detections, Frame, StreetMaps, Tracks, VehicleMotion
@@ -38,9 +39,11 @@ class Pipeline:
         self._search = Search()
         self._flow = FlowMeter()
         self._maps: StreetMaps | None = None
-        self._loaded: tuple[Bundle, OrientationReader] | None = None
+        self._loaded: tuple[Bundle, PeopleReader] | None = None
         self._lap_s = 0.0
         self.world = World(settings or Settings())
+        self.effort = FULL_EFFORT
+        """A caller who is short of time may lower it."""
         self.measured: Measurements | None = None
         """What the last step was decided from."""
         self.maps: StreetMaps | None = None
@@ -52,7 +55,10 @@ class Pipeline:
 
     def use(self, bundle: Bundle) -> None:
         """Switches models between two frames; tracks and cues carry on."""
-        self._loaded = bundle, OrientationReader(bundle.body, bundle.head, bundle.finder)
+        self._loaded = (
+            bundle,
+            PeopleReader(OrientationReader(bundle.body, bundle.head, bundle.finder)),
+        )
         self.world.use(bundle.world_models)
 
     def search(self, frame: Frame) -> Found:
@@ -61,7 +67,7 @@ class Pipeline:
         Give it every frame, in order, and hand each result to `step`.
         """
         bundle, _ = self._models()
-        return self._search.run(frame, bundle.street, bundle.detector)
+        return self._search.run(frame, bundle.street, bundle.detector, self.effort.look_gap_s)
 
     def step(
         self,
@@ -83,7 +89,9 @@ class Pipeline:
             detections = Detections(tracks.boxes[rows], tracks.scores[rows])
         if detections:
             street = self._models()[0].street
-            found = self._search.run(frame, street, None)._replace(detections=detections)
+            found = self._search.run(frame, street, None, self.effort.look_gap_s)._replace(
+                detections=detections
+            )
         found = found or self.search(frame)
         self._lap_s = perf_counter()
         self.stages_ms = {"detection": (found.ended_s - found.began_s) * 1000}
@@ -115,7 +123,7 @@ class Pipeline:
     def _look(self, frame: Frame, found: Found, ids: NDArray[np.int64] | None) -> Look | None:
         if not (found.detections and (maps := self.maps)):
             return None
-        people = read_people(frame, found.detections, ids, self._models()[1], maps)
+        people = self._models()[1].read(frame, found.detections, ids, maps, self.effort.reads_per_s)
         self._lap("orientation")
         lens = self._aimed_lens(frame.size_px, maps)
         flow, cut = self._flow.measure(frame, lens, found.detections, maps.road)
@@ -145,7 +153,7 @@ class Pipeline:
         before_s, self._lap_s = self._lap_s, perf_counter()
         self.stages_ms[stage] = (self._lap_s - before_s) * 1000
 
-    def _models(self) -> tuple[Bundle, OrientationReader]:
+    def _models(self) -> tuple[Bundle, PeopleReader]:
         if self._loaded is None:
             self.use(Bundle.load(threads=self.world.settings.runtime.threads))
         assert self._loaded is not None

@@ -24,22 +24,21 @@ class OrientationReader:
         self._from_body_bins = _rebinning(yaw_axis(body, "body"))
         self._from_head_bins = _rebinning(yaw_axis(head, "head"))
 
-    def read(self, image: Image, boxes: Boxes, wanted: Flags | bool = True) -> Readings:
-        count = len(boxes)
-        body, head = np.full((2, count, YAW_BINS), 1 / YAW_BINS)
-        body_read, head_read = np.zeros((2, count), np.bool_)
-        presence, riding = np.full((2, count), np.nan)
-        tall = boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX
-        rows = np.flatnonzero(wanted & tall & _in_frame(boxes, image))
-        if len(rows):
-            boxes = complete_boxes(boxes[rows], image.shape[0])
-            crops = self._body.front.crops(image, boxes)
-            answers, lit = self._body.histograms(crops), _lit(crops)
-            body[rows], body_read[rows] = answers["yaw"] @ self._from_body_bins, lit
-            presence[rows] = np.where(lit, 1 - _share(self._body, answers, "background"), np.nan)
-            riding[rows] = np.where(lit, _share(self._body, answers, "cyclist"), np.nan)
-            head[rows], head_read[rows] = self._read_heads(image, boxes)
-        return Readings(body, head, body_read, head_read, presence, riding)
+    def read(self, image: Image, boxes: Boxes) -> Readings:
+        readable = (boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX) & _in_frame(boxes, image)
+        boxes = complete_boxes(boxes, len(image))
+        crops = self._body.front.crops(image, boxes)
+        answers, readable = self._body.histograms(crops), readable & _lit(crops)
+        unread = np.where(readable, 0, np.nan)
+        head, head_read = self._read_heads(image, boxes)
+        return Readings(
+            body=answers["yaw"] @ self._from_body_bins,
+            head=head,
+            body_read=readable,
+            head_read=head_read & readable,
+            presence=1 - _share(self._body, answers, "background") + unread,
+            riding=_share(self._body, answers, "cyclist") + unread,
+        )
 
     def _read_heads(self, image: Image, people: Boxes) -> tuple[Floats, Flags]:
         heads = find_heads(self._finder, image, people)

@@ -6,47 +6,72 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.measurements import MAX_SIGHTINGS, Sighting
+from pedcue.perception.attention import Attention
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.road import road_at_feet
-from pedcue.records import Detections, Frame, StreetMaps
+from pedcue.records import Boxes, Detections, Frame, Image, StreetMaps
 
-# A weaker box can only keep a track going, so the forests' time is not spent on it.
-_READ_FROM_SCORE = 0.2
+_Reading = tuple[list[float] | None, list[float] | None, float | None, float | None]
+"""Body, head, presence and riding, as a Sighting has them."""
+_UNREAD: _Reading = None, None, None, None
 
 
-def read_people(
-    frame: Frame,
-    found: Detections,
-    ids: NDArray[np.int64] | None,
-    reader: OrientationReader,
-    maps: StreetMaps,
-) -> list[Sighting]:
+class PeopleReader:
     """Digits that are only noise are dropped, since they would be most of a log."""
-    boxes, scores = found.boxes[:MAX_SIGHTINGS], found.scores[:MAX_SIGHTINGS].clip(0, 1)
-    if not len(boxes):
-        return []
-    read = reader.read(frame.image, boxes, (scores >= _READ_FROM_SCORE) | (ids is not None))
-    names = [None] * len(boxes) if ids is None else ids.tolist()
-    body, head, presence, riding, road = (
-        column.astype(float).round(3).tolist()
-        for column in (
-            read.body,
-            read.head,
-            read.presence,
-            read.riding,
-            road_at_feet(maps.road, boxes, frame.size_px).round(2),
+
+    def __init__(self, reader: OrientationReader) -> None:
+        self._reader, self._attention = reader, Attention[_Reading]()
+
+    def read(
+        self,
+        frame: Frame,
+        found: Detections,
+        ids: NDArray[np.int64] | None,
+        maps: StreetMaps,
+        reads_per_s: float,
+    ) -> list[Sighting]:
+        """Boxes that come with `ids` are all read, at every look."""
+        boxes, scores = found.boxes[:MAX_SIGHTINGS], found.scores[:MAX_SIGHTINGS]
+        if not len(boxes):
+            return []
+        road = road_at_feet(maps.road, boxes, frame.size_px).round(2)
+        if ids is None:
+            rows = self._attention.choose(
+                frame.t_s, boxes, scores, road, frame.size_px[1], reads_per_s
+            )
+            readings = self._attention.keep(rows, self._read(frame.image, boxes[rows]))
+        else:
+            readings = [*self._read(frame.image, boxes)]
+        names = [None] * len(boxes) if ids is None else ids.tolist()
+        columns = (
+            boxes.astype(float).round(2).tolist(),
+            scores.tolist(),
+            names,
+            readings,
+            road.tolist(),
         )
-    )
-    return [
-        Sighting(
-            tuple(box),
-            round(float(scores[row]), 3),
-            names[row],
-            body[row] if read.body_read[row] else None,
-            head[row] if read.head_read[row] else None,
-            None if math.isnan(presence[row]) else presence[row],
-            None if math.isnan(riding[row]) else riding[row],
-            road[row],
-        )
-        for row, box in enumerate(boxes.astype(float).round(2).tolist())
-    ]
+        return [
+            Sighting(
+                tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading or _UNREAD, beside
+            )
+            for box, score, name, reading, beside in zip(*columns, strict=False)
+        ]
+
+    def _read(self, image: Image, boxes: Boxes) -> list[_Reading]:
+        if not len(boxes):
+            return []
+        read = self._reader.read(image, boxes)
+        columns = [
+            each.round(3).tolist() for each in (read.body, read.head, read.presence, read.riding)
+        ]
+        return [
+            (
+                body if body_read else None,
+                head if head_read else None,
+                None if math.isnan(presence) else presence,
+                None if math.isnan(riding) else riding,
+            )
+            for body_read, head_read, body, head, presence, riding in zip(
+                read.body_read.tolist(), read.head_read.tolist(), *columns, strict=True
+            )
+        ]

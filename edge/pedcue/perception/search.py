@@ -9,10 +9,8 @@ import numpy as np
 
 from pedcue.perception.detector import Detector
 from pedcue.perception.detector.street import StreetNetwork
+from pedcue.perception.effort import FULL_EFFORT
 from pedcue.records import Detections, Frame, StreetMaps
-
-# Below 100 ms by enough that an uneven frame rate cannot stretch a gap past it.
-MAX_GAP_S = 0.085
 
 
 class Found(NamedTuple):
@@ -27,24 +25,26 @@ class Search:
     def __init__(self) -> None:
         self._frame_s = self._searched_s = -math.inf
 
-    def is_due(self, t_s: float) -> bool:
+    def is_due(self, t_s: float, gap_s: float = FULL_EFFORT.look_gap_s) -> bool:
         """Asked once a frame: would waiting for the next leave the road unseen for too long?"""
         frame_gap_s, self._frame_s = t_s - self._frame_s, t_s
-        due = frame_gap_s <= 0 or t_s + frame_gap_s - self._searched_s > MAX_GAP_S
+        due = frame_gap_s <= 0 or t_s + frame_gap_s - self._searched_s > gap_s
         if due:
             self._searched_s = t_s
         return due
 
-    def run(self, frame: Frame, street: StreetNetwork, detector: Detector | None) -> Found:
+    def run(
+        self, frame: Frame, street: StreetNetwork, detector: Detector | None, gap_s: float
+    ) -> Found:
         """With no `detector`, nobody is looked for."""
         began_s, detections, maps = perf_counter(), None, None
-        if self.is_due(frame.t_s):
+        if self.is_due(frame.t_s, gap_s):
             image = frame.image if frame.small is None else frame.small
             if detector is street:
                 detections, maps = street.look(image)
             else:
                 maps = street.survey(image)
                 detections = detector.detect(image) if detector else None
-            if detections:
+            if detections and frame.small is not None:
                 detections.boxes[:] *= np.tile(np.divide(frame.size_px, image.shape[1::-1]), 2)
         return Found(detections, maps, began_s, perf_counter())

@@ -30,6 +30,10 @@ class FileFeed:
         self._thread.start()
 
     @property
+    def exhausted(self) -> bool:
+        return self._mailbox.exhausted
+
+    @property
     def finished(self) -> bool:
         """Once every frame has been taken. Raises what ended the footage early, if anything did."""
         if self._mailbox.exhausted and self._error:

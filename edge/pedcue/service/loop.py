@@ -4,18 +4,19 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from pedcue.measurements import Mounting
 from pedcue.messages import Reason, StatusMessage
 from pedcue.outputs.report import Output, Report
+from pedcue.perception.effort import LoadShedder
 from pedcue.perception.search import Found
 from pedcue.pipeline import Pipeline
 from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotion
 from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.file_feed import FileFeed
+from pedcue.service.lookahead import Lookahead
 from pedcue.service.models import ModelKeeper
 from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.strain import Strain
@@ -45,7 +46,8 @@ class FrameLoop:
     ) -> None:
         """`motion` and `stamp` give the vehicle's at a frame's time."""
         self._pipeline = Pipeline(settings, live=live)
-        self._searcher = ThreadPoolExecutor(1, "search") if settings.runtime.threads > 1 else None
+        self._overlaps = settings.runtime.threads > 1
+        self._shedder = LoadShedder()
         self._strain = Strain(settings.runtime)
         self._vitals = Vitals()
         self._models = models
@@ -59,32 +61,57 @@ class FrameLoop:
 
     def play(self, feed: FileFeed, boxes: MotTracks | None = None) -> None:
         """One message for every frame of recorded footage."""
-        while not (self._stop.is_set() or feed.finished):
-            self._switch_models()
-            if not (frame := feed.take(_POLL_S)):
-                continue
-            if boxes:
-                self._process(frame, **boxes.given_at(feed.index_in_footage(frame)))
-            else:
-                self._detect_and_process(frame, feed)
+        with self._lookahead(feed, wanted=boxes is None) as ahead:
+            while not self._stop.is_set():
+                if (ahead is None or ahead.exhausted) and feed.finished:
+                    break
+                self._switch_models()
+                if ahead:
+                    self._process_next(ahead)
+                elif frame := feed.take(_POLL_S):
+                    given = boxes.given_at(feed.index_in_footage(frame)) if boxes else {}
+                    self._process(frame, **given)
 
     def watch(self, feed: CameraFeed) -> None:
         """A message for the camera's newest frame, or a fault whenever there is none to give."""
         self._fault("starting", feed.now_s())
         try:
-            while not self._stop.is_set():
-                self._switch_models()
-                frame = feed.take(_POLL_S)
-                if frame and self._has_models:
-                    self._detect_and_process(frame, feed)
-                    continue
-                if frame:
-                    frame.release()
-                reason = feed.trouble() or (None if self._has_models else "starting")
-                if reason and feed.now_s() - self._last_t_s >= FAULT_EVERY_S:
-                    self._fault(reason, feed.now_s())
+            with self._lookahead(feed) as ahead:
+                while not self._stop.is_set():
+                    self._switch_models()
+                    if not self._watch_one(feed, ahead):
+                        reason = feed.trouble() or (None if self._has_models else "starting")
+                        if reason and feed.now_s() - self._last_t_s >= FAULT_EVERY_S:
+                            self._fault(reason, feed.now_s())
         finally:
             self._fault("stopped", feed.now_s())
+
+    def _watch_one(self, feed: CameraFeed, ahead: Lookahead | None) -> bool:
+        if ahead and self._has_models:
+            return self._process_next(ahead)
+        frame = feed.take(_POLL_S)
+        if frame and self._has_models:
+            self._process(frame)
+        elif frame:
+            frame.release()
+        return bool(frame and self._has_models)
+
+    @contextmanager
+    def _lookahead(
+        self, feed: FileFeed | CameraFeed, wanted: bool = True
+    ) -> Iterator[Lookahead | None]:
+        if wanted and self._overlaps:
+            with closing(Lookahead(feed, self._pipeline.search)) as ahead:
+                yield ahead
+        else:
+            yield None
+
+    def _process_next(self, ahead: Lookahead) -> bool:
+        with self._blaming_the_models():
+            searched = ahead.take(_POLL_S)
+        if searched:
+            self._process(searched[0], found=searched[1])
+        return searched is not None
 
     def _switch_models(self) -> None:
         if not (bundle := self._models.take()):
@@ -97,25 +124,6 @@ class FrameLoop:
         self._pipeline.use(bundle)
         self._has_models = True
 
-    def _detect_and_process(self, first: Frame, feed: FileFeed | CameraFeed) -> None:
-        """With a second thread, a frame that is already waiting is searched during this one's step.
-
-        No frame is ever waited for here, so the overlap delays nothing while the loop keeps up.
-        """
-        if self._searcher is None:
-            self._process(first)
-            return
-        frame: Frame | None = first
-        searching = self._searcher.submit(self._pipeline.search, first)
-        while frame:
-            with self._blaming_the_models():
-                found = searching.result()
-            self._switch_models()
-            if following := None if self._stop.is_set() else feed.take(0):
-                searching = self._searcher.submit(self._pipeline.search, following)
-            self._process(frame, found=found)
-            frame = following
-
     def _process(
         self,
         frame: Frame,
@@ -124,6 +132,7 @@ class FrameLoop:
         tracks: Tracks | None = None,
         detections: Detections | None = None,
     ) -> None:
+        began_s = time.perf_counter()
         troubles: list[Reason] = []
         if frame.exposed_s is not None:
             # It may have been exposed just before the last fault was sent.
@@ -148,6 +157,9 @@ class FrameLoop:
             self._publish(step, frame.image)
         finally:
             frame.release()
+        if frame.exposed_s is not None:
+            busy_s = time.perf_counter() - began_s, found.ended_s - found.began_s if found else 0
+            self._pipeline.effort = self._shedder.effort(frame.t_s, *busy_s)
 
     def _remembered(self) -> Mounting | None:
         world = self._pipeline.world
