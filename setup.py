@@ -7,12 +7,13 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = Path("edge/pedcue/forest/c")
+# No -march: each vector kernel names its own target and is chosen at run time.
+# Python's own flags ask for wrapping integers, which keeps loops from being vectorised.
+FLAGS = ["-O3", "-fno-wrapv", "-std=gnu11", "-fvisibility=hidden", "-g0"]
 
 module = partial(
     Extension,
-    # No -march: each vector kernel names its own target and is chosen at run time.
-    # Python's own flags ask for wrapping integers, which keeps loops from being vectorised.
-    extra_compile_args=["-O3", "-fno-wrapv", "-std=gnu11", "-fvisibility=hidden", "-g0"],
+    extra_compile_args=FLAGS,
     # The stable ABI: one wheel serves Bookworm's Python 3.11 and Trixie's 3.13.
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     py_limited_api=True,
@@ -24,8 +25,15 @@ native = module(
     include_dirs=[str(KERNELS)],
 )
 corners = module("pedcue.perception._corners", sources=["edge/pedcue/perception/_corners.pyx"])
+tracking = module(
+    "pedcue.scene.tracking",
+    sources=["edge/pedcue/scene/tracking.pyx"],
+    # No fused multiply-adds, so that a Pi and the desktop that replays its log round alike.
+    extra_compile_args=[*FLAGS, "-ffp-contract=off"],
+    libraries=["m"],
+)
 
 setup(
-    ext_modules=cythonize([native, corners], language_level=3),
+    ext_modules=cythonize([native, corners, tracking], language_level=3),
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

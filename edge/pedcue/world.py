@@ -21,10 +21,10 @@ from pedcue.messages import (
 )
 from pedcue.records import MAX_PEOPLE
 from pedcue.scene import Scene
+from pedcue.scene.announcer import Announcer
 from pedcue.scene.crossing import CrossingFile, CrossingModel
 from pedcue.scene.priors import Priors
 from pedcue.scene.sight import SightMonitor
-from pedcue.scene.telling import Announcer
 from pedcue.settings import Settings
 
 _LONGEST_STEP_S = 10.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pedcue.angles import YAW_CENTRES_DEG, wrap_deg
-from pedcue.scene.fusion import Facing
+from pedcue.scene.tracking import OrientationFilter
 
 
 def says(*yaws_deg):
@@ -15,19 +15,18 @@ def says(*yaws_deg):
 
 class Watcher:
     def __init__(self, fps=30):
-        self.facing, self.fps = Facing.unknown(1), fps
+        self.filter, self.fps = OrientationFilter(), fps
 
     def sees(self, body, head=None, for_s=0.0, sideways_mps=np.nan):
-        facing, yaws = self.facing, np.array([[body, body * np.nan if head is None else head]])
         for _ in range(max(1, round(for_s * self.fps))):
-            facing.remember(1 / self.fps, yaws)
-            facing.fuse(np.array([sideways_mps]), np.array([np.nan]))
+            self.filter.remember(1 / self.fps, body, head)
+            self.filter.fuse(sideways_mps, np.nan)
         return SimpleNamespace(
-            body_yaw_deg=facing.view_yaw_deg[:, 0],
-            head_yaw_deg=facing.view_yaw_deg[:, 1],
-            body_confidence=facing.confidence[:, 0],
-            head_confidence=facing.confidence[:, 1],
-            looking=facing.looking,
+            body_yaw_deg=self.filter.body.view_yaw_deg,
+            head_yaw_deg=self.filter.head.view_yaw_deg,
+            body_confidence=self.filter.body.confidence,
+            head_confidence=self.filter.head.confidence,
+            looking=self.filter.looking,
         )
 
 
@@ -45,7 +44,7 @@ def test_a_walker_glances_at_the_vehicle_and_it_shows_within_300_ms(fps):
 def test_a_steady_walker_does_not_flicker_when_single_crops_do():
     watcher, rng = Watcher(), np.random.default_rng(0)
     crops_deg = -90 + rng.normal(0, 25, 150) + 180 * (rng.random(150) < 0.15)
-    yaws_deg = [watcher.sees(says(each), sideways_mps=-1.3).body_yaw_deg[0] for each in crops_deg]
+    yaws_deg = [watcher.sees(says(each), sideways_mps=-1.3).body_yaw_deg for each in crops_deg]
     assert np.abs(np.diff(yaws_deg[10:])).max() < 4
     assert np.abs(np.array(yaws_deg[10:]) + 90).max() < 10
 
@@ -54,7 +53,7 @@ def test_front_or_back_is_never_reported_as_the_side_between():
     watcher, rng = Watcher(), np.random.default_rng(0)
     crops = [says(0) * share + says(180) * (1 - share) for share in rng.uniform(0.4, 0.6, 90)]
     facings = [watcher.sees(crop) for crop in crops]
-    assert {round(abs(facing.body_yaw_deg[0])) for facing in facings} in ({0}, {180})
+    assert {round(abs(facing.body_yaw_deg)) for facing in facings} in ({0}, {180})
     assert facings[-1].body_confidence < 0.55
 
 
@@ -85,5 +84,5 @@ def test_a_turn_of_the_vehicle_does_not_turn_a_clear_picture(yaw_deg):
 
 def test_the_angle_of_a_broad_answer_moves_smoothly():
     crops = [says(0) * (1 - share) + says(90) * share for share in np.linspace(0.4, 0.6, 41)]
-    yaws_deg = [Watcher().sees(crop).body_yaw_deg[0] for crop in crops]
+    yaws_deg = [Watcher().sees(crop).body_yaw_deg for crop in crops]
     assert np.abs(np.diff(yaws_deg)).max() < 3

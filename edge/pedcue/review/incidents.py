@@ -10,7 +10,7 @@ from pedcue.messages import FrameMessage, Pedestrian
 from pedcue.outputs.clip import AFTER_S, BEFORE_S, LONGEST_S
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
-from pedcue.scene.stature import ADULT_M
+from pedcue.scene.tracking import ADULT_M
 from pedcue.settings import Settings
 
 _STEP_S = 0.09

@@ -209,8 +209,8 @@ class Ego:
     def _see_turn(self, flow: Flow, focal: float) -> None:
         rate, sd = (each / focal / flow.span_s for each in (flow.shift[0], flow.shift_sd))
         if abs(rate) <= math.radians(MAX_YAW_RATE_DPS):
-            spread = self._rate_variance + (2 * sd) ** 2
-            gain = self._rate_variance / max(spread, (rate - self._rate) ** 2 / 9)
+            variance = self._rate_variance + (2 * sd) ** 2
+            gain = self._rate_variance / max(variance, (rate - self._rate) ** 2 / 9)
             self._rate += gain * (rate - self._rate)
             self._rate_variance *= 1 - gain
 

@@ -39,6 +39,10 @@ class Existence(Struct, frozen=True, forbid_unknown_fields=True):
     missed_s: _Weight
 
 
+EVIDENCE = Existence.__struct_fields__[1:-1]
+"""The kinds that a track sums."""
+
+
 class Habits(Struct, frozen=True, forbid_unknown_fields=True):
     """Of people on foot."""
 

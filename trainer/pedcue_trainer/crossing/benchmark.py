@@ -58,10 +58,10 @@ def predict(
             world = World(Settings(), models)
             for measured in (sightings if oriented else sightings.unread()).drive(size_px):
                 world.step(measured)
-            known, rows = tracked(world)
+            known, _, rows = tracked(world)
             told = dict(zip(FEATURES, rows.T, strict=True))
-            probability[known.ids] = CrossingModel(models.crossing).predict(rows)
-            walk_rule[known.ids] = 2 * np.maximum(told["inward_mps"], 0) - told["offset_m"]
+            probability[known] = CrossingModel(models.crossing).predict(rows)
+            walk_rule[known] = 2 * np.maximum(told["inward_mps"], 0) - told["offset_m"]
     return Predictions(
         people=np.array([person.name for person in people]),
         crosses=np.array([is_crosser(person) for person in people]),

@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from pedcue.measurements import Look, Measurements, Sighting
 from pedcue.records import Boxes, Flags, Floats
-from pedcue.scene.crossing import features
-from pedcue.scene.outlook import locate
-from pedcue.scene.people import People
+from pedcue.scene.tracking import crossing_features
 from pedcue.world import World
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Person
 from pedcue_trainer.simulate import noise
@@ -63,11 +61,12 @@ class Sightings:
             yield Measurements(frame=frame, t_s=frame / FPS, size_px=size_px, look=Look(people))
 
 
-def tracked(world: World) -> tuple[People, Floats]:
-    """Everyone, and what the crossing model would be told of them."""
+def tracked(world: World) -> tuple[NDArray[np.int64], Flags, Floats]:
+    """Each track's id, whether it was just seen, and what the crossing model is told of it."""
     assert world.scene is not None
-    people, settings = world.scene.tracker.people, world.settings
-    return people, features(people, locate(people, world.scene.ego, settings), settings.vehicle)
+    tracker = world.scene.tracker
+    ids = np.array([track.id for track in tracker.tracks], np.int64)
+    return ids, np.array([track.seen for track in tracker.tracks], bool), crossing_features(tracker)
 
 
 def sight_clip(clip: Clip, rng: np.random.Generator) -> Sightings | None:

@@ -47,9 +47,9 @@ def collect(
             world = World(Settings(), models)
             for measured in sightings.drive(clip.size_px, _STRIDE):
                 if world.step(measured).message.pedestrians:
-                    people, told = tracked(world)
-                    who = people.ids[people.seen] % len(truth)
-                    rows += [*told[people.seen]]
+                    ids, seen, told = tracked(world)
+                    who = ids[seen] % len(truth)
+                    rows += [*told[seen]]
                     labels += [truth[each][measured.frame] for each in who]
                     weights += [worth[each][measured.frame] for each in who]
     return Samples(np.array(rows), np.array(labels), np.array(weights))

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from pedcue.boxes import iou
 from pedcue.messages import CUES, FrameMessage
-from pedcue.scene.people import CAUTION, WARNING
 from pedcue_trainer.data.jaad import Clip, Person
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap
+
+CAUTION, WARNING = CUES.index("caution"), CUES.index("warning")
 
 GRACE_FRAMES = 15
 MATCH_IOU = 0.5

@@ -10,7 +10,7 @@ from pedcue.bundle import Bundle
 from pedcue.perception.orientation import OrientationReader
 from pedcue.records import Flags
 from pedcue.scene.matching import START_SCORE
-from pedcue.scene.people import MIN_RIDING
+from pedcue.scene.tracking import MIN_RIDING
 from pedcue_trainer.data.scenes import MATCH_IOU, Scene
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap, share
 

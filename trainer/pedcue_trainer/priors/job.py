@@ -15,15 +15,13 @@ from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.files import check_replaceable, write_whole
 from pedcue.records import Floats
-from pedcue.scene.existence import EVIDENCE
-from pedcue.scene.motion import SIDEWAYS
-from pedcue.scene.priors import Existence, Habits, Priors
+from pedcue.scene.priors import EVIDENCE, Existence, Habits, Priors
 from pedcue.settings.toml import convert, load_toml
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.drive_logs import logged
 from pedcue_trainer.priors.box_errors import box_errors, fit_box_errors
-from pedcue_trainer.priors.watching import watch
+from pedcue_trainer.priors.watching import SIDEWAYS, watch
 
 MODEL_NAME = "priors.json"
 _MARK = r'\A\{\s*"version": \d+,\s*"boxes":'

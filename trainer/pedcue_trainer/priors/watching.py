@@ -6,13 +6,13 @@ from scipy.optimize import linear_sum_assignment
 from pedcue.boxes import areas, intersections, iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
-from pedcue.scene.existence import EVIDENCE
-from pedcue.scene.kerb import read_kerb, stands_on_road
-from pedcue.scene.motion import MODES, VY
-from pedcue.scene.sightings import in_pixels
+from pedcue.scene.priors import EVIDENCE
+from pedcue.scene.tracking import MODES_LEFTWARD, boxes_px, road_aside, stands_on_road
 from pedcue.settings import Settings
 from pedcue.world import Models, World
 from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, Clip
+
+SIDEWAYS = np.array(MODES_LEFTWARD)
 
 _REAL_IOU = 0.25
 
@@ -25,9 +25,9 @@ LOOK = np.dtype(
         ("seen", "?"),
         ("real", "f4"),  # NaN where the labels cannot say
         ("evidence", "f8", len(EVIDENCE)),
-        ("modes", "f8", MODES),
-        ("vy_mps", "f8", MODES),
-        ("vy_variance", "f8", MODES),
+        ("modes", "f8", len(SIDEWAYS)),
+        ("vy_mps", "f8", len(SIDEWAYS)),
+        ("vy_variance", "f8", len(SIDEWAYS)),
         ("on_road", "f8"),
         ("road_aside", "f8", 2),
     ]
@@ -39,20 +39,19 @@ def watch(clip: Clip, drive: list[Measurements], models: Models) -> np.ndarray:
     world, tables = World(Settings(), models), [np.zeros(0, LOOK)]
     for measured in drive:
         world.step(measured)
-        if not (measured.look and world.scene and len(people := world.scene.tracker.people)):
+        if not (measured.look and world.scene and (tracks := world.scene.tracker.tracks)):
             continue
-        rows, motion = np.zeros(len(people), LOOK), people.motion
-        rows["who"] = np.where(people.named, [f"{clip.name} {id}" for id in people.ids], "")
-        rows["t_s"], rows["age_s"], rows["seen"] = measured.t_s, people.age_s, people.seen
-        rows["unseen_s"] = people.unseen_s
-        boxes = in_pixels(people.shape.outline, world.scene.ego.lens)
-        rows["real"], rows["evidence"] = _is_real(boxes, clip, measured.frame), people.evidence
-        rows["modes"], rows["vy_mps"] = motion.modes, motion.means[..., VY]
-        rows["vy_variance"], rows["on_road"] = (
-            motion.covariances[..., VY, VY],
-            stands_on_road(people),
-        )
-        rows["road_aside"] = np.transpose(read_kerb(people, np.zeros(len(people)), 1.0)[1:3])
+        rows = np.zeros(len(tracks), LOOK)
+        rows["t_s"] = measured.t_s
+        boxes = np.array(boxes_px(tracks, world.scene.ego.lens))
+        rows["real"] = _is_real(boxes, clip, measured.frame)
+        for row, track in zip(rows, tracks, strict=True):
+            row["who"] = f"{clip.name} {track.id}" if track.named else ""
+            row["age_s"], row["unseen_s"], row["seen"] = track.age_s, track.unseen_s, track.seen
+            row["evidence"] = [track.evidence[kind] for kind in EVIDENCE]
+            row["modes"], row["vy_mps"] = track.motion.chances, track.motion.vy_mps
+            row["vy_variance"] = track.motion.vy_variance
+            row["on_road"], row["road_aside"] = stands_on_road(track), road_aside(track)
         tables.append(rows)
     return np.concatenate(tables)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import expit
 
 from pedcue.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Flow, Look, Measurements, Sighting
 from pedcue.perception.search import Search
 from pedcue.records import Boxes, Floats, VehicleMotion
-from pedcue.scene.chances import sigmoid
 from pedcue.scene.ego import USUAL_CAMERA_HEIGHT_M
 from pedcue_trainer.simulate import noise
 from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
@@ -117,7 +117,7 @@ def _road(world: World, feet_m: Floats, statures_m: Floats, rng: np.random.Gener
     away_m = np.linalg.norm(feet_m - world.camera_m[:, None], axis=2)
     blur_m = (noise.KERB_SD_M + noise.KERB_SD_SHARE * away_m)[..., None]
     astray = noise.drift(rng, (*away_m.shape, 1), 1 / world.scenario.fps, noise.KERB_LASTING_S)
-    return sigmoid(2 * (inside_m / blur_m + astray))
+    return expit(2 * (inside_m / blur_m + astray))
 
 
 def _flows(world: World, looks: list[int], lens: Lens, rng: np.random.Generator) -> dict[int, Flow]:
