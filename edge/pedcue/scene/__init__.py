@@ -1,4 +1,4 @@
-"""Observations in, cues out: no pixels, no clock, no I/O."""
+"""Measurements in, cues out: no pixels, no clock, no I/O."""
 
 from pedcue.scene.scene import Scene
 

@@ -56,7 +56,9 @@ cdef class Assessor:
     def __cinit__(self, cues):
         self.cues = asdict(cues)
 
-    def assess(self, double t_s, Tracker tracker not None, CrossingNet net not None, double road_seen):
+    def assess(
+        self, double t_s, Tracker tracker not None, CrossingNet net not None, double road_seen
+    ):
         """Decides every cue. Gives everyone in view or holding one, the most urgent first."""
         cdef Track track
         if not any([track.named for track in tracker.tracks]):

@@ -1,4 +1,5 @@
-# A look's boxes as directions from the camera, and the way back to pixels.
+# A look's boxes as directions from the camera, and the way back to pixels. The middle of each
+# side goes through the lens, and all boxes go in one call.
 
 cdef double EDGE_SHARE = 0.004  # a box this near the frame's edge is taken to be cut by it
 cdef double FAR_OUTSIDE_PX = 1e6
@@ -88,31 +89,25 @@ cdef list detections_of(sightings, lens, double bonnet):
     return inside
 
 
-cdef tuple side_middles(Box outline):
-    """Four points at a metre's distance, each as forward, left and down."""
-    left, down = bearing_of(outline), (outline.top + outline.bottom) / 2
-    return (
-        1.0, -outline.left, down,
-        1.0, left, outline.top,
-        1.0, -outline.right, down,
-        1.0, left, outline.bottom,
-    )
+cdef tuple sides_of(Box box):
+    return box.left, box.top, box.right, box.bottom
 
 
-cdef list in_pixels(list middles, lens):
-    """From the `side_middles` of outlines to boxes, which may reach outside the frame."""
-    if not middles:
+cdef list in_pixels(list outlines, lens):
+    """From the sides of outlines to those of boxes, which may reach outside the frame."""
+    cdef double left, top, right, bottom
+    if not outlines:
         return []
+    middles, boxes = [], []
+    for left, top, right, bottom in outlines:
+        x, y = (left + right) / 2, (top + bottom) / 2
+        middles += (1.0, -left, y, 1.0, -x, top, 1.0, -right, y, 1.0, -x, bottom)
     pixels = lens.pixels(np.array(middles).reshape(-1, 3)).reshape(-1, 8).tolist()
-    return [
-        (
-            or_outside(each[0], -<double>middles[12 * i + 1]),
-            or_outside(each[3], middles[12 * i + 5]),
-            or_outside(each[4], -<double>middles[12 * i + 7]),
-            or_outside(each[7], middles[12 * i + 11]),
-        )
-        for i, each in enumerate(pixels)
-    ]
+    for (left, top, right, bottom), each in zip(outlines, pixels):
+        left, top = or_outside(each[0], left), or_outside(each[3], top)
+        right, bottom = or_outside(each[4], right), or_outside(each[7], bottom)
+        boxes.append((left, top, right, bottom))
+    return boxes
 
 
 cdef double or_outside(double pixel, double slope) noexcept:

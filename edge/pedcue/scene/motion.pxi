@@ -245,7 +245,9 @@ cdef class Motion:
             if i != X and i != Y and i != GAIN:
                 self.modes[m].mean[i] = 0
 
-    cdef void picture(self, const double *body, double bearing, double riding, Dynamics dynamics) noexcept:
+    cdef void picture(
+        self, const double *body, double bearing, double riding, Dynamics dynamics
+    ) noexcept:
         """The picture's word is one piece of evidence, which each look revises.
 
         `body` is the probability of each view yaw.
@@ -290,7 +292,8 @@ cdef class Motion:
 
     cdef (double, double) gain_shown(self) noexcept:
         """What the boxes alone have said of GAIN: its mean and its deviation."""
-        variance, shift = self.blended.covariance[GAIN][GAIN], self.blended.mean[GAIN] - self.gain_prior
+        variance = self.blended.covariance[GAIN][GAIN]
+        shift = self.blended.mean[GAIN] - self.gain_prior
         learned = max(1 - variance / self.gain_prior_variance, 0.01)
         return self.gain_prior + shift / learned, sqrt(variance / learned)
 

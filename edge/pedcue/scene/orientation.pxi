@@ -25,13 +25,16 @@ cdef double UNREAD_AFTER_S = 0.5
 cdef double MIN_YAW_PROBABILITY = 0.003
 cdef double VIEW_CHANCE = 0.25
 
-cdef double[YAW_BINS] BIN_COS = np.cos(np.radians(angles.YAW_CENTRES_DEG))
-cdef double[YAW_BINS] BIN_SIN = np.sin(np.radians(angles.YAW_CENTRES_DEG))
-# By the bins between head and body.
-cdef double[YAW_BINS] NECK = [exp((c - 1) / square(NECK_SD_DEG * DEGREE)) + 0.01 for c in BIN_COS]
-cdef double[YAW_BINS] FACES_CAMERA = [exp((c - 1) / square(LOOKING_SD_DEG * DEGREE)) for c in BIN_COS]
+cdef double[YAW_BINS] BIN_COS = np.cos(np.radians(YAW_CENTRES_DEG))
+cdef double[YAW_BINS] BIN_SIN = np.sin(np.radians(YAW_CENTRES_DEG))
+cdef double[YAW_BINS] NECK = bump(NECK_SD_DEG) + 0.01  # by the bins between head and body
+cdef double[YAW_BINS] FACES_CAMERA = bump(LOOKING_SD_DEG)
 # By degrees, twice round so that no index has to wrap.
 cdef double[720] NEARNESS = np.maximum(np.cos(np.radians(np.arange(720) % 360)), 0)
+
+
+cdef bump(double sd_deg):
+    return np.exp((np.array(BIN_COS) - 1) / square(sd_deg * DEGREE))
 
 
 cdef struct Direction:
@@ -59,7 +62,7 @@ cdef class Yaw:
         if probabilities is not None:
             crop = probabilities
         read, kept = crop[0] >= 0, exp(-dt_s / self.memory_s)
-        self.count = self.count * kept + read
+        self.count = self.count * kept + (1.0 if read else 0.0)
         self.unread_s = 0.0 if read else self.unread_s + dt_s
         for b in range(YAW_BINS):
             self.log_sums[b] *= kept
@@ -92,7 +95,8 @@ cdef class Yaw:
         """A unit vector, shrunk as far as it is unsure: zeros say nothing."""
         if isnan(self.view_yaw_deg):
             return Direction(0, 0)
-        yaw, trust = (self.view_yaw_deg + 180) * DEGREE + bearing, ramp(self.confidence, VIEW_CHANCE, 1)
+        yaw = (self.view_yaw_deg + 180) * DEGREE + bearing
+        trust = ramp(self.confidence, VIEW_CHANCE, 1)
         return Direction(trust * cos(yaw), trust * sin(yaw))
 
 
@@ -132,7 +136,7 @@ cdef double across_neck(const double *other, int b) noexcept:
     """What the body says for one yaw of the head, or the head for one of the body."""
     total = 0.0
     for each in range(YAW_BINS):
-        total += other[each] * NECK[abs(each - b)]
+        total += other[each] * NECK[max(each - b, b - each)]
     return total
 
 

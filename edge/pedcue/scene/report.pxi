@@ -2,9 +2,6 @@
 
 MIN_RIDING = 0.5  # the probability from which someone is called a cyclist
 
-cdef object Pedestrian = messages.Pedestrian, Orientation = messages.Orientation
-cdef tuple CUES = messages.CUES, VIEWS = angles.VIEWS
-
 
 @cython.final
 cdef class Report:
@@ -15,13 +12,11 @@ cdef class Report:
 
     def __cinit__(self, list shown not None, lens, bint lens_known, bint road_known):
         cdef Assessment it
-        middles = []
-        for it in shown:
-            middles += side_middles(it.track.shape.outline)
+        outlines = [sides_of(it.track.shape.outline) for it in shown]
         self.shown = shown
         self.people = [
             describe(it, box, lens_known, road_known)
-            for it, box in zip(shown, whole_boxes(middles, lens))
+            for it, box in zip(shown, whole_boxes(outlines, lens))
         ]
 
     def moved_on(self, ego):
@@ -31,12 +26,12 @@ cdef class Report:
             return []
         cdef double lever_m = ego.lever_m
         travel, closing = travel_of(ego.travel), closing_row(ego.speed_mps, ego.speed_sd_mps)
-        middles = []
-        for it in self.shown:
-            middles += side_middles(it.track.outline_after(travel, &closing, lever_m))
+        outlines = [
+            sides_of(it.track.outline_after(travel, &closing, lever_m)) for it in self.shown
+        ]
         return [
             later(person, box, travel.dt_s, it.prediction.closing_mps)
-            for it, person, box in zip(self.shown, self.people, whole_boxes(middles, ego.lens))
+            for it, person, box in zip(self.shown, self.people, whole_boxes(outlines, ego.lens))
         ]
 
 
@@ -86,12 +81,12 @@ cdef later(person, box, double dt_s, double closing_mps):
     )
 
 
-cdef list whole_boxes(list middles, lens):
+cdef list whole_boxes(list outlines, lens):
     """In whole pixels: inside the frame, and at least one each way."""
     cdef double width, height, left, top, right, bottom
     width, height = lens.size_px
     boxes = []
-    for left, top, right, bottom in in_pixels(middles, lens):
+    for left, top, right, bottom in in_pixels(outlines, lens):
         x, y = pixel(left, 0, width - 1), pixel(top, 0, height - 1)
         boxes.append((x, y, pixel(right, x + 1, width), pixel(bottom, y + 1, height)))
     return boxes

@@ -5,7 +5,7 @@
 # all is weighed: a crowd of adults reveals a slope, and a child stands out against it.
 
 cdef double ADULT_M = 1.7
-globals()["ADULT_M"] = ADULT_M
+globals()["ADULT_M"] = ADULT_M  # for Python too
 
 cdef enum:
     STATURES = 25

@@ -102,7 +102,4 @@ cdef class Track:
 def boxes_px(tracks, lens):
     """Where they show, or would: a box may reach outside the frame."""
     cdef Track track
-    middles = []
-    for track in tracks:
-        middles += side_middles(track.shape.outline)
-    return in_pixels(middles, lens)
+    return in_pixels([sides_of(track.shape.outline) for track in tracks], lens)

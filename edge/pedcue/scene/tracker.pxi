@@ -89,7 +89,8 @@ cdef class Tracker:
 
     cdef void measure(self, Track track, double dt_s, Detection detection, list detections):
         shape, motion = track.shape, track.motion
-        factor = shape.see(dt_s, detection, motion.distance(), sqrt(motion.blended.covariance[X][X]))
+        x_sd = sqrt(motion.blended.covariance[X][X])
+        factor = shape.see(dt_s, detection, motion.distance(), x_sd)
         if factor != 1:
             motion.slide(factor)
         place = shape.place(detection, self.box_errors, self.frame_height)

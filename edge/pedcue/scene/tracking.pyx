@@ -16,7 +16,9 @@ from libc.stdlib cimport free, malloc, qsort
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from pedcue import angles, measurements, messages
+from pedcue import measurements
+from pedcue.angles import VIEWS, YAW_CENTRES_DEG
+from pedcue.messages import CUES, Orientation, Pedestrian
 from pedcue.scene import matching
 
 include "chances.pxi"
