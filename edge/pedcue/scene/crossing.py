@@ -6,7 +6,8 @@ from typing import Annotated
 import msgspec
 
 from pedcue.errors import PedcueError
-from pedcue.scene.tracking import FEATURES, CrossingNet
+from pedcue.scene.tracking import FEATURES as FEATURES
+from pedcue.scene.tracking import CrossingNet
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
