@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import cpu_name
 
 from pedcue import Forest, default_bundle
+from pedcue.service import board
 from pedcue.sources.images import list_images
 from pedcue_trainer.data import kitti
 from pedcue_trainer.data.dataset import load_dataset
@@ -88,7 +88,7 @@ def adapt(name, part, recipes):
 
 
 if __name__ == "__main__":
-    print(cpu_name())
+    print(board.name())
     adapt("KITTI", "body", kitti_recipes)
     adapt("JAAD's test clips", "body", jaad_recipes)
     adapt("HIIT", "head", hiit_recipes)

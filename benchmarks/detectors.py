@@ -7,11 +7,12 @@ import sys
 from itertools import islice
 from pathlib import Path
 
-from timing import cpu_name, cycling, interleaved
+from timing import cycling, interleaved
 
 from pedcue import default_bundle
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.model import Model
+from pedcue.service import board
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.paths import shared_root
 
@@ -24,7 +25,7 @@ def main():
     paths = [default_bundle() / "detector.tflite", *map(Path, sys.argv[1:])]
     calls = {path: cycling(load_detector(path, 1).detect, images) for path in paths}
     spans_s = interleaved({"pass": lambda _: yolox.run(), **calls}, rounds=40)
-    print(f"{cpu_name()}, one thread; a pass takes {spans_s['pass'] * 1000:.1f} ms")
+    print(f"{board.name()}, one thread; a pass takes {spans_s['pass'] * 1000:.1f} ms")
     for path in paths:
         print(f"{path.name}: {spans_s[path] / spans_s['pass']:.2f} passes")
 

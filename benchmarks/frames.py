@@ -1,6 +1,7 @@
 """Whole frames and single people, beside one pass of YOLOX-nano."""
 
-from time import thread_time
+from time import perf_counter, thread_time
+from unittest.mock import patch
 
 import numpy as np
 from footage import real_people
@@ -11,26 +12,54 @@ from pedcue.perception.detector.model import Model
 from pedcue.perception.orientation import OrientationReader
 from pedcue.records import Tracks
 from pedcue.sources.video import read_video
+from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
-
-# The 1080p, 30 fps clips among JAAD's test clips that have people near.
-CLIPS = ("0046", "0048", "0059", "0162", "0304")
 
 
 def frame_rows(bundle, yolox):
+    """Every frame of the 1080p test clips; at 60 frames a second, every second one."""
     frames_s, passes_s = [], []
-    for name in CLIPS:
-        pipeline = Pipeline(bundle=bundle)
+    for clip in Jaad(shared_root() / "data/jaad").clips("test"):
         # Decoded first: a decoder between the steps would slow them, and a camera needs none.
-        for frame in list(read_video(shared_root() / f"data/jaad/JAAD_clips/video_{name}.mp4")):
+        frames, pipeline = list(read_video(clip.video)), Pipeline(bundle=bundle)
+        if frames[0].size_px != (1920, 1080):
+            continue
+        for index, frame in enumerate(frames[:: round(1 / frames[1].t_s / 30)]):
             before_s = thread_time()
-            people = pipeline.step(frame).message.pedestrians
-            if len(people) <= 8:
-                frames_s.append(thread_time() - before_s)
-            if frame.index % 20 == 19:
+            pipeline.step(frame)
+            frames_s.append(thread_time() - before_s)
+            if index % 20 == 19:
                 passes_s += interleaved({"yolox": lambda _: yolox.run()}, rounds=1).values()
     yield "Whole frame, mean: a YOLOX-nano pass", np.mean(frames_s), np.median(passes_s)
     yield "Whole frame, 99th percentile: a pass", np.percentile(frames_s, 99), np.median(passes_s)
+
+
+def overhead_rows(bundle, yolox):
+    """A drive's frames with eight people, less the street network's look and the forests' read."""
+    video = read_video(shared_root() / "data/jaad/JAAD_clips/video_0046.mp4")
+    tracks, pipeline = crowd(np.array([900, 600, 970, 780]), 8), Pipeline(bundle=bundle)
+    read, rest_s, passes_s = OrientationReader.read, [], []
+
+    def uncounted_read(*arguments):
+        before_s = perf_counter()
+        readings = read(*arguments)
+        rest_s[-1] -= perf_counter() - before_s
+        return readings
+
+    with patch.object(OrientationReader, "read", uncounted_read):
+        for frame in list(video):
+            rest_s.append(0)
+            pipeline.step(frame, tracks=tracks)
+            rest_s[-1] += (
+                sum(pipeline.stages_ms.values()) - pipeline.stages_ms["detection"]
+            ) / 1000
+            if frame.index % 20 == 19:
+                passes_s += interleaved({"yolox": lambda _: yolox.run()}, rounds=1).values()
+    yield (
+        "All but the networks and forests, eight people: a pass",
+        np.mean(rest_s),
+        np.median(passes_s),
+    )
 
 
 def crowd(box, count):
@@ -72,4 +101,5 @@ def rows():
     yolox = Model(shared_root() / "detectors/yolox_nano_416_fp16.tflite", threads=1)
     yolox.input_view()[:] = np.random.default_rng(0).uniform(0, 255, yolox.input.shape[1:])
     yield from people_rows(bundle, yolox)
+    yield from overhead_rows(bundle, yolox)
     yield from frame_rows(bundle, yolox)

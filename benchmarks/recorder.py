@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 from time import thread_time
 
 from msgspec import structs
-from timing import cpu_name
 
 from pedcue import Pipeline
 from pedcue.outputs.report import Report
+from pedcue.service import board
 from pedcue.service.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue.sources.video import read_video
@@ -45,7 +45,7 @@ def measure(video, folder):
 
 
 if __name__ == "__main__":
-    print(cpu_name())
+    print(board.name())
     for name in CLIPS:
         with TemporaryDirectory() as folder:
             video = shared_root() / f"data/jaad/JAAD_clips/{name}.mp4"

@@ -4,11 +4,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from timing import cpu_name
-
 from pedcue import Pipeline
 from pedcue.outputs.drive_log import DriveLog
 from pedcue.outputs.report import Report
+from pedcue.service import board
 from pedcue.service.replay import LoggedDrive
 from pedcue.settings.layers import Layers
 from pedcue.sources.video import read_video
@@ -29,7 +28,7 @@ def measure(video, path):
 
 
 if __name__ == "__main__":
-    print(cpu_name())
+    print(board.name())
     with TemporaryDirectory() as folder:
         for name in CLIPS:
             video = shared_root() / f"data/jaad/JAAD_clips/{name}.mp4"

@@ -9,14 +9,13 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # befo
 PARTS = ("frames", "forests", "threshold_trees")
 
 if __name__ == "__main__":
-    from timing import cpu_name
-
     from pedcue.forest import active_kernel
+    from pedcue.service import board
 
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"The parts are {', '.join(PARTS)}")
     rows = [row for part in sys.argv[1:] or PARTS for row in import_module(part).rows()]
-    print(f"\n{cpu_name()}, {active_kernel()} kernel, one thread\n")
+    print(f"\n{board.name()}, {active_kernel()} kernel, one thread\n")
     print("| Ours: peer | Ours, µs | Peer, µs | Peer / ours |\n|---|--:|--:|--:|")
     for name, ours_s, peer_s in rows:
         print(f"| {name} | {ours_s * 1e6:,.1f} | {peer_s * 1e6:,.1f} | {peer_s / ours_s:.2f} |")

@@ -1,8 +1,5 @@
 """Fair timing on a noisy machine: contenders take turns, and only this thread's CPU time counts."""
 
-import platform
-import re
-from pathlib import Path
 from time import thread_time
 
 import numpy as np
@@ -22,8 +19,3 @@ def interleaved(calls, rounds=60):
 
 def cycling(function, inputs):
     return lambda turn: function(inputs[turn % len(inputs)])
-
-
-def cpu_name():
-    named = re.search(r"(?:model name|Model)\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return named[1] if named else platform.machine()

@@ -37,15 +37,9 @@ class Axis:
         return peak_deg(probabilities, self.centres)
 
 
-def peak_deg(
-    probabilities: Floats, centres_deg: Floats, places_deg: Floats | None = None
-) -> Floats:
-    """The mean direction around the strongest peak: front or back, never the side between.
-
-    The peak is sought at `places_deg`, by default the bins' centres.
-    """
+def peak_deg(probabilities: Floats, centres_deg: Floats) -> Floats:
+    """The mean direction around the strongest peak: front or back, never the side between."""
     directions = np.exp(1j * np.radians(centres_deg))
-    places = directions if places_deg is None else np.exp(1j * np.radians(places_deg))
-    nearness = np.maximum((places[:, None] * directions.conj()).real, 0)
+    nearness = np.maximum((directions[:, None] * directions.conj()).real, 0)
     peak = (probabilities @ nearness.T**2).argmax(axis=1)
     return wrap_deg(np.angle((probabilities * np.sqrt(nearness[peak])) @ directions, deg=True))

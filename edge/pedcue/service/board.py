@@ -1,12 +1,20 @@
 """What the computer says of itself."""
 
+import re
 import subprocess
 from pathlib import Path
 
 THERMAL_ZONE = Path("/sys/class/thermal/thermal_zone0/temp")
+_CLOCK = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq")
 
 # The firmware sets these bits while a condition lasts, and the same 16 higher once it has occurred.
 _THROTTLE_BITS = {0: "under-voltage", 1: "a capped clock", 2: "throttling", 3: "the heat limit"}
+
+
+def name() -> str | None:
+    """A Pi's model, or another computer's processor."""
+    names = re.findall(r"^(?:model name|Model)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return names[-1] if names else None
 
 
 def throttling() -> list[str] | None:
@@ -20,7 +28,15 @@ def throttling() -> list[str] | None:
 
 
 def temperature_c() -> float | None:
+    return _thousandths(THERMAL_ZONE)
+
+
+def clock_mhz() -> float | None:
+    return _thousandths(_CLOCK)
+
+
+def _thousandths(path: Path) -> float | None:
     try:
-        return int(THERMAL_ZONE.read_text()) / 1000
+        return int(path.read_text()) / 1000
     except (OSError, ValueError):
         return None

@@ -31,6 +31,8 @@ _SAME_OUTAGE_S = 10.0
 
 
 class CameraFeed:
+    exhausted = False
+
     def __init__(self, name: str, open_camera: Callable[[], Camera]) -> None:
         self._name = name
         self._open_camera = open_camera

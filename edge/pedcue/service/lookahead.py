@@ -3,20 +3,26 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import Protocol
 
 from pedcue.perception.search import Found
 from pedcue.records import Frame
-from pedcue.service.camera_feed import CameraFeed
-from pedcue.service.file_feed import FileFeed
 
 _POLL_S = 0.02
 _MOST_WAITING = 2  # a camera lends few buffers
 
 
+class Feed(Protocol):
+    @property
+    def exhausted(self) -> bool: ...
+
+    def take(self, timeout_s: float) -> Frame | None: ...
+
+
 class Lookahead:
     """It stays at most one look ahead: any more would only make a live frame older."""
 
-    def __init__(self, feed: FileFeed | CameraFeed, search: Callable[[Frame], Found]) -> None:
+    def __init__(self, feed: Feed, search: Callable[[Frame], Found]) -> None:
         self._feed, self._search = feed, search
         self._changed = threading.Condition()
         self._waiting: deque[tuple[Frame, Found]] = deque()
@@ -28,7 +34,7 @@ class Lookahead:
     def exhausted(self) -> bool:
         return self._drained and not self._waiting
 
-    def take(self, timeout_s: float) -> tuple[Frame, Found] | None:
+    def take(self, timeout_s: float | None) -> tuple[Frame, Found] | None:
         """The next frame, with its search. Raises what a search raised."""
         if self._thread.ident is None:
             self._thread.start()
@@ -69,5 +75,5 @@ class Lookahead:
             except Exception as error:
                 frame.release()
                 self._error = error
-        elif isinstance(self._feed, FileFeed):
+        else:
             self._drained = self._feed.exhausted
