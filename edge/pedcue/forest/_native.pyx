@@ -95,7 +95,8 @@ cdef class Model:
         )
         with nogil:
             crpf_predict(
-                &self.model, layer, &inputs[0, 0, 0, 0], inputs.shape[0], &votes[0, 0], scratch.start
+                &self.model, layer, &inputs[0, 0, 0, 0], inputs.shape[0], &votes[0, 0],
+                scratch.start,
             )
         self.spare_scratch.append(scratch)
         return result

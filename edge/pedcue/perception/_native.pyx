@@ -6,6 +6,7 @@ import numpy as np
 from libc.math cimport fabs, fabsf, hypot, sqrt, sqrtf
 from libc.stdint cimport uint8_t, uint32_t
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 include "native/pixels.pxi"
 include "native/corners.pxi"

@@ -66,7 +66,8 @@ AVX_VNNI static inline eight_sums add_avx_vnni(eight_sums sums, __m256i input, _
     return (eight_sums)_mm256_dpbusd_avx_epi32((__m256i)sums, input, weights);
 }
 
-AVX512_VNNI static inline eight_sums add_avx512_vnni(eight_sums sums, __m256i input, __m256i weights)
+AVX512_VNNI static inline eight_sums add_avx512_vnni(eight_sums sums, __m256i input,
+                                                     __m256i weights)
 {
     return (eight_sums)_mm256_dpbusd_epi32((__m256i)sums, input, weights);
 }

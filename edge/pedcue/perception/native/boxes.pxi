@@ -1,7 +1,12 @@
 # From a detector's overlapping candidates to one box for each person.
 
 
-def suppress(const float[:, ::1] boxes not None, const float[::1] scores not None, float same_iou, float voting_iou):
+def suppress(
+    const float[:, ::1] boxes not None,
+    const float[::1] scores not None,
+    float same_iou,
+    float voting_iou,
+):
     """Candidates are sorted, best first. Gives the survivors' rows, and their voted boxes."""
     cdef Py_ssize_t count = scores.shape[0], best, other, side, kept = 0
     if boxes.shape[0] != count or boxes.shape[1] != 4:
@@ -34,6 +39,8 @@ cdef inline float iou(const float *one, const float *other) noexcept nogil:
     cdef float width = min(one[2], other[2]) - max(one[0], other[0])
     cdef float height = min(one[3], other[3]) - max(one[1], other[1])
     cdef float shared = max(width, 0) * max(height, 0)
-    return shared / (
-        (one[2] - one[0]) * (one[3] - one[1]) + (other[2] - other[0]) * (other[3] - other[1]) - shared
-    )
+    return shared / (area(one) + area(other) - shared)
+
+
+cdef inline float area(const float *box) noexcept nogil:
+    return (box[2] - box[0]) * (box[3] - box[1])

@@ -20,22 +20,33 @@ def smoothed(const float[:, ::1] grey not None, bint halved):
     cdef float *line = &scratch[0]
     cdef float *out
     cdef const float *above
-    cdef const float *own
     cdef const float *below
     with nogil:
         for row in range(blurred.shape[0]):
             y, out = row << halved, &blurred[row, 0]
-            above, own, below = &grey[max(y - 1, 0), 0], &grey[y, 0], &grey[min(y + 1, height - 1), 0]
-            for x in range(width):
-                line[x + 1] = (above[x] + own[x] + own[x] + below[x]) * <float>0.0625
+            above, below = &grey[max(y - 1, 0), 0], &grey[min(y + 1, height - 1), 0]
+            blur_down(above, &grey[y, 0], below, width, line + 1)
             line[0], line[width + 1] = line[1], line[width]
             if halved:
                 for x in range(blurred.shape[1]):
-                    out[x] = line[2 * x] + line[2 * x + 1] + line[2 * x + 1] + line[2 * x + 2]
+                    out[x] = blur_across(line + 2 * x)
             else:
                 for x in range(width):
-                    out[x] = line[x] + line[x + 1] + line[x + 1] + line[x + 2]
+                    out[x] = blur_across(line + x)
     return result
+
+
+cdef inline void blur_down(
+    const float *above, const float *own, const float *below, Py_ssize_t count, float *out
+) noexcept nogil:
+    """It also divides for `blur_across`."""
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[x] = (above[x] + own[x] + own[x] + below[x]) * <float>0.0625
+
+
+cdef inline float blur_across(const float *three) noexcept nogil:
+    return three[0] + three[1] + three[1] + three[2]
 
 
 def best_corners(const float[:, ::1] grey not None, Py_ssize_t wide, Py_ssize_t tall):
@@ -44,30 +55,54 @@ def best_corners(const float[:, ::1] grey not None, Py_ssize_t wide, Py_ssize_t 
     cdef Py_ssize_t height = (grey.shape[0] + 1) // 2, width = (grey.shape[1] + 1) // 2, x, y
     if not (height and width and wide > 0 and tall > 0):
         raise ValueError("a picture and a cell each need a pixel")
-    products = np.zeros((3, height, width), np.float32)
-    cdef float[:, :, ::1] each = products
-    cdef float across, down, strength
-    for y in range(1, grey.shape[0] // 2):
-        for x in range(1, grey.shape[1] // 2):
-            across = grey[2 * y, 2 * x + 1] - grey[2 * y, 2 * x - 1]
-            down = grey[2 * y + 1, 2 * x] - grey[2 * y - 1, 2 * x]
-            each[0, y, x], each[1, y, x], each[2, y, x] = across * across, across * down, down * down
-
-    cdef float[:, ::1] xx, xy, yy
-    xx, xy, yy = [smoothed(product, False) for product in products]
+    # Rows of the slopes' three products: this one, the one before and after, and their blur.
+    cdef float[:, :, ::1] products = np.zeros((4, 3, width + 2), np.float32)
+    cdef float[::1] strengths = np.empty(width, np.float32)
     result = np.full((height // tall, width // wide, 3), -1.0)
     cdef double[:, :, ::1] cells = result
     cdef double *best
     cdef Py_ssize_t column
-    for y in range(cells.shape[0] * tall):
-        for column in range(cells.shape[1]):
-            best = &cells[y // tall, column, 0]
-            for x in range(column * wide, (column + 1) * wide):
-                across, down = xx[y, x] - yy[y, x], 2 * xy[y, x]
-                strength = (xx[y, x] + yy[y, x] - sqrtf(across * across + down * down)) / 8
-                if strength > best[2]:
-                    best[0], best[1], best[2] = 2 * x, 2 * y, strength
+    with nogil:
+        for y in range(-1, cells.shape[0] * tall):
+            slope_products(grey, 2 * y + 2, &products[(y + 1) % 3, 0, 0], width + 2)
+            if y < 0:
+                continue
+            blur_down(
+                &products[(y + 2) % 3, 0, 0], &products[y % 3, 0, 0], &products[(y + 1) % 3, 0, 0],
+                3 * (width + 2), &products[3, 0, 0],
+            )
+            weaker_slopes(&products[3, 0, 0], width, &strengths[0])
+            for column in range(cells.shape[1]):
+                best = &cells[y // tall, column, 0]
+                for x in range(column * wide, (column + 1) * wide):
+                    if strengths[x] > best[2]:
+                        best[0], best[1], best[2] = 2 * x, 2 * y, strengths[x]
     return result.reshape(-1, 3)
+
+
+cdef void slope_products(
+    const float[:, ::1] grey, Py_ssize_t y, float *out, Py_ssize_t stride
+) noexcept nogil:
+    """Three rows for every second pixel, after one of padding. The picture's rim has no slope."""
+    cdef Py_ssize_t x, width = grey.shape[1]
+    cdef float across, down
+    memset(out, 0, 3 * stride * sizeof(float))
+    if not 0 < y < grey.shape[0] - 1:
+        return
+    cdef const float *row = &grey[y, 0]
+    for x in range(1, width // 2):
+        across, down = row[2 * x + 1] - row[2 * x - 1], row[2 * x + width] - row[2 * x - width]
+        out[x + 1], out[stride + x + 1] = across * across, across * down
+        out[2 * stride + x + 1] = down * down
+
+
+cdef void weaker_slopes(const float *products, Py_ssize_t width, float *out) noexcept nogil:
+    cdef Py_ssize_t x
+    cdef float xx, xy, yy
+    for x in range(width):
+        xx, xy = blur_across(products + x), blur_across(products + width + 2 + x)
+        yy = blur_across(products + 2 * (width + 2) + x)
+        out[x] = (xx + yy - sqrtf((xx - yy) * (xx - yy) + (xy + xy) * (xy + xy))) * <float>0.125
 
 
 def refine(
@@ -136,7 +171,9 @@ cdef float follow(Level before, Level after, float x, float y, float *move) noex
     return sqrtf(dot(new, new) / (dot(old, old) + 1))
 
 
-cdef inline void cut(Level level, float x, float y, int wide, int tall, float *patch) noexcept nogil:
+cdef inline void cut(
+    Level level, float x, float y, int wide, int tall, float *patch
+) noexcept nogil:
     """A rectangle whose middle is at x, y. Beyond the picture, its edge is repeated."""
     x = clamped(x - (wide - 1) / 2.0, -WIDE, level.width)
     y = clamped(y - (tall - 1) / 2.0, -WIDE, level.height)

@@ -44,7 +44,7 @@ def fit_egomotion(
 ):
     """`places` are [2, N, 2], before and after. Gives the fields of an `Egomotion`, or None."""
     cdef Py_ssize_t total = found.shape[0], n
-    if (places.shape[0], places.shape[1], places.shape[2], on_road.shape[0]) != (2, total, 2, total):
+    if not (places.shape[0] == places.shape[2] == 2 and places.shape[1] == len(on_road) == total):
         raise ValueError("each corner needs two places and two flags")
     cdef Corner[MOST] corners
     cdef Corner *c
@@ -70,7 +70,9 @@ def fit_egomotion(
             resolve(corners + n, state)
             votes[n] = Vote(corners[n].along / corners[n].reach, corners[n].say)
         advance = median(votes, count)
-        trusted = descend(corners, count, advance, TOLERANCES[turn] * noise, state, covariance, &said)
+        trusted = descend(
+            corners, count, advance, TOLERANCES[turn] * noise, state, covariance, &said
+        )
     if not trusted >= FEWEST / 2.0:
         return None
 
@@ -134,7 +136,7 @@ cdef double descend(
     """One step of Gauss and Newton's. Gives the number of corners that it trusted."""
     cdef double[UNKNOWNS] pull
     cdef double[2] misfit, variance
-    cdef double trust, weight, trusted = 0
+    cdef double deviations, trust, weight, trusted = 0
     cdef const Corner *c
     cdef int n, axis, j, k
     said[0] = 0
@@ -147,7 +149,8 @@ cdef double descend(
         misfit[0], misfit[1] = c.across, c.along - advance * c.reach
         variance[0] = across_variance(c, noise)
         variance[1] = squared(noise) + squared(advance * c.reach)
-        trust = 1 / squared(1 + (squared(misfit[0]) / variance[0] + squared(misfit[1]) / variance[1]) / 4)
+        deviations = squared(misfit[0]) / variance[0] + squared(misfit[1]) / variance[1]
+        trust = 1 / squared(1 + deviations / 4)
         trusted += trust
         said[0] += trust * squared(c.say)
         for axis in range(2):
@@ -198,7 +201,8 @@ cdef void along_the_road(
     agreeing = 0
     for n in range(on_ground):
         if agree(winner, ground[n]):
-            ground[agreeing] = Vote(ground[n].value, 1 / hypot(ground[n].weight, ROAD_SD * winner.value))
+            ground[agreeing].value = ground[n].value
+            ground[agreeing].weight = 1 / hypot(ground[n].weight, ROAD_SD * winner.value)
             agreeing += 1
     advance[0] = median(ground, agreeing)
     advance_sd[0] = fabs(advance[0]) * ROAD_SD * (0.5 + 1 / sqrt(most)) * sure / most

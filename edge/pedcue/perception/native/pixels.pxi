@@ -20,7 +20,7 @@ def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_s
     cdef const uint8_t *own
     cdef const uint8_t *below
     cdef double tall = rows / <double>height, middle
-    cdef Py_ssize_t apart = max(1, <Py_ssize_t>(tall / 3 + 0.5)), x, y, row, whole, last
+    cdef Py_ssize_t apart = max(1, <Py_ssize_t>(tall / 3 + 0.5)), x, y, at, row, whole, last
     cdef uint32_t total, upper
     cdef float share = width / (3.0 * THIRD * columns), part, owed
     with nogil:
@@ -28,10 +28,12 @@ def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_s
             middle = (y + 0.5) * tall
             row = <Py_ssize_t>middle
             upper = <uint32_t>(THIRD * (1 - 1.5 * (middle - row - 0.5) / apart) + 0.5)
-            above, below = &image[max(row - apart, 0), 0, 1], &image[min(row + apart, rows - 1), 0, 1]
+            above = &image[max(row - apart, 0), 0, 1]
+            below = &image[min(row + apart, rows - 1), 0, 1]
             own, total = &image[row, 0, 1], 0
             for x in range(columns):
-                total += THIRD * own[x * stride] + upper * above[x * stride] + (2 * THIRD - upper) * below[x * stride]
+                at = x * stride
+                total += upper * above[at] + THIRD * own[at] + (2 * THIRD - upper) * below[at]
                 running[x + 1] = total
             running[columns + 1], last, owed = total, 0, 0
             for x in range(width):
