@@ -20,7 +20,7 @@ LAYERS = [
     {"forest", "lens"},
     {"settings", "measurements"},
     {"messages", "tables", "files", "boxes"},
-    {"records", "angles", "errors", "input_health", "litert", "__version__"},
+    {"records", "angles", "errors", "input_health", "litert", "worker", "__version__"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 TRAINER_ONLY = {"pedcue_trainer", "torch", "cv2", "scipy", "sklearn", "matplotlib", "tqdm"}

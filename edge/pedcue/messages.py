@@ -11,6 +11,8 @@ from pedcue.records import MotionSource
 
 Cue = Literal["none", "watch", "caution", "warning"]
 CUES: tuple[Cue, ...] = ("none", "watch", "caution", "warning")
+ALERTS = CUES[2:]
+"""The cues that ask something of the driver."""
 Why = Literal[
     "collision",  # expected in the path when the vehicle gets there
     "in_path",
@@ -136,7 +138,7 @@ class FrameMessage(Struct, kw_only=True):
     calibrated: bool
     vehicle: Motion = Motion()
     cue: Cue | Literal["unknown"]
-    pedestrians: list[Pedestrian]
+    pedestrians: list[Pedestrian]  # the most urgent first; every output keeps this order
 
 
 class CueMessage(Struct, kw_only=True):

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +61,11 @@ def _separator(text: str) -> str:
     """The separator found on most lines. Commas lose a tie, as they may be decimal commas."""
     lines = text[:65536].splitlines()
     return max(reversed(_SEPARATORS), key=lambda mark: sum(mark in line for line in lines))
+
+
+def encode_rows(rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> bytes:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue().encode(encoding, "replace")
 
 
 def as_text(cell: str, guard: str = "'") -> str:

@@ -115,9 +115,9 @@ def test_status_and_doctor_show_each_input_and_what_was_dropped(
 
 
 def test_cues_on_can_decode_with_the_published_dbc():
-    crowd = [person(id, "watch") for id in range(5)]
-    crowd += [person(263, "warning", x_m=14.2, y_m=-2.6, ttc_s=1.9, looking=0.08, crossing=0.93)]
+    crowd = [person(263, "warning", x_m=14.2, y_m=-2.6, ttc_s=1.9, looking=0.08, crossing=0.93)]
     crowd += [person(9, "caution", kind="cyclist", x_m=900.0, y_m=-90.0, ttc_s=99.0)]
+    crowd += [person(id, "watch") for id in range(5)]
     message = report(cue="warning", status="degraded", reason="dark", pedestrians=crowd).message
     encoder = CueEncoder()
     frame, first, second, third = (

@@ -88,7 +88,7 @@ def feed(camera):
     feed = CameraFeed("picamera", lambda: open_camera("picamera", SMALL))
     yield feed
     feed.close()
-    feed._thread.join(
+    feed._worker.stop(
         0 if camera.folder.joinpath("condition").read_text() == "hangs_on_close" else 10
     )
 

@@ -105,6 +105,8 @@ def test_a_log_that_is_cut_off_is_replayed_up_to_the_cut(driven, tmp_path):
     assert kept == messages[: len(kept)]
     assert result.returncode == 1
     assert f"cut.mcap: cut off or damaged after {kept[-1]['t']:.1f} s" in result.stderr
+    with pytest.raises(PedcueError, match=r"cut\.mcap: cut off or damaged"):
+        list(LoggedDrive(cut).measurements())
 
 
 def test_a_log_is_never_overwritten_unasked(driven, tmp_path):

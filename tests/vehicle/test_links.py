@@ -201,7 +201,7 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
 
 def test_serial_carries_on_after_being_unplugged_and_sends_nothing_old(cable, started):
     link = started(SerialLink(Serial(str(cable.path))))
-    crowd = [person(id, "watch") for id in range(40)] + [person(99, "caution")]
+    crowd = [person(99, "caution")] + [person(id, "watch") for id in range(40)]
     outcome = UpdateOutcome("refused", 4, "older")
     send_until(link, lambda: cable.sentences("PCUEU"), pedestrians=crowd, update=outcome)
     sent, left_out = map(int, cable.sentences("PCUEF")[0][-2:])

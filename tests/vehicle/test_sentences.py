@@ -43,9 +43,7 @@ def test_sentences_keep_their_length_order_and_count_whatever_the_values(crowd, 
     text = sentences.frame_sentences(message, budget)
     summary, *sent = map(fields_of, text.splitlines(keepends=True))
     assert [int(count) for count in summary[-2:]] == [len(sent), len(crowd) - len(sent)]
-    assert [fields[3] for fields in sent] == sorted((p.cue for p in crowd), key=CUES.index)[::-1][
-        : len(sent)
-    ]
+    assert [fields[3] for fields in sent] == [each.cue for each in crowd[: len(sent)]]
     assert bool(sent) == bool(crowd)
     assert len(sent) <= 1 or len(text) <= budget
 
@@ -68,6 +66,6 @@ def test_the_longest_person_and_outcome_fit():
 
 def test_the_most_urgent_persons_kind_road_and_why_follow_the_people():
     rider = person(7, "warning", kind="cyclist", on_road=0.934, why="collision")
-    message = report(3, pedestrians=[person(1, "watch", why="near_path"), rider]).message
+    message = report(3, pedestrians=[rider, person(1, "watch", why="near_path")]).message
     *_, last = sentences.frame_sentences(message, 345).splitlines(keepends=True)
     assert fields_of(last) == ["PCUEW", "3", "7", "C", "93", "collision"]

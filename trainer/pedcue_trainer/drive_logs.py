@@ -19,6 +19,13 @@ from pedcue.sources.video import read_video
 from pedcue.world import Models, World
 
 
+def decide(
+    frames: Iterable[Frame], bundle: Bundle, settings: Settings | None = None
+) -> list[FrameMessage]:
+    pipeline = Pipeline(settings, bundle)
+    return [pipeline.step(frame).message for frame in frames]
+
+
 def measure(frames: Iterable[Frame], bundle: Bundle, settings: Settings) -> Iterator[Measurements]:
     pipeline = Pipeline(settings, bundle)
     for frame in frames:

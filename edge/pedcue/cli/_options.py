@@ -32,6 +32,12 @@ set_option = click.option(
     multiple=True,
     help="One setting, which wins over every file. May be repeated.",
 )
+model_option = click.option(
+    "--model", type=EXISTING_FOLDER, help="A folder of your own models, unsigned."
+)
+detector_option = click.option(
+    "--detector", type=EXISTING_FILE, help="Another person detector (.tflite)."
+)
 force_option = click.option(
     "--force",
     is_flag=True,

@@ -16,10 +16,11 @@ import click
 
 from pedcue.cli._options import (
     EXISTING_FILE,
-    EXISTING_FOLDER,
     Command,
     config_option,
+    detector_option,
     force_option,
+    model_option,
     set_option,
     start_logging,
 )
@@ -49,8 +50,8 @@ _PICTURE_OPTIONS = (
     click.option(
         "--log", type=_OUTPUT_FILE, help="Write the drive log (.mcap), which has no pictures."
     ),
-    click.option("--detector", type=EXISTING_FILE, help="Another person detector (.tflite)."),
-    click.option("--model", type=EXISTING_FOLDER, help="A folder of your own models, unsigned."),
+    detector_option,
+    model_option,
     click.option(
         "--boxes", type=EXISTING_FILE, help="Tracks or detections, in place of the detector."
     ),

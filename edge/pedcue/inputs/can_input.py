@@ -31,7 +31,7 @@ class CanInput(Connection):
 
     def _serve(self) -> None:
         asked_s = -math.inf
-        while not self._closing.is_set():
+        while not self._worker.stopping.is_set():
             if self._settings.sends and time.monotonic() - asked_s >= _REQUEST_EVERY_S:
                 asked_s = time.monotonic()
                 self._ask_for_speed()

@@ -19,7 +19,7 @@ class GpsInput(Connection):
         self._port.open()
 
     def _serve(self) -> None:
-        while not self._closing.wait(POLL_S):
+        while not self._worker.stopping.wait(POLL_S):
             for line in self._port.take_lines():
                 self._hear(read_sentence(line.decode("ascii", "replace")).heard)
             self._note(None)

@@ -7,7 +7,6 @@ from cantools.database import can
 from crccheck.crc import Crc8SaeJ1850
 
 from pedcue.messages import FrameMessage, Pedestrian
-from pedcue.outputs.urgency import by_urgency
 
 DBC = Path(__file__).parents[1] / "assets" / "pedcue.dbc"
 _COUNTER_WRAP = 16
@@ -30,7 +29,7 @@ class CueEncoder:
             "valid_ms": message.valid_ms,
             "clock_ms": clock_ms % (1 << 16),
         }
-        people = by_urgency(message.pedestrians)
+        people = message.pedestrians
         payloads = [self._pack(self._frame, summary)] + [
             self._pack(layout, _person(people[rank]) if rank < len(people) else _NOBODY)
             for rank, layout in enumerate(self._people)

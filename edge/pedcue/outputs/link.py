@@ -47,7 +47,7 @@ class Link(Connection):
         return [(ms, report) for ms, report in waiting if now_ms - ms < report.message.valid_ms]
 
     def _serve(self) -> None:
-        while self._queue or not self._closing.is_set():
+        while self._queue or not self._worker.stopping.is_set():
             self._queued.wait(POLL_S)
             self._queued.clear()
             self._listen()

@@ -1,7 +1,6 @@
 """The serial protocol: sentences in the style of NMEA 0183, described in docs/outputs.md."""
 
 from pedcue.messages import FrameMessage, Orientation, Pedestrian, UpdateOutcome
-from pedcue.outputs.urgency import by_urgency
 from pedcue.transport.checksum import nmea_checksum
 
 _WRAP = 65536
@@ -13,11 +12,11 @@ def sentence(*fields: object) -> bytes:
 
 
 def frame_sentences(message: FrameMessage, budget_bytes: int) -> bytes:
-    """The summary, then people by urgency while they fit. The most urgent is always sent."""
+    """The summary, then people while they fit. The first, the most urgent, is always sent."""
     seq = message.seq % _WRAP
     people: list[bytes] = []
     budget_bytes -= len(_summary(message, 99, 999))
-    urgent = by_urgency(message.pedestrians)[:99]
+    urgent = message.pedestrians[:99]
     why = b"".join(_why(seq, person) for person in urgent[:1] if person.why)
     budget_bytes -= len(why)
     for person in urgent:

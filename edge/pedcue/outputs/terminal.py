@@ -54,13 +54,13 @@ class Terminal:
 
 
 def describe(message: FrameMessage) -> str:
-    """One frame in one line, with the person who has its highest cue."""
+    """One frame in one line, with its most urgent person."""
     status = describe_health(message)
     line = (
         f"{message.t:7.1f} s  {status}  {message.cue.upper()}  people: {len(message.pedestrians)}"
     )
     if message.pedestrians:
-        person = max(message.pedestrians, key=lambda person: CUES.index(person.cue))
+        person = message.pedestrians[0]
         line += f"  #{person.id}"
         line += f" body {person.body.view}" if person.body else ""
         line += f" head {person.head.view}" if person.head else ""

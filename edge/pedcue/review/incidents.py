@@ -57,7 +57,7 @@ class Incident:
 
 class _Moment(NamedTuple):
     message: FrameMessage
-    size_px: tuple[int, int] | None
+    size_px: tuple[int, int]
     bumper_m: complex
     heading: complex
     """Of length 1. Both are by dead reckoning, from the drive's start."""
@@ -82,7 +82,7 @@ class IncidentFinder:
         began = self._file_began
         if not began or began.file != message.file or not message.file_frame:
             self._file_began = message
-        size_px = report.measured.size_px if report.measured else None
+        size_px = (report.measured and report.measured.size_px) or (1, 1)
         moment = _Moment(message, size_px, self._bumper_m, self._heading)
         begins = message.cue == "warning" and not self._first
         if begins or not self._moments or t_s - self._moments[-1].message.t >= _STEP_S:
@@ -133,6 +133,8 @@ class IncidentFinder:
 
         shown_s, speed_mps = start_s - _SHOWN_BEFORE_S, first.message.vehicle.speed_mps
         last_s = max(moment.message.t for moment, _ in track)
+        sizes_px = {moment.size_px for moment, _ in track}
+        focal_px = {size_px: Lens(settings.camera, size_px).focal_px for size_px in sizes_px}
         return Incident(
             start_s=start_s,
             end_s=self._warned_s,
@@ -150,7 +152,7 @@ class IncidentFinder:
             vehicle_width_m=settings.vehicle.width_m,
             vehicle_path=[place(m, 0) for m in self._moments if shown_s <= m.message.t <= last_s],
             person_path=[
-                place(m, _ahead_m(p, m.size_px, settings))
+                place(m, _ahead_m(p, focal_px[m.size_px]))
                 for m, p in track
                 if m.message.t >= shown_s
             ],
@@ -167,10 +169,9 @@ def _looked(before: list[Pedestrian], settings: Settings) -> Looked:
     return "yes" if max(read) >= settings.cues.look_probability else "no"
 
 
-def _ahead_m(person: Pedestrian, size_px: tuple[int, int] | None, settings: Settings) -> complex:
+def _ahead_m(person: Pedestrian, focal_px: float) -> complex:
     """With no lens set, a distance is guessed as the cues guess it."""
     x_m = person.x_m
     if x_m is None:
-        focal_px = Lens(settings.camera, size_px or (1, 1)).focal_px
         x_m = focal_px * ADULT_M / max(person.box[3] - person.box[1], 1)
     return complex(x_m, person.y_m or 0)

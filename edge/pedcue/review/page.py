@@ -1,7 +1,5 @@
 """Writes the page and its tables."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,7 +15,7 @@ from pedcue.review.incidents import Incident
 from pedcue.review.pictures import Pictures
 from pedcue.review.survey import Change, Survey
 from pedcue.review.timeline import Span
-from pedcue.tables import as_text
+from pedcue.tables import as_text, encode_rows
 
 PAGE, INCIDENTS, CHANGES = "index.html", "incidents.csv", "changes.csv"
 
@@ -97,19 +95,16 @@ def write(
         FromAbove=FromAbove,
     )
     write_whole(folder / PAGE, page.encode(errors="replace"))
-    _write_table(folder / INCIDENTS, incidents)
+    _write_entries(folder / INCIDENTS, incidents)
     if against:
-        _write_table(folder / CHANGES, changes)
+        _write_entries(folder / CHANGES, changes)
     else:
         (folder / CHANGES).unlink(missing_ok=True)
 
 
-def _write_table(path: Path, entries: Iterable[Entry]) -> None:
-    table = csv.writer(text := io.StringIO())
-    table.writerow(_HEADINGS[path.name])
-    for entry in entries:
-        table.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in _row(entry))
-    write_whole(path, text.getvalue().encode("utf-8-sig", "replace"))
+def _write_entries(path: Path, entries: Iterable[Entry]) -> None:
+    rows = ([as_text(c) if isinstance(c, str) else c for c in _row(entry)] for entry in entries)
+    write_whole(path, encode_rows([_HEADINGS[path.name], *rows], "utf-8-sig"))
 
 
 def _row(entry: Entry) -> list[object]:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pedcue.messages import BLINDING, CUES, FrameMessage, Reason
+from pedcue.messages import ALERTS, BLINDING, CUES, FrameMessage, Reason
 from pedcue.outputs.clip import AFTER_S
 
 MOST_SPANS = 480
@@ -72,7 +72,7 @@ class Timeline:
         self._longest: list[Blindness] = []
         self._blind: Blindness | None = None
         self._seq: int | None = None
-        self._cued_s = dict.fromkeys(CUES[2:], -math.inf)
+        self._cued_s = dict.fromkeys(ALERTS, -math.inf)
 
     @property
     def whole(self) -> Span:

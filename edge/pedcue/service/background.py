@@ -3,15 +3,13 @@
 import contextlib
 import logging
 import queue
-import threading
 from dataclasses import replace
 
 from pedcue.errors import PedcueError
 from pedcue.outputs.report import Output, Report
+from pedcue.worker import Worker
 
 log = logging.getLogger(__name__)
-
-_CLOSE_S = 0.4
 
 
 class Background:
@@ -23,8 +21,8 @@ class Background:
         self._pictures = pictures
         self._queue: queue.Queue[Report | None] = queue.Queue(waiting or (2 if pictures else 64))
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._work, name="output", daemon=True)
-        self._thread.start()
+        self._worker = Worker("output", self._work)
+        self._worker.start()
 
     def send(self, report: Report) -> None:
         if isinstance(self._error, BrokenPipeError):
@@ -35,7 +33,7 @@ class Background:
 
     def close(self) -> None:
         self._put(None)
-        self._thread.join(_CLOSE_S)
+        self._worker.stop()
         if self._error:
             raise self._error
 

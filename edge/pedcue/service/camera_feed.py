@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pedcue.service.freeze import FreezeCheck
 from pedcue.service.mailbox import Mailbox
 from pedcue.service.systemd import watchdog
 from pedcue.sources.camera import Camera, Unplugged
+from pedcue.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,6 @@ STUCK_S = 5.0
 STUCK_OPENING_S = 30.0
 # After a bad start picamera2 may fail in this process for good, and leaks descriptors at each try.
 FRUITLESS_TRIES = 20
-_CLOSE_S = 0.4
 _SAME_OUTAGE_S = 10.0
 
 
@@ -35,7 +34,6 @@ class CameraFeed:
         self._name = name
         self._open_camera = open_camera
         self._mailbox = Mailbox()
-        self._closing = threading.Event()
         self._started_s = time.monotonic()
         self._trouble: Reason | None = "starting"
         self.problem: str | None = None
@@ -46,10 +44,10 @@ class CameraFeed:
         self._failed_s = -math.inf
         self._count = 0
         self._freeze = FreezeCheck()
-        self._thread = threading.Thread(target=self._keep_open, name="camera", daemon=True)
+        self._worker = Worker("camera", self._keep_open)
 
     def start(self) -> None:
-        self._thread.start()
+        self._worker.start()
 
     def now_s(self) -> float:
         """On the clock of the frames' `t_s`."""
@@ -77,12 +75,10 @@ class CameraFeed:
         return self._mailbox.take(timeout_s)
 
     def close(self) -> None:
-        self._closing.set()
-        if self._thread.is_alive():
-            self._thread.join(_CLOSE_S)
+        self._worker.stop()
 
     def _keep_open(self) -> None:
-        while not self._closing.is_set():
+        while not self._worker.stopping.is_set():
             try:
                 with self._deadline(STUCK_OPENING_S), watchdog.patience():
                     camera = self._open_camera()
@@ -91,7 +87,7 @@ class CameraFeed:
                 self._note("no_camera", error)
             else:
                 self._use(camera)
-            self._closing.wait(REOPEN_S)
+            self._worker.stopping.wait(REOPEN_S)
 
     def _use(self, camera: Camera) -> None:
         try:
@@ -107,7 +103,7 @@ class CameraFeed:
 
     def _capture(self, camera: Camera) -> None:
         opened_s = time.monotonic()
-        while not self._closing.is_set():
+        while not self._worker.stopping.is_set():
             with self._deadline(STUCK_S):
                 frame = camera.read()
             if self._freeze.is_repeat(frame.image):

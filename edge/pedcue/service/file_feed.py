@@ -1,15 +1,17 @@
 """Recorded footage, decoded one frame ahead of the loop."""
 
 import itertools
-import threading
 import time
 from typing import TYPE_CHECKING
 
 from pedcue.records import Frame
 from pedcue.service.mailbox import Mailbox
+from pedcue.worker import Worker
 
 if TYPE_CHECKING:
     from pedcue.sources.drive import Drive
+
+_LONGEST_DECODE_S = 1.0
 
 
 class FileFeed:
@@ -22,12 +24,11 @@ class FileFeed:
         self._frames = itertools.chain([first], frames)
         self._realtime = realtime
         self._mailbox = Mailbox()
-        self._closing = threading.Event()
         self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._decode, name="decoder", daemon=True)
+        self._worker = Worker("decoder", self._decode)
 
     def start(self) -> None:
-        self._thread.start()
+        self._worker.start()
 
     @property
     def finished(self) -> bool:
@@ -45,17 +46,15 @@ class FileFeed:
         return frame.index % length if length else frame.index
 
     def close(self) -> None:
-        self._closing.set()
         self._mailbox.close()
-        if self._thread.is_alive():
-            self._thread.join(1.0)
+        self._worker.stop(_LONGEST_DECODE_S)
 
     def _decode(self) -> None:
         started_s = time.monotonic()
         try:
             for frame in self._frames:
                 if self._realtime:
-                    self._closing.wait(started_s + frame.t_s - time.monotonic())
+                    self._worker.stopping.wait(started_s + frame.t_s - time.monotonic())
                 if not self._mailbox.put(frame):
                     break
         except BaseException as error:

@@ -21,13 +21,13 @@ from pedcue.settings.fleet import with_fleet
 from pedcue.settings.layers import Layers
 from pedcue.update.state import Slot, State
 from pedcue.update.store import Store
+from pedcue.worker import Worker
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.5
 _SLOW_DISK_S = 1.0
 _STUCK_LOADING_S = 60.0
-_CLOSE_S = 0.4
 
 
 class _Loaded(NamedTuple):
@@ -72,8 +72,7 @@ class ModelKeeper:
         self._running: Slot | None = None
         self._has_frames = False
         self._healthy_frames = self._slow_frames = 0
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="models", daemon=True)
+        self._worker = Worker("models", self._watch)
 
     def load_now(self) -> None:
         """Loads on the caller's thread, so that a refusal is raised here. For footage."""
@@ -81,8 +80,8 @@ class ModelKeeper:
         self._follow_state()
 
     def start(self) -> None:
-        self._thread.start()
-        threading.Thread(target=self._bridge_a_slow_disk, name="defaults", daemon=True).start()
+        self._worker.start()
+        Worker("defaults", self._bridge_a_slow_disk).start()
 
     def take(self) -> Bundle | None:
         """A bundle to switch to before the next frame, if there is one."""
@@ -122,27 +121,25 @@ class ModelKeeper:
             if state.trial and state.trial == self._counted_start:
                 state.trial_starts -= 1
 
-        self._closing.set()
-        if self._thread.is_alive():
-            self._thread.join(_CLOSE_S)
+        stopped = self._worker.stop()
         with self._locks:
-            if orderly and self._in_charge and not self._thread.is_alive():
+            if orderly and self._in_charge and stopped:
                 self._judge_trial()
                 self._record(forgive)
 
     def _watch(self) -> None:
         try:
-            while not self._closing.is_set():
+            while not self._worker.stopping.is_set():
                 self._judge_trial()
                 self._follow_state()
-                self._closing.wait(POLL_S)
+                self._worker.stopping.wait(POLL_S)
         except Exception as error:
             self._loaded.put(error)
 
     def _bridge_a_slow_disk(self) -> None:
         """The default models give the cues while the state folder keeps `_watch` waiting."""
         try:
-            while not self._closing.wait(_SLOW_DISK_S) and self._chosen == "nothing yet":
+            while not self._worker.stopping.wait(_SLOW_DISK_S) and self._chosen == "nothing yet":
                 if self._loading_since_s is None:
                     log.warning("%s is slow; starting on the default models", self._store.folder)
                     self._offer(self._load(None), only_first=True)

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import threading
 import time
 from pathlib import Path
 
@@ -14,12 +13,13 @@ from pedcue.measurements import Mounting
 from pedcue.scene.aim import Aim
 from pedcue.settings.scene import Camera
 from pedcue.update.durable import replace_whole
+from pedcue.worker import Worker
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "mounting.json"
 
-_POLL_S, _CLOSE_S = 0.5, 0.4
+_POLL_S = 0.5
 # An SD card wears, so only a real change is written, and seldom.
 _CHANGE_DEG, _WRITE_EVERY_S = 0.2, 60.0
 
@@ -40,9 +40,9 @@ class MountingMemory:
         self._path, self._source = state_dir / FILE_NAME, source
         self._kept: Kept | None = None
         self._learned: Kept | None = None
-        self._warned, self._closing = False, threading.Event()
-        self._thread = threading.Thread(target=self._work, name="mounting", daemon=True)
-        self._thread.start()
+        self._warned = False
+        self._worker = Worker("mounting", self._work)
+        self._worker.start()
 
     def exchange(self, camera: Camera, aim: Aim | None) -> Mounting | None:
         """Takes what `aim` has learned, and gives what is remembered if it has nothing to go by."""
@@ -55,8 +55,7 @@ class MountingMemory:
         return kept.mounting if kept and wanted and fits else None
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join(_CLOSE_S)
+        self._worker.stop()
 
     def _work(self) -> None:
         due_s, closing = -math.inf, False
@@ -70,7 +69,7 @@ class MountingMemory:
                 due_s = time.monotonic() + _WRITE_EVERY_S
             if closing:
                 return
-            closing = self._closing.wait(_POLL_S)
+            closing = self._worker.stopping.wait(_POLL_S)
 
     def _is_news(self, learned: Kept) -> bool:
         if not (kept := self._kept) or (kept.source, kept.lens) != (learned.source, learned.lens):

@@ -64,7 +64,9 @@ class LoggedDrive:
         self.start_ns = first.log_time
 
     def measurements(self) -> Iterator[Measurements]:
-        return (each for _, each in self._records(Measurements))
+        """A log that is not whole ends in an error."""
+        yield from (each for _, each in self._records(Measurements))
+        self._check_whole()
 
     def as_given(self) -> Iterator[Report]:
         """What was said on the drive."""
@@ -108,6 +110,9 @@ class LoggedDrive:
                 log.warning(text, self.path, missing, report.message.t)
             expected = report.message.seq + 1
             yield report
+        self._check_whole()
+
+    def _check_whole(self) -> None:
         if troubles := self.damage + self.cut_off:
             raise PedcueError("\n".join(troubles))
 

@@ -5,11 +5,12 @@ import threading
 import time
 from abc import ABC, abstractmethod
 
+from pedcue.worker import STOP_S, Worker
+
 log = logging.getLogger(__name__)
 
 POLL_S = 0.02
 RETRY_S = 0.5
-_CLOSE_S = 0.4
 _SETTLED_S = 10.0
 
 
@@ -20,33 +21,30 @@ class Connection(ABC):
         self.problem: str | None = "connecting"
         self._retry_s = retry_s
         self._failed_s: float | None = None
-        self._closing = threading.Event()
         self._tried = threading.Event()
-        self._thread = threading.Thread(target=self._keep_connected, name=name, daemon=True)
+        self._worker = Worker(name, self._keep_connected)
 
     def start(self) -> None:
-        self._thread.start()
+        self._worker.start()
 
     def wait_for_first_try(self, timeout_s: float) -> None:
         self._tried.wait(timeout_s)
 
     def close(self) -> None:
-        self._closing.set()
-        if self.connected:
-            self._thread.join(_CLOSE_S)
+        self._worker.stop(STOP_S if self.connected else 0.0)
 
     @abstractmethod
     def _connect(self) -> None: ...
 
     @abstractmethod
     def _serve(self) -> None:
-        """Works until `_closing` is set, or raises."""
+        """Works until the worker is stopping, or raises."""
 
     @abstractmethod
     def _disconnect(self, orderly: bool) -> None: ...
 
     def _keep_connected(self) -> None:
-        while not self._closing.is_set():
+        while not self._worker.stopping.is_set():
             try:
                 self._connect()
                 self.connected = True
@@ -61,7 +59,7 @@ class Connection(ABC):
                 self._disconnect(orderly=self.connected)
             except Exception as error:
                 log.debug("%s: while closing: %s", self.name, error)
-            self._closing.wait(self._retry_s)
+            self._worker.stopping.wait(self._retry_s)
 
     def _note(self, problem: str | None) -> None:
         """One line in the log when an outage begins and one when it is over, however it flaps."""

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from pedcue.bundle import Bundle
-from pedcue.cli._options import EXISTING_FILE, EXISTING_FOLDER, Command
+from pedcue.cli._options import Command, detector_option, model_option
 
 logs_option = click.option(
     "--logs",
@@ -20,8 +20,8 @@ logs_option = click.option(
 def bundle_options(command: Command) -> Command:
     """--model and --detector, passed on as `bundle`."""
 
-    @click.option("--model", type=EXISTING_FOLDER, help="A folder of your own models.")
-    @click.option("--detector", type=EXISTING_FILE, help="Another person detector (.tflite).")
+    @model_option
+    @detector_option
     @functools.wraps(command)
     def with_bundle(model: Path | None, detector: Path | None, **arguments: Any) -> None:
         command(bundle=Bundle.load(model, detector=detector), **arguments)

@@ -7,22 +7,17 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from pedcue.angles import VIEWS, YAW_CENTRES_DEG, view_index, wrap_deg
-from pedcue.boxes import iou
+from pedcue.angles import VIEWS, YAW_CENTRES_DEG, view_index
 from pedcue.bundle import Bundle
 from pedcue.forest import Forest
 from pedcue.forest.axes import peak_deg
 from pedcue.messages import Pedestrian
 from pedcue.perception.orientation import OrientationReader, yaw_axis
 from pedcue.pipeline import Pipeline
-from pedcue.records import Flags, Floats, Tracks
-from pedcue.settings import Settings
-from pedcue.sources.images import list_images, read_folder, read_image
+from pedcue.records import Flags, Tracks
 from pedcue.sources.video import read_video
-from pedcue_trainer.data import kitti
 from pedcue_trainer.data.jaad import UNLABELLED, Clip
 from pedcue_trainer.data.manifest import manifest_samples
-from pedcue_trainer.evaluate.distance import camera_of
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap, share
 from pedcue_trainer.evaluate.scores import Scores, calibration_error, score_axis
 from pedcue_trainer.recipe import ManifestSource
@@ -135,22 +130,3 @@ def single_crop_scores(manifest: Path, body: Forest, test_rows_only: bool) -> Sc
     samples = [sample for sample, is_test in marked if is_test or not test_rows_only]
     answers = body.histograms(np.stack([sample.crop for sample in samples]))
     return score_axis(axis, answers[axis.name], samples)
-
-
-def kitti_yaw_errors_deg(sequence: kitti.Sequence, bundle: Bundle) -> Floats:
-    """For each label, with our own detector; NaN if it is occluded or not found, 180 if unread."""
-    height_px, width_px = read_image(list_images(sequence.images)[0]).shape[:2]
-    pipeline = Pipeline(Settings(camera=camera_of(sequence, (width_px, height_px))), bundle)
-    errors_deg = np.full(len(sequence.frames), np.nan)
-    for frame in read_folder(sequence.images, kitti.FPS):
-        people = pipeline.step(frame).message.pedestrians
-        boxes = np.array([person.box for person in people], np.float32).reshape(-1, 4)
-        for row in np.flatnonzero((sequence.frames == frame.index) & ~sequence.occluded):
-            overlaps = iou(sequence.boxes[[row]], boxes)[0]
-            if overlaps.max(initial=0) >= kitti.MATCH_IOU:
-                body = people[overlaps.argmax()].body
-                yaw_deg = body.yaw_deg if body else None
-                errors_deg[row] = (
-                    180 if yaw_deg is None else abs(wrap_deg(yaw_deg - sequence.yaw_deg[row]))
-                )
-    return errors_deg

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from pedcue.bundle import Bundle
-from pedcue.messages import CUES, FrameMessage
-from pedcue.pipeline import Pipeline
+from pedcue.messages import ALERTS
 from pedcue.records import Frame
 from pedcue.sources.video import read_video
+from pedcue_trainer.drive_logs import decide
 from pedcue_trainer.evaluate.blinding import encoded, scaled
 
 _OTHER_CRF, _OTHER_SIZE_PX, _OTHER_FRAMES = 28, (640, 360), 45
@@ -25,14 +25,9 @@ def upset(video: Path, other: Path, bundle: Bundle) -> dict[str, tuple[int, int]
 
     A frame is kept if it has that cue or is flagged. Nothing, if the clip has no `caution`.
     """
-
-    def run(frames: Iterable[Frame]) -> list[FrameMessage]:
-        pipeline = Pipeline(bundle=bundle)
-        return [pipeline.step(frame).message for frame in frames]
-
     frames = scaled(read_video(video))
-    cues = [message.cue for message in run(frames)]
-    if not (highest := next((cue for cue in CUES[:1:-1] if cue in cues), None)):
+    cues = [message.cue for message in decide(frames, bundle)]
+    if not (highest := next((cue for cue in reversed(ALERTS) if cue in cues), None)):
         return {}
     cued = [index for index, cue in enumerate(cues) if cue == highest]
     at = max(cued[0] - _LEAD_FRAMES, 1)
@@ -45,7 +40,7 @@ def upset(video: Path, other: Path, bundle: Bundle) -> dict[str, tuple[int, int]
     }
     outcomes = {}
     for name, upset_frames in footage.items():
-        messages = run(upset_frames)[-len(frames) :]
+        messages = decide(upset_frames, bundle)[-len(frames) :]
         kept = (messages[i].cue in (highest, "warning", "unknown") for i in cued)
         outcomes[name] = sum(kept), len(cued)
     return outcomes

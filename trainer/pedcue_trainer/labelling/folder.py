@@ -1,7 +1,5 @@
 """Writes labelled crops as manifests, contact sheets, a table for corrections, and recipes."""
 
-import csv
-import io
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +13,7 @@ import PIL.ImageDraw
 from pedcue.files import write_whole
 from pedcue.forest import FrontEnd
 from pedcue.sources.images import read_image
+from pedcue.tables import encode_rows
 from pedcue_trainer.labelling.journal import Crop
 
 PARTS, CROPS, PEOPLE = ("body", "head"), "crops", "people.csv"
@@ -63,7 +62,8 @@ def write_labels(folder: Path, crops: list[Crop]) -> dict[str, int]:
         if f"{CROPS}/{path.name}" not in kept:
             path.unlink()
     (folder / "sheets").mkdir(exist_ok=True)
-    _write_table(folder / PEOPLE, [("person", *PARTS), *((name, "", "") for name in people)])
+    uncorrected = [("person", *PARTS), *((name, "", "") for name in people)]
+    write_whole(folder / PEOPLE, encode_rows(uncorrected))
     return {part: _write_part(folder, part, people) for part in PARTS}
 
 
@@ -76,18 +76,13 @@ def _write_part(folder: Path, part: str, people: dict[str, list[Crop]]) -> int:
                 labels = view.view, view.yaw_deg, view.confidence
                 rows.append([crop.image, *labels, name, *view.box, "model-labelled"])
                 numbered[name].append((len(rows), crop))
-    _write_table(folder / f"{part}.csv", rows)
+    write_whole(folder / f"{part}.csv", encode_rows(rows))
     (folder / f"{part}.toml").write_text(_RECIPE.format(part=part), encoding="utf-8")
     strips = [*numbered.items()]
     for page, first in enumerate(range(0, len(strips), _SHEET_PEOPLE), 1):
         sheet = _sheet(folder, part, strips[first : first + _SHEET_PEOPLE])
         sheet.save(folder / "sheets" / f"{part}-{page:03}.jpg", quality=90)
     return len(rows) - 1
-
-
-def _write_table(path: Path, rows: list[Any]) -> None:
-    csv.writer(text := io.StringIO()).writerows(rows)
-    write_whole(path, text.getvalue().encode())
 
 
 def _sheet(folder: Path, part: str, people: list[tuple[str, list[_Numbered]]]) -> PIL.Image.Image:

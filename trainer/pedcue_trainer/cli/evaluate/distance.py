@@ -11,8 +11,8 @@ from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data import kitti
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.drive_logs import measure, replay
-from pedcue_trainer.evaluate.distance import MAX_DISTANCE_M, camera_of, relative_errors
 from pedcue_trainer.evaluate.intervals import bootstrap
+from pedcue_trainer.evaluate.on_kitti import MAX_DISTANCE_M, camera_of, distance_errors
 
 
 @click.command("distance")
@@ -31,7 +31,7 @@ def command(bundle: Bundle) -> None:
     rows = []
     for name, camera in cameras.items():
         messages = replay(drive, bundle.world_models, Settings(camera=camera))
-        errors = relative_errors(sequence, messages)
+        errors = distance_errors(sequence, messages)
         found = ~np.isnan(errors)
         rows.append((name, *_figures(errors[found], sequence.ids[found])))
     echo_table(

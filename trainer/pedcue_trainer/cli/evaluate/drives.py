@@ -5,12 +5,10 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.bundle import Bundle
-from pedcue.messages import FrameMessage
+from pedcue.messages import ALERTS, FrameMessage
 from pedcue_trainer.cli._scoring import bundle_options, echo_table, logs_option
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.drive_logs import logged, replay
-
-_CUED = ("caution", "warning")
 
 
 @click.command("drives")
@@ -35,7 +33,7 @@ def _counts(messages: list[FrameMessage]) -> tuple[str, ...]:
     return (
         str(len(messages)),
         str(len({person.id for person in people if person.cue == "warning"})),
-        str(len({person.id for person in people if person.cue in _CUED})),
-        f"{np.mean([message.cue in _CUED for message in messages]):.1%}",
+        str(len({person.id for person in people if person.cue in ALERTS})),
+        f"{np.mean([message.cue in ALERTS for message in messages]):.1%}",
         f"{np.mean([message.cue == 'unknown' for message in messages]):.1%}",
     )

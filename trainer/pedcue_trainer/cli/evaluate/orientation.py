@@ -8,10 +8,10 @@ from pedcue_trainer.data import kitti
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.evaluate.intervals import bootstrap, share
+from pedcue_trainer.evaluate.on_kitti import yaw_errors_deg
 from pedcue_trainer.evaluate.orientation import (
     StreetScores,
     counted_rows,
-    kitti_yaw_errors_deg,
     play,
     single_crop_scores,
 )
@@ -59,7 +59,7 @@ def command(bundle: Bundle, split: str) -> None:
     click.echo(f"\nCalibration error of body confidence: {everyone.calibration_error():.3f}")
 
     sequence = kitti.read_sequence(data / "kitti")
-    errors_deg = kitti_yaw_errors_deg(sequence, bundle)
+    errors_deg = yaw_errors_deg(sequence, bundle)
     found = ~np.isnan(errors_deg)
     median = bootstrap(lambda at: float(np.median(errors_deg[found][at])), sequence.ids[found])
     click.echo(f"KITTI 17, median error of body yaw: {median:.0f} degrees on {found.sum()} boxes")

@@ -1,5 +1,4 @@
 from collections import Counter
-from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
@@ -7,16 +6,13 @@ import click
 from tqdm import tqdm
 
 from pedcue.bundle import Bundle
-from pedcue.messages import FrameMessage
-from pedcue.pipeline import Pipeline
-from pedcue.records import Frame
+from pedcue.messages import ALERTS, FrameMessage
 from pedcue.sources.video import read_video
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
+from pedcue_trainer.drive_logs import decide
 from pedcue_trainer.evaluate.blinding import DAMAGES, scaled
-
-_CUED = ("caution", "warning")
 
 
 @click.command("sight")
@@ -39,26 +35,21 @@ _CUED = ("caution", "warning")
 def command(names: tuple[str, ...], videos: tuple[Path, ...], bundle: Bundle) -> None:
     """Damage a clip, and count the frames that say `none` where the clean clip has a cue."""
     if videos:
-        rows = [(path.name, *_health(_run(read_video(path), bundle))) for path in videos]
+        rows = [(path.name, *_health(decide(read_video(path), bundle))) for path in videos]
         echo_table("Undamaged footage", ("", "frames", "ok", "changes", "reasons"), rows)
         return
     jaad = Jaad(shared_root() / "data/jaad")
     for name in names:
         frames = scaled(read_video(jaad.clip(name).video))
-        clean = _run(frames, bundle)
-        cued = [index for index, message in enumerate(clean) if message.cue in _CUED]
+        clean = decide(frames, bundle)
+        cued = [index for index, message in enumerate(clean) if message.cue in ALERTS]
         rows = [("clean", "0", *_health(clean)[1:])]
         for damage, spoil in tqdm(DAMAGES.items(), name, disable=None):
-            messages = _run(spoil(frames), bundle)
+            messages = decide(spoil(frames), bundle)
             silent = sum(messages[index].cue == "none" for index in cued)
             rows.append((damage, str(silent), *_health(messages)[1:]))
         heading = ("", f"none, of {len(cued)} cued frames", "ok", "changes", "reasons")
         echo_table(name, heading, rows)
-
-
-def _run(frames: Iterable[Frame], bundle: Bundle) -> list[FrameMessage]:
-    pipeline = Pipeline(bundle=bundle)
-    return [pipeline.step(frame).message for frame in frames]
 
 
 def _health(messages: list[FrameMessage]) -> tuple[str, ...]:
