@@ -1,18 +1,19 @@
 """Recipes of `kind = "crossing"`: a small net fitted by log loss, so that it is calibrated."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import logit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.files import check_replaceable, replacing, write_whole
-from pedcue.records import Floats
 from pedcue.scene.crossing import FEATURES, FORMAT_VERSION, CrossingFile
 from pedcue.settings.toml import load_toml
 from pedcue_trainer.crossing.samples import Samples, collect
@@ -20,6 +21,7 @@ from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
 
 MODEL_NAME = "crossing.json"
+_STEPS = 150
 _SAMPLES_NAME = "samples.npz"
 _MODEL_MARK = r'\A\{"version":\d+,"features":'
 _SAMPLES_MARK = r"\APK.*crossing\.npy"
@@ -72,42 +74,27 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
 
 
 def train(samples: Samples, units: int, decay: float, seed: int) -> CrossingFile:
-    rows, shares = samples.rows, (samples.weights / samples.weights.sum()).astype(np.float32)
-    low, high = np.percentile(rows, [1, 99], axis=0)
-    clipped = np.clip(rows, low, high)
-    mean, spread = clipped.mean(axis=0), clipped.std(axis=0) + 1e-3
-    inputs = np.column_stack([(clipped - mean) / spread, np.ones(len(rows))]).astype(np.float32)
-    target = samples.crossing.astype(np.float32)
-
-    def unpack(flat: Floats) -> tuple[Floats, Floats, float]:
-        return flat[: -units - 1].reshape(-1, units), flat[-units - 1 : -1], float(flat[-1])
-
-    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        first, second, bias = unpack(flat.astype(np.float32))
-        hidden = np.maximum(inputs @ first, 0)
-        logits = hidden @ second + bias
-        loss = np.sum(shares * (np.logaddexp(0, logits) - target * logits), dtype=np.float64)
-        error = (expit(logits) - target) * shares
-        first_gradient = inputs.T @ ((hidden > 0) * error[:, None]) * second
-        gradient = np.concatenate([first_gradient.ravel(), error @ hidden, [error.sum()]])
-        weights = np.append(flat[:-1], 0.0)
-        return float(loss + decay / 2 * weights @ weights), gradient + decay * weights
-
-    start = np.random.default_rng(seed).normal(0, 0.2, (len(FEATURES) + 2) * units + 1)
-    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 150})
-    first, second, bias = unpack(best.x)
+    low, high = np.percentile(samples.rows, [1, 99], axis=0)
+    clipped = np.clip(samples.rows, low, high)
+    mean, sigma = clipped.mean(axis=0), clipped.std(axis=0) + 1e-3
+    inputs = (clipped - mean) / sigma
+    # scikit-learn divides its penalty by the sum of the weights.
+    alpha = decay * samples.weights.sum()
+    net = MLPClassifier([units], solver="lbfgs", alpha=alpha, max_iter=_STEPS, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        net.fit(inputs, samples.crossing, sample_weight=samples.weights)
     # The weighting shaped the net; Platt's scaling makes it true to plain frames again.
-    logits = np.maximum(inputs @ first, 0) @ second + bias
-    platt = LogisticRegression(C=1e3).fit(logits[:, None], samples.crossing)
-    second, bias = second * platt.coef_.item(), float(platt.decision_function([[bias]])[0])
-    weights = first[:-1].T / spread
+    logits = logit(net.predict_proba(inputs)[:, 1:].clip(1e-9, 1 - 1e-9))
+    platt = LogisticRegression(C=1e3).fit(logits, samples.crossing)
+    (hidden_weights, output_weights), (hidden_biases, output_bias) = net.coefs_, net.intercepts_
+    weights = hidden_weights.T / sigma
     return CrossingFile(
         version=FORMAT_VERSION,
         features=list(FEATURES),
         low=low.round(5).tolist(),
         high=high.round(5).tolist(),
         hidden_weights=weights.round(5).tolist(),
-        hidden_biases=(first[-1] - weights @ mean).round(5).tolist(),
-        output_weights=second.round(5).tolist(),
-        output_bias=round(bias, 5),
+        hidden_biases=(hidden_biases - weights @ mean).round(5).tolist(),
+        output_weights=(output_weights[:, 0] * platt.coef_.item()).round(5).tolist(),
+        output_bias=round(platt.decision_function([output_bias]).item(), 5),
     )
