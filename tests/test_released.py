@@ -1,45 +1,181 @@
-"""What earlier releases left on people's disks still opens. The files come from git's history."""
+"""What earlier releases documented still runs, and what they left on people's disks still opens.
+
+Docs, models and recipes come from git's history. `released/` holds what each release's own
+`keygen`, `bundle`, `update` and `run` wrote, less the model files, which are its default ones.
+"""
 
 import io
+import json
+import re
+import runpy
+import shutil
 import subprocess
 import tarfile
+from itertools import islice
 from pathlib import Path
 
+import click
+import jsonschema
+import msgspec
+import numpy as np
 import pytest
+from click.testing import CliRunner
 
-from pedcue import Bundle
+from drawn_people import YAW_DEG, draw
+from pedcue import Bundle, Pipeline
+from pedcue.cli import main as runtime
+from pedcue.outputs.sentences import clock_sentence, frame_sentences
 from pedcue.settings.fleet import read_fleet_settings
 from pedcue.settings.layers import load_settings
 from pedcue.settings.toml import load_toml
+from pedcue.sources.video import read_video
 from pedcue.update import known_scene
+from pedcue.update.durable import why_not_lasting
+from pedcue_trainer.cli import group as trainer
+from pedcue_trainer.crossing import job as crossing
 from pedcue_trainer.detector.export import input_shapes
 from pedcue_trainer.detector.recipe import Recipe
+from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.simulate.scenario import load_scenario
+from pedcue_trainer.studies.declaration import load_study
+from vehicle import rig
 
 RELEASES = {"0.1.0": "7b43401"}
+PROGRAMS = {"pedcue": runtime, "pedcue-train": trainer}
+BUNDLE, TRAINER = "edge/pedcue/assets/bundle", "trainer/pedcue_trainer"
 
 
 @pytest.fixture(scope="module", params=RELEASES)
 def release(request, tmp_path_factory):
-    command = f"git archive {RELEASES[request.param]} edge/pedcue/assets firmware_config trainer"
-    found = subprocess.run(command, shell=True, cwd=Path(__file__).parents[1], capture_output=True)
+    """Its checkout, with what it wrote in `written`."""
+    command = f"git archive {RELEASES[request.param]}"
+    found = subprocess.run(command, shell=True, cwd=rig.REPO, capture_output=True)
     if found.returncode:
         pytest.skip("needs git and the project's history")
     with tarfile.open(fileobj=io.BytesIO(found.stdout)) as archive:
         archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
+    shutil.copytree(Path(__file__).with_name("released") / request.param, folder / "written")
+    for manifest in (folder / "written").rglob("manifest.json"):
+        for name in json.loads(manifest.read_text())["files"]:
+            shutil.copy(folder / BUNDLE / name, manifest.parent)
     return folder
 
 
+@pytest.fixture(autouse=True)
+def desk(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rig.write_clip(Path("drive.mp4"), 6)
+
+
+@pytest.fixture
+def on_its_unit(release, tmp_path):
+    if why := why_not_lasting(tmp_path):
+        pytest.skip(f"the temporary folder is {why}; set TMPDIR to a folder on a disk")
+    shutil.copytree(release / "written", tmp_path, dirs_exist_ok=True)
+    options = "--set update.state_dir=state --set update.public_key=signing.pub"
+    return lambda line: call(f"{line} {options}")
+
+
+def call(line):
+    program, *arguments = line.split()
+    result = CliRunner().invoke(PROGRAMS[program], arguments, catch_exceptions=False)
+    assert result.exit_code == 0, f"{line}: {result.output}"
+    return result.output
+
+
+def examples(release, page, language):
+    return re.findall(f"```{language}\n(.*?)```", (release / page).read_text(), re.DOTALL)
+
+
+def saved(text):
+    (path := Path("example.toml")).write_text(text)
+    return path
+
+
+def command_lines(release):
+    pages = [release / "README.md", *sorted(release.glob("docs/*.md"))]
+    text = "\n".join(page.read_text() for page in pages).replace("\\\n", "")
+    code = "\n".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))
+    return re.findall(r"\bpedcue(?:-train)? [a-z][^`#>&\n]*", code)
+
+
+def test_every_command_and_option_in_its_docs_is_still_there(release):
+    lines = command_lines(release)
+    assert len(lines) > 40
+    for line in lines:
+        program, *words = line.replace("RECIPE", "body.toml").split()
+        command = PROGRAMS[program]
+        while isinstance(command, click.Group) and words:
+            context = click.Context(command)
+            command = command.resolve_command(context, words)[1]
+            words = words[1:]
+        known = {name for option in command.params for name in option.opts}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_its_quick_commands_run_as_written(release):
+    shutil.copytree(release / BUNDLE, "models")
+    shutil.copytree(release / "firmware_config", "firmware_config")
+    quick = r"pedcue run drive\.mp4 (?!.*--loop)|pedcue-train (keygen|bundle) "
+    lines = [line for line in command_lines(release) if re.match(quick, line)]
+    assert len(lines) == 4
+    for line in lines:
+        call(line)
+
+
+@pytest.mark.parametrize("page", ["python.md", "papers.md"])
+def test_its_python_examples_run(release, page):
+    rng, views = np.random.default_rng(0), [*YAW_DEG] * 15
+    yaws_deg = np.array([YAW_DEG[view] / 2 for view in views])
+    crops = np.stack([draw(yaw_deg, rng) for yaw_deg in yaws_deg])
+    given = {"crops": crops, "views": views, "yaws_deg": yaws_deg}
+    given |= {"test_crops": crops, "test_views": views}
+    programs = examples(release, f"docs/{page}", "python")
+    assert programs
+    for program in programs:
+        exec(program, given.copy())
+
+
+def test_its_receiver_and_its_schema_take_todays_messages(release):
+    frames, pipeline = read_video(release / "edge/pedcue/assets/demo.mp4"), Pipeline()
+    *_, message = (pipeline.step(frame).message for frame in islice(frames, 135, 165))
+    assert message.cue == "warning"
+    schema = json.loads((release / "docs/messages.schema.json").read_text())
+    jsonschema.validate(json.loads(msgspec.json.encode(message)), schema)
+
+    read_summary = runpy.run_path(release / "deploy/receivers/print_cues.py")["read_summary"]
+    lines = (frame_sentences(message, 999) + clock_sentence(message, 0)).splitlines()
+    assert [*filter(None, map(read_summary, lines))] == [(message.seq, "warning", 300)]
+
+
 def test_its_bundle_opens_whole_and_sees_the_known_scene(release):
-    bundle = Bundle.load(release / "edge/pedcue/assets/bundle")
+    bundle = Bundle.load(release / BUNDLE)
     assert bundle.borrowed == ("priors.json",)
     assert bundle.detector is not bundle.street
     assert known_scene.score(bundle) == known_scene.Tally(found=12, invented=0, body=12, head=12)
     known_scene.check(bundle)
 
 
+def test_its_stick_passes_the_self_test(on_its_unit):
+    shutil.rmtree("state")
+    assert "version 2 is on trial" in on_its_unit("pedcue update stick")
+
+
+def test_its_trial_is_finished_and_can_be_rolled_back(on_its_unit):
+    status = on_its_unit("pedcue status")
+    assert "trial 3, current 2" in status and "older" in status
+    run = "pedcue run drive.mp4 --jsonl cues.jsonl --set update.trial_frames=3"
+    on_its_unit(run)
+    assert "current 3, previous 2" in on_its_unit("pedcue status")
+    on_its_unit("pedcue rollback")
+    on_its_unit(run)
+    assert {line["model"] for line in rig.json_lines(Path("cues.jsonl").read_text())} == {2}
+
+
 def test_its_settings_open(release):
-    settings = load_settings([release / "firmware_config/pedcue.toml"])
-    assert settings.capture.source == "picamera"
+    assert load_settings([release / "firmware_config/pedcue.toml"]).capture.source == "picamera"
+    assert load_settings([release / "firmware_config/profiles/camera.toml"]).camera.yaw_deg == 0
+    assert load_settings([saved(*examples(release, "docs/install.md", "toml"))]).serial.port
 
 
 def test_its_vehicle_profile_opens_with_a_notice_for_each_retired_setting(release, caplog):
@@ -50,5 +186,20 @@ def test_its_vehicle_profile_opens_with_a_notice_for_each_retired_setting(releas
 
 
 def test_its_detector_recipe_opens_and_keeps_its_resolution(release):
-    recipe = load_toml(release / "trainer/pedcue_trainer/recipes/detector.toml", Recipe)
+    recipe = load_toml(release / TRAINER / "recipes/detector.toml", Recipe)
     assert input_shapes(recipe.export)["band"][1] == 896
+
+
+def test_its_other_recipes_studies_and_scenarios_open(release):
+    load_toml(release / TRAINER / "recipes/crossing.toml", crossing.Recipe)
+    for pattern, page, load in (
+        ("recipes/**/*.toml", "recipes.md", load_recipe),
+        ("studies/declared/*.toml", "papers.md", load_study),
+        ("simulate/scenarios/*.toml", "simulator.md", load_scenario),
+    ):
+        load(saved(examples(release, f"docs/{page}", "toml")[0]))
+        paths = [*(release / TRAINER).glob(pattern)]
+        assert paths
+        for path in paths:
+            if path.stem not in ("crossing", "detector"):
+                load(path)
