@@ -1,6 +1,7 @@
 """No command replaces what it did not write, and a run that fails leaves the old output whole."""
 
 import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from pedcue.files import replacing
 from pedcue.outputs.jsonl import JsonLines
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue_trainer.cli import group as trainer
+from pedcue_trainer.labelling.teacher import PROBE
 from vehicle import rig
 
 RUN = "pedcue run clip.mp4 --boxes tracks.txt"
@@ -40,6 +42,15 @@ WRITERS = {
     "out/body-report.html": "train evaluate recipe mine.toml --out out",
     "stick/pedcue-update/crossing.json": BUNDLE,
     "stick/pedcue-update/manifest.json": BUNDLE,
+}
+SLOW_WRITERS = {
+    "out/diversity.jsonl": "train study diversity --out out",
+    "out/diversity.png": "train study diversity --out out",
+    "timeline.png": "train evaluate scenarios",
+    "out/samples.npz": "train fit crossing.toml --out out",
+    "out/crossing.json": "train fit crossing.toml --out out",
+    f"out/{PROBE.name}": "train fit teacher.toml --out out",
+    "out/video.mp4": "train simulate street.toml --out out",
 }
 
 
@@ -69,22 +80,33 @@ def project(tmp_path, monkeypatch):
     call("train keygen .")
 
 
-@pytest.mark.parametrize("name", WRITERS)
-def test_a_command_replaces_its_own_output_and_another_only_by_force(name):
-    line, path, recording = WRITERS[name], Path(name), Path("clip.mp4").read_bytes()
-    if "evaluate" in line:
-        call(WRITERS["out/body.crpf"])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(recording)
+def check_refusal(line, name):
+    (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy("clip.mp4", path)
     before = everything()
     refused = call(line)
     assert everything() == before
     assert refused.exit_code == 1
     assert name in refused.output and "--force" in refused.output
 
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_command_replaces_its_own_output_and_another_only_by_force(name):
+    line, path, recording = WRITERS[name], Path(name), Path("clip.mp4").read_bytes()
+    if "evaluate" in line:
+        call(WRITERS["out/body.crpf"])
+    check_refusal(line, name)
+
     assert call(f"{line} --force").exit_code == 0
     assert everything().get(path) != recording
     assert call(line).exit_code == 0
+
+
+@pytest.mark.parametrize("name", SLOW_WRITERS)
+def test_a_slow_command_refuses_before_its_work_begins(name):
+    for recipe in ("crossing.toml", "teacher.toml"):
+        shutil.copy(rig.REPO / "trainer/pedcue_trainer/recipes" / recipe, recipe)
+    check_refusal(SLOW_WRITERS[name], name)
 
 
 def test_an_empty_file_is_no_loss():

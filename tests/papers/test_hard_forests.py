@@ -132,8 +132,10 @@ def test_slpp_solves_its_eigenproblem(samples):
 
 @pytest.mark.parametrize("texture", ["gabor", "lbp"])
 def test_a_texture_learns_but_does_not_compile(texture, tmp_path):
-    model = wsrf(texture=texture, memory=str(tmp_path)).fit(CROPS[TRAIN], YAWS_DEG[TRAIN])
-    assert model.score(CROPS[TEST], YAWS_DEG[TEST]) > -25  # chance is -90
+    # With fewer crops than features, the default shrinkage overfits.
+    model = wsrf(texture=texture, memory=str(tmp_path), shrinkage=10)
+    model.fit(CROPS[TRAIN], YAWS_DEG[TRAIN])
+    assert model.score(CROPS[TEST], YAWS_DEG[TEST]) > -YAW.step / 2
     with pytest.raises(NotImplementedError, match=texture):
         model.compile()
 

@@ -31,8 +31,7 @@ def match(box, people):
 
 def run_clip(shared, number, *arguments):
     clip = shared / f"data/jaad/JAAD_clips/video_{number:04}.mp4"
-    detector = shared / "detectors/yolox_nano_416_fp16.tflite"
-    result = pedcue("run", clip, "--detector", detector, "--jsonl", "-", *arguments)
+    result = pedcue("run", clip, "--jsonl", "-", *arguments)
     assert result.returncode == 0, result.stderr
     return json_lines(result.stdout)
 
