@@ -39,9 +39,9 @@ def drive():
 
 
 def record(drive, folder, live=False, **settings):
-    keeper, outputs = recorder_outputs(Recorder(str(folder), **settings), live=live)
+    logs, outputs = recorder_outputs(Recorder(str(folder), **settings), live=live)
     send(drive, *outputs)
-    return keeper
+    return logs
 
 
 def names(folder):
@@ -123,13 +123,13 @@ def test_a_disk_that_others_fill_costs_routine_driving_but_no_incident(tmp_path,
 
 def test_trouble_is_named_once_and_recording_resumes(drive, tmp_path, caplog):
     (folder := tmp_path / "drives").write_text("in the way")
-    keeper, _ = recorder_outputs(Recorder(str(folder)), live=False)
+    logs, _ = recorder_outputs(Recorder(str(folder)), live=False)
     for report in drive[:120]:
-        keeper.send(report)
-    assert keeper.problem and caplog.text.count("will keep trying") == 1
+        logs.send(report)
+    assert logs.problem and caplog.text.count("will keep trying") == 1
     folder.unlink()
-    send(drive[120:], keeper)
-    assert (keeper.problem, names(folder)) == (None, ["00000001-incident.mcap"])
+    send(drive[120:], logs)
+    assert (logs.problem, names(folder)) == (None, ["00000001-incident.mcap"])
 
 
 def test_a_disk_that_stalls_holds_up_no_frame_and_loses_none(drive, tmp_path, monkeypatch):

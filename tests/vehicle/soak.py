@@ -148,7 +148,9 @@ def soak(folder, frames, calm_s, seed=0):
         "camera.height_m=1.3",
     ]
     settings = load_settings([], assignments)
-    plan = session.Plan(["picamera"], settings, jsonl=Path("/dev/null"), extra_outputs=[tally])
+    config = session.RunConfig(
+        ["picamera"], settings, jsonl=Path("/dev/null"), extra_outputs=[tally]
+    )
     tormentor = threading.Thread(target=torment)
     with (
         mock.patch.object(session, "open_camera", HastyCamera),
@@ -156,7 +158,7 @@ def soak(folder, frames, calm_s, seed=0):
     ):
         tormentor.start()
         try:
-            session.run(plan, stop)
+            session.run(config, stop)
         finally:
             stop.set()
             tormentor.join()

@@ -8,7 +8,7 @@ from msgspec import inspect
 
 from pedcue import __version__, default_bundle
 from pedcue.errors import PedcueError
-from pedcue.service.models import ModelKeeper
+from pedcue.service.models import ModelManager
 from pedcue.settings import Settings
 from pedcue.settings.fleet import may_be_signed, with_fleet
 from pedcue.settings.layers import Layers
@@ -33,11 +33,11 @@ def settings_stick(unit, version, text):
 def boot(unit, *assignments):
     """The models' version, the settings' version and warn_ttc_s that a start arrives at."""
     layers = Layers.read([], [*unit.assignments, *assignments])
-    keeper = ModelKeeper(layers.settings(), None, None, layers)
-    keeper.load_now()
-    version = keeper.take().version
-    keeper.close(orderly=True)
-    return version, keeper.settings_version, keeper.settings.cues.warn_ttc_s
+    manager = ModelManager(layers.settings(), None, None, layers)
+    manager.load_now()
+    version = manager.take().version
+    manager.close(orderly=True)
+    return version, manager.settings_version, manager.settings.cues.warn_ttc_s
 
 
 def test_the_fleet_s_settings_lie_over_the_unit_s_file_but_under_its_calibration(tmp_path):
@@ -164,11 +164,11 @@ def test_a_running_service_takes_settings_on_trial_and_its_log_replays_them(
 def test_settings_under_which_the_unit_is_too_slow_are_rolled_back(unit):
     slot = unit.install(settings_stick(unit, 2, "runtime.min_fps = 100"))
     layers = Layers.read([], [*unit.assignments, "update.trial_frames=1"])
-    keeper = ModelKeeper(layers.settings(), None, None, layers)
-    keeper.load_now()
-    keeper.take()
-    keeper.observe(report(latency_ms=30, status="degraded", reasons=("slow",)).message)
-    keeper.close(orderly=True)
+    manager = ModelManager(layers.settings(), None, None, layers)
+    manager.load_now()
+    manager.take()
+    manager.observe(report(latency_ms=30, status="degraded", reasons=("slow",)).message)
+    manager.close(orderly=True)
     assert unit.store.read().failed == (slot.digest,)
     assert "min_fps = 100" in unit.store.outcome().detail
     assert boot(unit) == (0, None, 3)

@@ -8,24 +8,24 @@ import pytest
 from pedcue.errors import PedcueError
 from pedcue.pipeline import Pipeline
 from pedcue.service import session
-from pedcue.service.models import ModelKeeper
+from pedcue.service.models import ModelManager
 from pedcue.settings.layers import load_settings
 from pedcue.update.manifest import Refused
 from vehicle.rig import pedcue, report, wait_for
 
 
 def boot(unit, *assignments):
-    """A start of the service, as far as its models go. Gives the keeper and the version loaded."""
-    keeper = ModelKeeper(load_settings([], [*unit.assignments, *assignments]), None, None)
-    keeper.load_now()
-    return keeper, keeper.take().version
+    """A start of the service, as far as its models go. Gives the manager and the version loaded."""
+    manager = ModelManager(load_settings([], [*unit.assignments, *assignments]), None, None)
+    manager.load_now()
+    return manager, manager.take().version
 
 
 def drive(unit, frames=0, *, orderly=True, **message):
-    keeper, version = boot(unit, "update.trial_frames=10")
+    manager, version = boot(unit, "update.trial_frames=10")
     for _ in range(frames):
-        keeper.observe(report(**message).message)
-    keeper.close(orderly=orderly)
+        manager.observe(report(**message).message)
+    manager.close(orderly=orderly)
     return version
 
 
@@ -110,7 +110,7 @@ def test_a_model_that_raises_is_given_up_at_once(unit, clip, monkeypatch, stage,
     unit.install(unit.stick(2))
     monkeypatch.setattr(Pipeline, stage, lambda *_, **__: 1 / 0)
     with pytest.raises(PedcueError, match="model 2 is rolled back"):
-        session.run(session.Plan([str(clip)], settings), threading.Event())
+        session.run(session.RunConfig([str(clip)], settings), threading.Event())
     assert drive(unit) == 0
 
 

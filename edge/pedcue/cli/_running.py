@@ -91,13 +91,20 @@ def run_sources(
         settings = layers.settings()
         if not (sources or config_files or assignments):
             raise click.UsageError("Name a SOURCE: a video, a folder, picamera or /dev/videoN.")
-        plan = session.Plan(
+        config = session.RunConfig(
             [*map(str, sources)] or [settings.capture.source], settings, layers, **options
         )
-        inputs = [*plan.sources, *config_files, plan.boxes, plan.signals, plan.detector, plan.model]
-        outputs = {"--jsonl": plan.jsonl, "--video": plan.video, "--log": plan.log}
+        inputs = [
+            *config.sources,
+            *config_files,
+            config.boxes,
+            config.signals,
+            config.detector,
+            config.model,
+        ]
+        outputs = {"--jsonl": config.jsonl, "--video": config.video, "--log": config.log}
         _check_outputs(outputs, [Path(path) for path in inputs if path])
-        session.run(plan, stop)
+        session.run(config, stop)
 
 
 def replay_log(
@@ -120,9 +127,9 @@ def replay_log(
         if others:
             raise PedcueError(f"{others[0].path}: another drive than {drive.path}; give one")
         layers = _layers(config_files, assignments, mqtt, serial)
-        plan = session.Plan([], layers.settings(drive.settings), **options)
-        _check_outputs({"--jsonl": plan.jsonl}, [*logs, *config_files])
-        session.replay(plan, drive.reports(layers), stop)
+        config = session.RunConfig([], layers.settings(drive.settings), **options)
+        _check_outputs({"--jsonl": config.jsonl}, [*logs, *config_files])
+        session.replay(config, drive.reports(layers), stop)
 
 
 def _layers(

@@ -190,12 +190,12 @@ def _alert(settings: Settings) -> str:
 def _recorder(settings: Settings) -> str:
     if not settings.recorder.folder:
         raise NotInUse("recorder.folder is not set")
-    from pedcue.service.recorder.outputs import log_keeper
+    from pedcue.service.recorder.outputs import log_recorder
 
-    keeper = log_keeper(settings.recorder, live=True)
-    if _works_in_service(keeper.name, settings):
+    logs = log_recorder(settings.recorder, live=True)
+    if _works_in_service(logs.name, settings):
         return f"the service records in {settings.recorder.folder}"
-    keeper.shelf.check()
+    logs.shelf.check()
     return f"{settings.recorder.folder} is on a disk that lasts"
 
 

@@ -16,7 +16,7 @@ from pedcue.pipeline import Pipeline
 from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotion
 from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.file_feed import FileFeed
-from pedcue.service.models import ModelKeeper
+from pedcue.service.models import ModelManager
 from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.strain import Strain
 from pedcue.service.vitals import Vitals
@@ -34,7 +34,7 @@ class FrameLoop:
     def __init__(
         self,
         settings: Settings,
-        models: ModelKeeper,
+        models: ModelManager,
         outputs: Sequence[Output],
         stop: threading.Event,
         *,

@@ -37,7 +37,7 @@ class _Loaded(NamedTuple):
     settings_version: int | None
 
 
-class ModelKeeper:
+class ModelManager:
     """Loading and disk writes happen on its own thread; the loop only calls `take` and `observe`.
 
     Of several runs that share a state folder, only its owner's first runs trials and writes.

@@ -26,7 +26,7 @@ _CHANGE_DEG, _WRITE_EVERY_S = 0.2, 60.0
 _Lens = tuple[float | None, str, tuple[float, ...], tuple[float, float]]
 
 
-class Kept(msgspec.Struct, frozen=True):
+class SavedMounting(msgspec.Struct, frozen=True):
     source: str
     lens: _Lens
     """The angles hold only for the lens that they were worked out with."""
@@ -38,8 +38,8 @@ class MountingMemory:
 
     def __init__(self, state_dir: Path, source: str) -> None:
         self._path, self._source = state_dir / FILE_NAME, source
-        self._kept: Kept | None = None
-        self._learned: Kept | None = None
+        self._kept: SavedMounting | None = None
+        self._learned: SavedMounting | None = None
         self._warned = False
         self._worker = Worker("mounting", self._work)
         self._worker.start()
@@ -49,7 +49,7 @@ class MountingMemory:
         lens = camera.hfov_deg, camera.lens_model, camera.distortion, camera.centre
         kept = self._kept
         if aim and (learned := aim.learned):
-            self._learned = Kept(self._source, lens, learned)
+            self._learned = SavedMounting(self._source, lens, learned)
         wanted = aim is None or None in (aim.pitch.reference, aim.yaw.reference)
         fits = kept is not None and (kept.source, kept.lens) == (self._source, lens)
         return kept.mounting if kept and wanted and fits else None
@@ -62,7 +62,7 @@ class MountingMemory:
         while True:
             if self._kept is None:  # what cannot be read is learned again, and then replaced
                 with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-                    self._kept = msgspec.json.decode(self._path.read_bytes(), type=Kept)
+                    self._kept = msgspec.json.decode(self._path.read_bytes(), type=SavedMounting)
             learned, due = self._learned, closing or time.monotonic() >= due_s
             if learned and due and self._is_news(learned):
                 self._write(learned)
@@ -71,12 +71,12 @@ class MountingMemory:
                 return
             closing = self._worker.stopping.wait(_POLL_S)
 
-    def _is_news(self, learned: Kept) -> bool:
+    def _is_news(self, learned: SavedMounting) -> bool:
         if not (kept := self._kept) or (kept.source, kept.lens) != (learned.source, learned.lens):
             return True
         return math.dist(astuple(kept.mounting), astuple(learned.mounting)) > _CHANGE_DEG
 
-    def _write(self, learned: Kept) -> None:
+    def _write(self, learned: SavedMounting) -> None:
         try:
             replace_whole(self._path, msgspec.json.encode(learned))
             self._kept = learned

@@ -23,7 +23,7 @@ from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.file_feed import FileFeed
 from pedcue.service.journal import Journal
 from pedcue.service.loop import FrameLoop
-from pedcue.service.models import ModelKeeper
+from pedcue.service.models import ModelManager
 from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.systemd import watchdog
 from pedcue.service.wiring import make_links
@@ -37,7 +37,7 @@ _FIRST_TRY_S = 1.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunConfig:
     sources: Sequence[str]
     settings: Settings
     layers: Layers | None = None
@@ -54,46 +54,48 @@ class Plan:
     extra_outputs: Sequence[Output] = ()
 
 
-def run(plan: Plan, stop: threading.Event) -> None:
+def run(config: RunConfig, stop: threading.Event) -> None:
     """Until the footage ends or `stop` is set."""
-    live = any(map(is_camera, plan.sources))
-    if live and (len(plan.sources) > 1 or plan.boxes or plan.signals):
+    live = any(map(is_camera, config.sources))
+    if live and (len(config.sources) > 1 or config.boxes or config.signals):
         raise PedcueError("a camera goes alone: with no other source, --boxes or --signals")
-    models = ModelKeeper(plan.settings, plan.model, plan.detector, plan.layers)
+    models = ModelManager(config.settings, config.model, config.detector, config.layers)
     with ExitStack() as stack:
         # A stop that has a known cause, such as a lost camera, says nothing against the models.
         known = (None, BrokenPipeError, PedcueError)
         stack.push(lambda kind, *_: models.close(orderly=kind in known))
-        (_watch if live else _play)(plan, models, stop, stack)
+        (_watch if live else _play)(config, models, stop, stack)
 
 
-def replay(plan: Plan, reports: Iterator[Report], stop: threading.Event) -> None:
+def replay(config: RunConfig, reports: Iterator[Report], stop: threading.Event) -> None:
     from pedcue.service.replay import play
 
     with ExitStack() as stack:
-        outputs = _open_outputs(plan, make_links(plan.settings), stack, live=False)
-        play(reports, outputs, stop, realtime=plan.realtime)
+        outputs = _open_outputs(config, make_links(config.settings), stack, live=False)
+        play(reports, outputs, stop, realtime=config.realtime)
 
 
-def _wire(plan: Plan, stack: ExitStack) -> tuple[LiveInputs | RecordedInputs, list[Link]]:
-    if plan.signals:
-        return RecordedInputs(plan.signals, plan.settings.can), make_links(plan.settings)
-    inputs = stack.enter_context(closing(LiveInputs(plan.settings)))
-    links = make_links(plan.settings, inputs)
+def _wire(config: RunConfig, stack: ExitStack) -> tuple[LiveInputs | RecordedInputs, list[Link]]:
+    if config.signals:
+        return RecordedInputs(config.signals, config.settings.can), make_links(config.settings)
+    inputs = stack.enter_context(closing(LiveInputs(config.settings)))
+    links = make_links(config.settings, inputs)
     inputs.start()
     return inputs, links
 
 
-def _watch(plan: Plan, models: ModelKeeper, stop: threading.Event, stack: ExitStack) -> None:
-    inputs, links = _wire(plan, stack)
-    source = plan.sources[0]
-    feed = CameraFeed(source, partial(open_camera, source, plan.settings.capture))
+def _watch(
+    config: RunConfig, models: ModelManager, stop: threading.Event, stack: ExitStack
+) -> None:
+    inputs, links = _wire(config, stack)
+    source = config.sources[0]
+    feed = CameraFeed(source, partial(open_camera, source, config.settings.capture))
     stack.callback(feed.close)
-    outputs = _open_outputs(plan, links, stack, live=True, inputs=inputs.health)
-    memory = MountingMemory(Path(plan.settings.update.state_dir), source)
+    outputs = _open_outputs(config, links, stack, live=True, inputs=inputs.health)
+    memory = MountingMemory(Path(config.settings.update.state_dir), source)
     stack.callback(memory.close)
     loop = FrameLoop(
-        plan.settings,
+        config.settings,
         models,
         outputs,
         stop,
@@ -107,21 +109,21 @@ def _watch(plan: Plan, models: ModelKeeper, stop: threading.Event, stack: ExitSt
     loop.watch(feed)
 
 
-def _play(plan: Plan, models: ModelKeeper, stop: threading.Event, stack: ExitStack) -> None:
+def _play(config: RunConfig, models: ModelManager, stop: threading.Event, stack: ExitStack) -> None:
     from pedcue.sources.drive import Drive
     from pedcue.sources.listing import list_footage
 
-    inputs, links = _wire(plan, stack)
-    drive = Drive(list_footage(plan.sources), plan.settings.camera.fps)
-    boxes = MotTracks(plan.boxes) if plan.boxes else None
-    feed = FileFeed(drive, realtime=plan.realtime, loop=plan.loop)
+    inputs, links = _wire(config, stack)
+    drive = Drive(list_footage(config.sources), config.settings.camera.fps)
+    boxes = MotTracks(config.boxes) if config.boxes else None
+    feed = FileFeed(drive, realtime=config.realtime, loop=config.loop)
     stack.callback(feed.close)
     if boxes:
         boxes.check_fit(feed.size_px)
     models.load_now()
-    outputs = _open_outputs(plan, links, stack, live=False, inputs=inputs.health)
+    outputs = _open_outputs(config, links, stack, live=False, inputs=inputs.health)
     loop = FrameLoop(
-        plan.settings,
+        config.settings,
         models,
         outputs,
         stop,
@@ -136,19 +138,19 @@ def _play(plan: Plan, models: ModelKeeper, stop: threading.Event, stack: ExitSta
         boxes.check_length(drive.frames_a_round)
 
 
-def _check_replaceable(plan: Plan) -> None:
-    if plan.jsonl and str(plan.jsonl) != "-":
-        check_replaceable(plan.jsonl, jsonl.MARK)
-    if plan.video:
-        check_replaceable(plan.video, ANNOTATED_VIDEO_NOTE)
-    if plan.log:  # a camera's log is the only record of its drive
-        check_replaceable(plan.log)
-    if path := plan.settings.runtime.status_file:
+def _check_replaceable(config: RunConfig) -> None:
+    if config.jsonl and str(config.jsonl) != "-":
+        check_replaceable(config.jsonl, jsonl.MARK)
+    if config.video:
+        check_replaceable(config.video, ANNOTATED_VIDEO_NOTE)
+    if config.log:  # a camera's log is the only record of its drive
+        check_replaceable(config.log)
+    if path := config.settings.runtime.status_file:
         check_replaceable(Path(path), status_file.MARK)
 
 
 def _open_outputs(
-    plan: Plan,
+    config: RunConfig,
     links: list[Link],
     stack: ExitStack,
     *,
@@ -156,7 +158,7 @@ def _open_outputs(
     inputs: Callable[[], list[InputHealth]] = list,
 ) -> list[Output]:
     """The vehicle's links come first. A file run waits for its files; a camera never waits."""
-    _check_replaceable(plan)
+    _check_replaceable(config)
     outputs: list[Output] = []
 
     def add(output: Output) -> None:
@@ -166,32 +168,32 @@ def _open_outputs(
         link.start()
         add(link)
     add(watchdog)
-    if plan.jsonl:
-        lines = (LivePipe if live and is_pipe(plan.jsonl) else jsonl.JsonLines)(plan.jsonl)
+    if config.jsonl:
+        lines = (LivePipe if live and is_pipe(config.jsonl) else jsonl.JsonLines)(config.jsonl)
         add(Background(lines) if live else lines)
-    if plan.video:
+    if config.video:
         from pedcue.outputs.overlay import OverlayVideo
 
-        video = OverlayVideo(plan.video)
+        video = OverlayVideo(config.video)
         add(Background(video, pictures=True) if live else video)
-    if plan.log:
+    if config.log:
         from pedcue.outputs.drive_log import DriveLog
 
-        drive_log = DriveLog(plan.log, durable=live)
+        drive_log = DriveLog(config.log, durable=live)
         add(Background(drive_log) if live else drive_log)
     watched: list[status_file.Watched] = [*links]
-    if plan.sources and plan.settings.recorder.folder:
+    if config.sources and config.settings.recorder.folder:
         from pedcue.service.recorder.outputs import recorder_outputs
 
-        keeper, recorders = recorder_outputs(plan.settings.recorder, live=live)
-        watched.append(keeper)
+        logs, recorders = recorder_outputs(config.settings.recorder, live=live)
+        watched.append(logs)
         for recorder in recorders:
             add(recorder)
-    for output in plan.extra_outputs:
+    for output in config.extra_outputs:
         add(output)
-    if path := plan.settings.runtime.status_file:
+    if path := config.settings.runtime.status_file:
         add(Background(status_file.StatusFile(Path(path), watched, inputs)))
-    shares_terminal = str(plan.jsonl) == "-" and sys.stdout.isatty()
+    shares_terminal = str(config.jsonl) == "-" and sys.stdout.isatty()
     terminal = Terminal(redraw=sys.stderr.isatty() and not shares_terminal)
     add(Background(terminal) if live else terminal)
     if live and not sys.stderr.isatty():

@@ -10,7 +10,7 @@ from pedcue.sources.camera import is_camera
 from pedcue.sources.listing import list_footage
 from pedcue_trainer.cli._scoring import bundle_options
 from pedcue_trainer.labelling.folder import PEOPLE
-from pedcue_trainer.labelling.run import Plan, label
+from pedcue_trainer.labelling.run import LabelConfig, label
 
 
 @click.command("label")
@@ -57,7 +57,9 @@ def command(
         raise PedcueError(f"{camera}: `pedcue record` a drive first, and label that")
     footage = list(dict.fromkeys(list_footage(sources)))
     settings = load_settings(config_files, assignments)
-    rows, trouble = label(Plan(footage, settings, boxes, signals, every_s, teacher), bundle, out)
+    rows, trouble = label(
+        LabelConfig(footage, settings, boxes, signals, every_s, teacher), bundle, out
+    )
     for part, count in rows.items():
         click.echo(f"{count:,} model-labelled crops in {out / part}.csv")
     click.echo(f"Check {out / 'sheets'}, and correct {out / PEOPLE}.")

@@ -30,7 +30,7 @@ _NOTE_EVERY_S, _NOTE_ANYWAY_S = 2.0, 120.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class LabelConfig:
     footage: list[Path]
     settings: Settings
     boxes: Path | None
@@ -46,23 +46,25 @@ class Plan:
         return hashlib.sha256(ascii((files, models, rest)).encode()).hexdigest()
 
 
-def label(plan: Plan, bundle: Bundle, out: Path) -> tuple[dict[str, int], PedcueError | None]:
+def label(
+    config: LabelConfig, bundle: Bundle, out: Path
+) -> tuple[dict[str, int], PedcueError | None]:
     """Gives the rows of each manifest, and the error of footage that could not be read whole."""
-    boxes = MotTracks(plan.boxes) if plan.boxes else None
-    inputs = RecordedInputs(plan.signals, plan.settings.can) if plan.signals else None
-    total = sum(1 if is_image(path) else stated_frames(path) for path in plan.footage)
+    boxes = MotTracks(config.boxes) if config.boxes else None
+    inputs = RecordedInputs(config.signals, config.settings.can) if config.signals else None
+    total = sum(1 if is_image(path) else stated_frames(path) for path in config.footage)
     teacher, trouble = None, None
-    if plan.taught:
+    if config.taught:
         from pedcue_trainer.labelling.teacher import Teacher
 
         teacher = Teacher()
-    pipeline = Pipeline(plan.settings, bundle)
-    labeller = Labeller(plan.settings, bundle, teacher, plan.every_s)
+    pipeline = Pipeline(config.settings, bundle)
+    labeller = Labeller(config.settings, bundle, teacher, config.every_s)
 
-    with closing(Journal(out, plan.digest(bundle))) as journal:
+    with closing(Journal(out, config.digest(bundle))) as journal:
         (out / CROPS).mkdir(exist_ok=True)
         start, names = journal.reached, dict[int, str]()
-        noted_s, frames = start.t_s, _from(start, plan)
+        noted_s, frames = start.t_s, _from(start, config)
         try:
             for frame, at in tqdm(frames, "label", total, initial=start.frame, unit=" frames"):
                 is_between_people = names.keys().isdisjoint(labeller.in_view)
@@ -74,10 +76,10 @@ def label(plan: Plan, bundle: Bundle, out: Path) -> tuple[dict[str, int], Pedcue
                 pipeline.step(frame, vehicle=vehicle, **given)
                 assert pipeline.measured is not None
                 for each in labeller.step(frame, pipeline.measured):
-                    name = person_name(plan.footage[at.file], frame.index, each.track)
+                    name = person_name(config.footage[at.file], frame.index, each.track)
                     journal.add(_saved(out, names.setdefault(each.track, name), frame, each))
         except PedcueError as error:
-            if not all(map(Path.exists, plan.footage)):
+            if not all(map(Path.exists, config.footage)):
                 raise PedcueError(f"{error}; bring the footage back and run this again") from None
             trouble = error
         rows = write_labels(out, journal.crops)
@@ -85,14 +87,14 @@ def label(plan: Plan, bundle: Bundle, out: Path) -> tuple[dict[str, int], Pedcue
     return rows, trouble
 
 
-def _from(start: Reached, plan: Plan) -> Iterator[tuple[Frame, Reached]]:
+def _from(start: Reached, config: LabelConfig) -> Iterator[tuple[Frame, Reached]]:
     """The frames from there on, numbered and timed as in the whole drive."""
-    rest = plan.footage[start.file :]
+    rest = config.footage[start.file :]
     numbers = {os.fsencode(p).decode(errors="replace"): n for n, p in enumerate(rest, start.file)}
     first = None
     for frame in dropwhile(
         lambda f: numbers[f.file or ""] == start.file and (f.file_frame or 0) < start.file_frame,
-        Drive(rest, plan.settings.camera.fps).frames(),
+        Drive(rest, config.settings.camera.fps).frames(),
     ):
         first = first or frame
         index, t_s = frame.index - first.index + start.frame, frame.t_s - first.t_s + start.t_s

@@ -19,7 +19,7 @@ from pedcue.outputs.clip import (
     shrunk,
 )
 from pedcue.outputs.report import Output, Report
-from pedcue.service.recorder.logs import LogKeeper
+from pedcue.service.recorder.logs import LogRecorder
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +42,10 @@ class Shrinker:
         self._output.close()
 
 
-class ClipKeeper:
+class ClipRecorder:
     """Writes only while the log does, which has seen to it that there is a disk with room."""
 
-    def __init__(self, logs: LogKeeper, *, blur: bool) -> None:
+    def __init__(self, logs: LogRecorder, *, blur: bool) -> None:
         self._logs, self._blur = logs, blur
         self._recent: deque[Picture] = deque()
         self._clip: Clip | None = None

@@ -17,7 +17,7 @@ PIECE_S, _PIECE_BYTES = 60.0, 4 << 20
 _RETRY_S = 5.0
 
 
-class LogKeeper:
+class LogRecorder:
     """Trouble with the disk is waited out, and shows as `problem`."""
 
     def __init__(self, shelf: Shelf, *, durable: bool) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pedcue.outputs.report import Output
 from pedcue.service.background import Background
-from pedcue.service.recorder.clips import ClipKeeper, Shrinker
-from pedcue.service.recorder.logs import LogKeeper
+from pedcue.service.recorder.clips import ClipRecorder, Shrinker
+from pedcue.service.recorder.logs import LogRecorder
 from pedcue.service.recorder.shelf import Shelf
 from pedcue.settings.device import Recorder
 
@@ -13,17 +13,17 @@ from pedcue.settings.device import Recorder
 _WAITING_FRAMES, _WAITING_PICTURES = 600, 100
 
 
-def log_keeper(settings: Recorder, *, live: bool) -> LogKeeper:
+def log_recorder(settings: Recorder, *, live: bool) -> LogRecorder:
     shelf = Shelf(Path(settings.folder or ""), settings.max_mb << 20, must_last=live)
-    return LogKeeper(shelf, durable=live)
+    return LogRecorder(shelf, durable=live)
 
 
-def recorder_outputs(settings: Recorder, *, live: bool) -> tuple[LogKeeper, list[Output]]:
+def recorder_outputs(settings: Recorder, *, live: bool) -> tuple[LogRecorder, list[Output]]:
     """Logs and clips have a thread each, so that no log waits for a clip to be encoded."""
-    logs = log_keeper(settings, live=live)
+    logs = log_recorder(settings, live=live)
     outputs: list[Output] = [Background(logs, waiting=_WAITING_FRAMES) if live else logs]
     if settings.clips:
-        clips = ClipKeeper(logs, blur=settings.blur_heads)
+        clips = ClipRecorder(logs, blur=settings.blur_heads)
         behind = Background(clips, pictures=True, waiting=_WAITING_PICTURES) if live else clips
         outputs.append(Shrinker(behind))
     return logs, outputs
