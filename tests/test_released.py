@@ -103,7 +103,7 @@ def test_every_command_and_option_in_its_docs_is_still_there(release):
     lines = command_lines(release)
     assert len(lines) > 40
     for line in lines:
-        program, *words = line.replace("RECIPE", "body.toml").split()
+        program, *words = re.sub(r"evaluate (RECIPE|\S+\.toml)", "evaluate recipe", line).split()
         command = PROGRAMS[program]
         while isinstance(command, click.Group) and words:
             context = click.Context(command)
