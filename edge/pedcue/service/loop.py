@@ -17,7 +17,7 @@ from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotio
 from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.file_feed import FileFeed
 from pedcue.service.lookahead import Lookahead
-from pedcue.service.models import ModelKeeper
+from pedcue.service.models import ModelManager
 from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.strain import Strain
 from pedcue.service.vitals import Vitals
@@ -35,7 +35,7 @@ class FrameLoop:
     def __init__(
         self,
         settings: Settings,
-        models: ModelKeeper,
+        models: ModelManager,
         outputs: Sequence[Output],
         stop: threading.Event,
         *,
