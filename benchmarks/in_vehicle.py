@@ -23,8 +23,8 @@ from pedcue.settings.wiring import Can
 from pedcue.sources.video import read_video
 from pedcue.transport.checksum import nmea_checksum
 from pedcue.update import manifest
-from vehicle import power_cuts, rig
-from vehicle import soak as soaking
+from support import power_cuts, rig
+from support import soak as soaking
 
 RUNS = 5
 KILLS = 1000

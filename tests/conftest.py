@@ -1,8 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from pedcue.update.durable import why_not_lasting
+from support import machine as qemu
+from support import rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -16,3 +21,100 @@ def shared():
     if not (root / "data").is_dir():
         pytest.skip(f"needs real footage in {root} (set PEDCUE_DATA)")
     return root
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return rig.write_clip(tmp_path_factory.mktemp("clip") / "clip.mp4")
+
+
+@pytest.fixture(scope="session")
+def tracks(tmp_path_factory):
+    return rig.write_tracks(tmp_path_factory.mktemp("tracks") / "tracks.txt")
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """Not yet started."""
+    if not rig.MOSQUITTO:
+        pytest.skip("needs mosquitto")
+    broker = rig.Broker(tmp_path)
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def cable(tmp_path):
+    cable = rig.Cable(tmp_path / "port").plug()
+    yield cable
+    cable.unplug()
+
+
+@pytest.fixture(scope="session")
+def picamera2(tmp_path_factory):
+    return rig.install_picamera2(tmp_path_factory.mktemp("picamera2"))
+
+
+@pytest.fixture
+def camera(tmp_path, picamera2, monkeypatch):
+    """The real picamera2 over a fake camera, for this process and for those that it starts."""
+    camera = rig.FakeCamera(tmp_path / "camera", picamera2)
+    for folder in (picamera2, rig.FAKES):
+        monkeypatch.syspath_prepend(folder)
+    for name, value in camera.env.items():
+        monkeypatch.setenv(name, value)
+    yield camera
+    for name in [name for name in sys.modules if name.startswith(("picamera2", "libcamera"))]:
+        del sys.modules[name]
+    assert not camera.violations()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `pedcue run` with the given arguments, and ends it after the test."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(rig.Running(tmp_path, *arguments, **options))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.process.kill()
+        running.process.wait()
+        assert "Traceback" not in running.log(), running.log()
+
+
+@pytest.fixture
+def unit(tmp_path):
+    """A vehicle with a key installed, and a state folder on a disk."""
+    if why := why_not_lasting(tmp_path):
+        pytest.skip(f"the temporary folder is {why}; set TMPDIR to a folder on a disk")
+    return rig.Unit(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def signer(tmp_path_factory):
+    """Makes sticks that the machine accepts."""
+    return rig.Unit(tmp_path_factory.mktemp("signer"))
+
+
+@pytest.fixture(scope="session")
+def installed_disk(tmp_path_factory, signer):
+    """What the real installer makes of a fresh Debian. $PEDCUE_MACHINE keeps the downloads."""
+    if why := qemu.why_unavailable():
+        pytest.skip(why)
+    folder = Path(os.environ.get("PEDCUE_MACHINE") or tmp_path_factory.mktemp("machine")).resolve()
+    with qemu.Machine(folder, qemu.build(folder)) as machine:
+        machine.boot().write("/srv/signing.pub", signer.key_file.read_text())
+        assert "pedcue is running" in machine.run(f"{qemu.INSTALL} --key /srv/signing.pub")
+        machine.write("/etc/pedcue/pedcue.toml", qemu.SETTINGS)
+        machine.run("sync")
+    return machine.disk
+
+
+@pytest.fixture
+def machine(installed_disk, tmp_path):
+    """A whole machine with pedcue installed, not yet booted."""
+    with qemu.Machine(tmp_path, installed_disk) as machine:
+        yield machine

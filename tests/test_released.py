@@ -21,7 +21,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from drawn_people import YAW_DEG, draw
 from pedcue import Bundle, Pipeline
 from pedcue.cli import main as runtime
 from pedcue.outputs.sentences import clock_sentence, frame_sentences
@@ -38,7 +37,8 @@ from pedcue_trainer.detector.recipe import Recipe
 from pedcue_trainer.recipe import load_recipe
 from pedcue_trainer.simulate.scenario import load_scenario
 from pedcue_trainer.studies.declaration import load_study
-from vehicle import rig
+from support import rig
+from support.drawn_people import YAW_DEG, draw
 
 RELEASES = {"0.1.0": "7b43401"}
 PROGRAMS = {"pedcue": runtime, "pedcue-train": trainer}

@@ -12,13 +12,13 @@ from pedcue.lens import Lens
 from pedcue.measurements import Look, Measurements, Mounting
 from pedcue.messages import Reason
 from pedcue.perception.blankness import blankness
+from pedcue.perception.detection_stage import Detected, DetectionStage
 from pedcue.perception.detector.street import sight_of_the_road
 from pedcue.perception.effort import FULL_EFFORT
 from pedcue.perception.flow import FlowMeter
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.people import PeopleReader
 from pedcue.perception.road import road_ahead
-from pedcue.perception.search import Found, Search
 from pedcue.records import Detections, Frame, StreetMaps, Tracks, VehicleMotion
 from pedcue.settings import Settings
 from pedcue.world import Step, World
@@ -36,7 +36,7 @@ class Pipeline:
         self, settings: Settings | None = None, bundle: Bundle | None = None, *, live: bool = False
     ) -> None:
         self._live = live
-        self._search = Search()
+        self._detection = DetectionStage()
         self._flow = FlowMeter()
         self._maps: StreetMaps | None = None
         self._loaded: tuple[Bundle, PeopleReader] | None = None
@@ -61,19 +61,19 @@ class Pipeline:
         )
         self.world.use(bundle.world_models)
 
-    def search(self, frame: Frame) -> Found:
+    def detect(self, frame: Frame) -> Detected:
         """A step's detection, for a caller that runs it one frame ahead on another thread.
 
         Give it every frame, in order, and hand each result to `step`.
         """
         bundle, _ = self._models()
-        return self._search.run(frame, bundle.street, bundle.detector, self.effort.look_gap_s)
+        return self._detection.run(frame, bundle.street, bundle.detector, self.effort.look_gap_s)
 
     def step(
         self,
         frame: Frame,
         *,
-        found: Found | None = None,
+        found: Detected | None = None,
         tracks: Tracks | None = None,
         detections: Detections | None = None,
         vehicle: VehicleMotion = _UNKNOWN_MOTION,
@@ -89,10 +89,10 @@ class Pipeline:
             detections = Detections(tracks.boxes[rows], tracks.scores[rows])
         if detections:
             street = self._models()[0].street
-            found = self._search.run(frame, street, None, self.effort.look_gap_s)._replace(
+            found = self._detection.run(frame, street, None, self.effort.look_gap_s)._replace(
                 detections=detections
             )
-        found = found or self.search(frame)
+        found = found or self.detect(frame)
         self._lap_s = perf_counter()
         self.stages_ms = {"detection": (found.ended_s - found.began_s) * 1000}
         blank, self._maps = blankness(frame.image), found.maps or self._maps
@@ -120,7 +120,7 @@ class Pipeline:
         measured = Measurements(frame=None, t_s=float(t_s), troubles=(reason,), vehicle=vehicle)
         return self._decide(measured, self._lap_s)
 
-    def _look(self, frame: Frame, found: Found, ids: NDArray[np.int64] | None) -> Look | None:
+    def _look(self, frame: Frame, found: Detected, ids: NDArray[np.int64] | None) -> Look | None:
         if not (found.detections and (maps := self.maps)):
             return None
         people = self._models()[1].read(frame, found.detections, ids, maps, self.effort.reads_per_s)

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization as pem
 
 from pedcue import default_bundle
 from pedcue_trainer.signing import write_update
-from vehicle import rig
+from support import rig
 
 
 def test_arm64_takes_an_update_signed_here_and_gives_the_same_cues(arm64_python, tmp_path):

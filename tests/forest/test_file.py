@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pedcue import Forest, PedcueError, default_bundle
 from pedcue.forest import layout
-from random_models import hard_crops, random_model, random_parts
+from support.random_models import hard_crops, random_model, random_parts
 
 GOOD = random_model()
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pedcue.forest import FrontEnd, resample
-from random_models import hard_crops
+from support.random_models import hard_crops
 
 IMAGE = cv2.resize(hard_crops((18, 32, 3))[20], (320, 180))
 

@@ -5,7 +5,7 @@ import pytest
 
 from pedcue import Forest, default_bundle
 from pedcue.forest import kernels, layout
-from random_models import every_kind, hard_crops, random_parts
+from support.random_models import every_kind, hard_crops, random_parts
 
 MODELS = every_kind() | {path.name: path.read_bytes() for path in default_bundle().glob("*.crpf")}
 

@@ -11,7 +11,7 @@ import pytest
 
 from pedcue import default_bundle
 from pedcue.forest import Forest, _native, layout, resample
-from random_models import every_kind, hard_crops
+from support.random_models import every_kind, hard_crops
 
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "edge/pedcue/forest/c"

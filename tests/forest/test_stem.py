@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pedcue import Forest, PedcueError
 from pedcue.forest import layout
-from random_models import BINS, hard_crops, random_model, random_parts
+from support.random_models import BINS, hard_crops, random_model, random_parts
 
 GOOD = random_model(channels="pixels", stem=True)
 FOREST = Forest(GOOD)

@@ -23,9 +23,9 @@ from pedcue.service.replay import LoggedDrive
 from pedcue.settings.device import Recorder
 from pedcue.sources.video import read_video
 from pedcue_trainer.simulate.scenario import Actor
-from review.drives import crosser, logged, reports, send
-from scene.stories import black, gone
-from vehicle import rig
+from support import rig
+from support.drives import crosser, logged, reports, send
+from support.stories import black, gone
 
 HOSTILE = '=cmd|"<img src=x onerror=alert(1)>".mp4'
 NOON = Stamp(0, 1_800_014_400, "gps", 48.1173, -11.516667)

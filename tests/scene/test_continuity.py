@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from pedcue_trainer.simulate.scenario import Actor, Move
-from scene.stories import (
+from support.stories import (
     between,
     black,
     drive,

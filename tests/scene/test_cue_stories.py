@@ -8,7 +8,7 @@ from pedcue.settings import Settings
 from pedcue.settings.scene import Cues
 from pedcue_trainer.drive_logs import roadless, unread
 from pedcue_trainer.simulate.scenario import Actor, Move, Street
-from scene.stories import CAMERA, between, drive, everyone, gone, looks, mounted, untracked, watch
+from support.stories import CAMERA, between, drive, everyone, gone, looks, mounted, untracked, watch
 
 WALKS_INTO_THE_PATH = Actor(x_m=45, y_m=-6.25, heading_deg=90, speed_kmh=5)
 STANDS_IN_THE_LANE = Actor(x_m=45, y_m=0)

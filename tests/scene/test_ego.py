@@ -8,7 +8,7 @@ from pedcue.measurements import Mounting
 from pedcue.records import VehicleMotion
 from pedcue.world import World
 from pedcue_trainer.simulate.scenario import Actor, Street
-from scene.stories import (
+from support.stories import (
     MODELS,
     between,
     configured,

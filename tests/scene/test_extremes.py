@@ -6,7 +6,7 @@ import pytest
 
 from pedcue.measurements import MAX_SIGHTINGS, Flow, Look, Measurements, Sighting
 from pedcue.records import MAX_PEOPLE
-from scene.stories import play
+from support.stories import play
 
 BOX = (900.0, 500.0, 970.0, 700.0)
 

@@ -18,7 +18,7 @@ from pedcue.settings import Settings
 from pedcue.settings.layers import load_settings
 from pedcue.settings.scene import Camera
 from pedcue_trainer.simulate.scenario import Actor
-from scene.stories import (
+from support.stories import (
     SIZE_PX,
     between,
     configured,

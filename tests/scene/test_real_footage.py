@@ -18,7 +18,7 @@ from pedcue_trainer.drive_logs import measure, replay
 from pedcue_trainer.evaluate import steadiness
 from pedcue_trainer.evaluate.blinding import scaled
 from pedcue_trainer.evaluate.cues import Tally
-from scene.stories import MODELS, SIZE_PX, play, showing
+from support.stories import MODELS, SIZE_PX, play, showing
 
 IN_THE_PATH, FAR_ASIDE = [620, 300, 660, 420], [20, 300, 60, 420]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from pedcue.bundle import Bundle
-from pedcue.cli._options import EXISTING_FILE, EXISTING_FOLDER, settings_options
+from pedcue.cli._options import EXISTING_FILE, detector_option, model_option, settings_options
 from pedcue.service.bench import Figures, measure
 from pedcue.settings import Settings
 
@@ -14,8 +14,8 @@ _CLIP = Path(__file__).parents[1] / "assets" / "demo.mp4"
 @click.command("bench")
 @click.argument("video", type=EXISTING_FILE, default=_CLIP)
 @click.option("--passes", type=click.IntRange(1), default=2, show_default=True, help="Over VIDEO.")
-@click.option("--model", type=EXISTING_FOLDER, help="A folder of your own models.")
-@click.option("--detector", type=EXISTING_FILE, help="Another person detector (.tflite).")
+@model_option
+@detector_option
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @settings_options
 def command(

@@ -110,7 +110,7 @@ def _share(forest: Forest, answers: dict[str, Floats], name: str) -> Floats | fl
 
 
 def _lit(crops: Crops) -> Flags:
-    return crops.reshape(len(crops), -1).max(axis=1) >= MIN_BRIGHT_LEVEL
+    return crops.max(axis=(1, 2, 3)) >= MIN_BRIGHT_LEVEL
 
 
 def _in_frame(boxes: Boxes, image: Image) -> Flags:

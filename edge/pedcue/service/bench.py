@@ -110,12 +110,12 @@ def _with_threads(
 def _sustained(pipeline: Pipeline, frames: list[Frame], threads: int, effort: Effort) -> float:
     """Frames a second, of a camera whose clock says USUAL_FPS but which never makes us wait."""
     pipeline.effort, feed, began_s = effort, _BackAndForth(frames), perf_counter()
-    with closing(Lookahead(feed, pipeline.search)) as ahead:
+    with closing(Lookahead(feed, pipeline.detect)) as ahead:
         for _ in range(_SUSTAINED_FRAMES):
             if threads == 1:
                 pipeline.step(feed.take(0))
-            elif searched := ahead.take(None):
-                pipeline.step(searched[0], found=searched[1])
+            elif detected := ahead.take(None):
+                pipeline.step(detected[0], found=detected[1])
     return round(_SUSTAINED_FRAMES / (perf_counter() - began_s), 1)
 
 

@@ -5,10 +5,12 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from pedcue.perception.search import Found
+from pedcue.perception.detection_stage import Detected
 from pedcue.records import Frame
+from pedcue.worker import Worker
 
 _POLL_S = 0.02
+_STOP_S = 1.5  # a look on the slowest board
 _MOST_WAITING = 2  # a camera lends few buffers
 
 
@@ -22,22 +24,23 @@ class Feed(Protocol):
 class Lookahead:
     """It stays at most one look ahead: any more would only make a live frame older."""
 
-    def __init__(self, feed: Feed, search: Callable[[Frame], Found]) -> None:
-        self._feed, self._search = feed, search
+    def __init__(self, feed: Feed, detect: Callable[[Frame], Detected]) -> None:
+        self._feed, self._detect = feed, detect
         self._changed = threading.Condition()
-        self._waiting: deque[tuple[Frame, Found]] = deque()
+        self._waiting: deque[tuple[Frame, Detected]] = deque()
         self._error: Exception | None = None
-        self._closed = self._drained = False
-        self._thread = threading.Thread(target=self._work, name="search", daemon=True)
+        self._started = self._drained = False
+        self._worker = Worker("detection", self._work)
 
     @property
     def exhausted(self) -> bool:
         return self._drained and not self._waiting
 
-    def take(self, timeout_s: float | None) -> tuple[Frame, Found] | None:
-        """The next frame, with its search. Raises what a search raised."""
-        if self._thread.ident is None:
-            self._thread.start()
+    def take(self, timeout_s: float | None) -> tuple[Frame, Detected] | None:
+        """The next frame, with what was detected in it. Raises what `detect` raised."""
+        if not self._started:
+            self._started = True
+            self._worker.start()
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._error or self._drained, timeout_s)
             if self._error and not self._waiting:
@@ -47,31 +50,32 @@ class Lookahead:
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self._worker.stopping.set()
             self._changed.notify_all()
-        if self._thread.ident is not None:
-            self._thread.join()
+        self._worker.stop(_STOP_S)
         while self._waiting:
             self._waiting.popleft()[0].release()
 
     def _work(self) -> None:
         while self._has_room():
-            self._search_one()
+            self._detect_one()
 
     def _has_room(self) -> bool:
         def ready() -> bool:
             looks = any(found.maps for _, found in self._waiting)
-            return self._closed or not (looks or len(self._waiting) >= _MOST_WAITING)
+            return self._worker.stopping.is_set() or not (
+                looks or len(self._waiting) >= _MOST_WAITING
+            )
 
         with self._changed:
             self._changed.notify_all()
             self._changed.wait_for(ready)
-            return not (self._closed or self._drained or self._error)
+            return not (self._worker.stopping.is_set() or self._drained or self._error)
 
-    def _search_one(self) -> None:
+    def _detect_one(self) -> None:
         if frame := self._feed.take(_POLL_S):
             try:
-                self._waiting.append((frame, self._search(frame)))
+                self._waiting.append((frame, self._detect(frame)))
             except Exception as error:
                 frame.release()
                 self._error = error

@@ -10,16 +10,16 @@ from dataclasses import replace
 from pedcue.measurements import Mounting
 from pedcue.messages import Reason, StatusMessage
 from pedcue.outputs.report import Output, Report
+from pedcue.perception.detection_stage import Detected
 from pedcue.perception.effort import LoadShedder
-from pedcue.perception.search import Found
 from pedcue.pipeline import Pipeline
 from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotion
 from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.file_feed import FileFeed
+from pedcue.service.health import HealthMonitor
 from pedcue.service.lookahead import Lookahead
 from pedcue.service.models import ModelManager
 from pedcue.service.mounting_memory import MountingMemory
-from pedcue.service.strain import Strain
 from pedcue.service.vitals import Vitals
 from pedcue.settings import Settings
 from pedcue.sources.mot import MotTracks
@@ -48,7 +48,7 @@ class FrameLoop:
         self._pipeline = Pipeline(settings, live=live)
         self._overlaps = settings.runtime.threads > 1
         self._shedder = LoadShedder()
-        self._strain = Strain(settings.runtime)
+        self._health = HealthMonitor(settings.runtime)
         self._vitals = Vitals()
         self._models = models
         self._has_models = False
@@ -101,17 +101,17 @@ class FrameLoop:
         self, feed: FileFeed | CameraFeed, wanted: bool = True
     ) -> Iterator[Lookahead | None]:
         if wanted and self._overlaps:
-            with closing(Lookahead(feed, self._pipeline.search)) as ahead:
+            with closing(Lookahead(feed, self._pipeline.detect)) as ahead:
                 yield ahead
         else:
             yield None
 
     def _process_next(self, ahead: Lookahead) -> bool:
         with self._blaming_the_models():
-            searched = ahead.take(_POLL_S)
-        if searched:
-            self._process(searched[0], found=searched[1])
-        return searched is not None
+            detected = ahead.take(_POLL_S)
+        if detected:
+            self._process(detected[0], found=detected[1])
+        return detected is not None
 
     def _switch_models(self) -> None:
         if not (bundle := self._models.take()):
@@ -120,7 +120,7 @@ class FrameLoop:
             if self._has_models:  # ends every cue, since tracks do not outlive their geometry
                 self._fault("starting", self._last_t_s + _TICK_S)
             self._pipeline.world.configure(settings)
-            self._strain = Strain(settings.runtime)
+            self._health = HealthMonitor(settings.runtime)
         self._pipeline.use(bundle)
         self._has_models = True
 
@@ -128,7 +128,7 @@ class FrameLoop:
         self,
         frame: Frame,
         *,
-        found: Found | None = None,
+        found: Detected | None = None,
         tracks: Tracks | None = None,
         detections: Detections | None = None,
     ) -> None:
@@ -137,7 +137,7 @@ class FrameLoop:
         if frame.exposed_s is not None:
             # It may have been exposed just before the last fault was sent.
             frame = replace(frame, t_s=max(frame.t_s, self._last_t_s + _TICK_S))
-            troubles = self._strain.check(frame.t_s)
+            troubles = self._health.check(frame.t_s)
         try:
             with self._blaming_the_models():
                 vehicle = self._motion(frame.t_s)

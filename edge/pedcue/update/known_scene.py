@@ -89,7 +89,7 @@ def score(bundle: Bundle) -> Tally:
 
 def _people_in(image: Image, bundle: Bundle) -> list[Pedestrian]:
     pipeline = Pipeline(bundle=bundle)
-    found = pipeline.search(Frame(0, 0.0, image))  # the slow part, and the same for every frame
+    found = pipeline.detect(Frame(0, 0.0, image))  # the slow part, and the same for every frame
     for index in range(_FRAMES):
         step = pipeline.step(Frame(index, index / _FPS, image), found=found)
     return step.message.pedestrians

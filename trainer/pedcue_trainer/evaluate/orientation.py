@@ -53,11 +53,9 @@ def play(clip: Clip, bundle: Bundle) -> Iterator[list[Answer]]:
     pipeline = Pipeline(bundle=bundle)
     reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
     for frame, tracks in zip(read_video(clip.video), labelled_tracks(clip), strict=False):
-        by_id = {}
-        if len(tracks.ids):
-            readings = reader.read(frame.image, tracks.boxes)
-            read, views = readings.body_read, view_index(peak_deg(readings.body, YAW_CENTRES_DEG))
-            by_id = dict(zip(tracks.ids[read], views[read], strict=True))
+        readings = reader.read(frame.image, tracks.boxes)
+        views = view_index(peak_deg(readings.body, YAW_CENTRES_DEG))
+        by_id = dict(zip(tracks.ids[readings.body_read], views[readings.body_read], strict=True))
         people = pipeline.step(frame, tracks=tracks).message.pedestrians
         yield [(person, by_id.get(person.id, UNLABELLED)) for person in people]
 

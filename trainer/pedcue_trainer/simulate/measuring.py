@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from pedcue.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Flow, Look, Measurements, Sighting
-from pedcue.perception.search import Search
+from pedcue.perception.detection_stage import DetectionStage
 from pedcue.records import Boxes, Floats, VehicleMotion
 from pedcue.scene.ego import USUAL_CAMERA_HEIGHT_M
 from pedcue_trainer.simulate import noise
@@ -20,9 +20,9 @@ _FAINTEST_SCORE = 0.1
 
 def observe(world: World) -> Iterator[Measurements]:
     """With the detector's misses and phantoms, and no word from the vehicle."""
-    scenario, search = world.scenario, Search()
+    scenario, stage = world.scenario, DetectionStage()
     rng, lens = np.random.default_rng([scenario.seed, 2]), Lens(scenario.camera, scenario.size_px)
-    looks = [frame for frame, t_s in enumerate(world.t_s.tolist()) if search.is_due(t_s)]
+    looks = [frame for frame, t_s in enumerate(world.t_s.tolist()) if stage.is_due(t_s)]
     people, flows = _people(world, rng), _flows(world, looks, lens, rng)
     for frame, sighting in _phantoms(world, lens, rng):
         people[frame].append(sighting)

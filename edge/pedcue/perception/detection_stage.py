@@ -1,0 +1,50 @@
+"""Runs the networks on as few frames as will do. It knows nothing of tracks, so it can work a
+frame ahead of the other stages, on a thread of its own."""
+
+import math
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from pedcue.perception.detector import Detector
+from pedcue.perception.detector.street import StreetNetwork
+from pedcue.perception.effort import FULL_EFFORT
+from pedcue.records import Detections, Frame, StreetMaps
+
+
+class Detected(NamedTuple):
+    detections: Detections | None
+    maps: StreetMaps | None
+    """Both are None on a frame that was skipped."""
+    began_s: float
+    ended_s: float
+
+
+class DetectionStage:
+    def __init__(self) -> None:
+        self._frame_s = self._looked_s = -math.inf
+
+    def is_due(self, t_s: float, gap_s: float = FULL_EFFORT.look_gap_s) -> bool:
+        """Asked once a frame: would waiting for the next leave the road unseen for too long?"""
+        frame_gap_s, self._frame_s = t_s - self._frame_s, t_s
+        due = frame_gap_s <= 0 or t_s + frame_gap_s - self._looked_s > gap_s
+        if due:
+            self._looked_s = t_s
+        return due
+
+    def run(
+        self, frame: Frame, street: StreetNetwork, detector: Detector | None, gap_s: float
+    ) -> Detected:
+        """With no `detector`, nobody is looked for."""
+        began_s, detections, maps = perf_counter(), None, None
+        if self.is_due(frame.t_s, gap_s):
+            image = frame.image if frame.small is None else frame.small
+            if detector is street:
+                detections, maps = street.look(image)
+            else:
+                maps = street.survey(image)
+                detections = detector.detect(image) if detector else None
+            if detections and frame.small is not None:
+                detections.boxes[:] *= np.tile(np.divide(frame.size_px, image.shape[1::-1]), 2)
+        return Detected(detections, maps, began_s, perf_counter())

@@ -1,0 +1,176 @@
+"""The driver's alert: its rules as stories, then its process on gpiozero's mock pins."""
+
+import os
+import signal
+from contextlib import closing
+
+import pytest
+from gpiozero import Device
+from msgspec.structs import asdict
+
+from pedcue.errors import PedcueError
+from pedcue.outputs.alert.danger import danger_in
+from pedcue.outputs.alert.driver import drive
+from pedcue.outputs.alert.link import AlertLink
+from pedcue.outputs.alert.panel import open_panel
+from pedcue.outputs.alert.signs import DriverAlert, Signs
+from pedcue.service import pin_check
+from pedcue.settings.layers import load_settings
+from pedcue.settings.wiring import Alert
+from support.rig import FAKES, person, report, wait_for
+
+LEFT, RIGHT, READY, UNKNOWN, BUZZER, MUTE = 17, 27, 22, 26, 13, 6
+CLEAR = Signs(blind=False, left="off", right="off", sound=False, muted=False)
+
+
+def tell(alert, t_s, *people, **changes):
+    alert.hear(danger_in(report(pedestrians=list(people), **changes).message, t_s), t_s)
+    return alert.signs(t_s)
+
+
+@pytest.fixture
+def mock_pins(monkeypatch):
+    monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "mock")
+    monkeypatch.setenv("GPIOZERO_MOCK_PIN_CLASS", "mockpwmpin")
+    monkeypatch.setattr(Device, "pin_factory", None)
+
+
+@pytest.fixture
+def pins(mock_pins, tmp_path, monkeypatch):
+    """For processes that the test starts. Gives the (process, level) that a pin has had."""
+    monkeypatch.setenv("MOCK_PINS", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(FAKES / "pins"), prepend=os.pathsep)
+    (tmp_path / "changes").touch()
+
+    def history(pin):
+        rows = (line.split() for line in (tmp_path / "changes").read_text().split("\n")[:-1])
+        return [(int(pid), float(level)) for pid, name, level in rows if name == str(pin)]
+
+    return history
+
+
+def is_on(history):
+    return bool(history and history[-1][1])
+
+
+def test_caution_lights_its_side_and_only_a_warning_sounds_once_for_each_person():
+    alert = DriverAlert()
+    assert tell(alert, 1, person(1, "watch", y_m=2)) == CLEAR
+    assert tell(alert, 2, person(1, "caution", y_m=2)) == CLEAR._replace(left="steady")
+    assert tell(alert, 3, person(1, "caution", y_m=0.2))[1:4] == ("steady", "steady", False)
+    assert tell(alert, 4, person(1, "warning", y_m=-1))[1:4] == ("off", "flashing", True)
+    for t_s, cue in ((5, "warning"), (6, "caution"), (7, "warning")):
+        assert not tell(alert, t_s, person(1, cue, y_m=-1)).sound
+    assert tell(alert, 8, person(1, "warning"), person(2, "warning")).sound
+
+
+def test_blindness_silence_and_old_news_are_unknown():
+    alert, unknown = DriverAlert(), CLEAR._replace(blind=True)
+    assert alert.signs(0) == tell(alert, 1, cue="unknown") == unknown
+    assert tell(alert, 2, person(1, "watch"), cue="watch", reasons=("dark",)) == unknown
+    assert tell(alert, 3, reasons=("hot",)) == CLEAR
+    tell(alert, 4, person(1, "warning"))
+    assert alert.signs(4.7) == unknown
+    alert.hear(danger_in(report(pedestrians=[person(2, "warning")]).message, 5), 6)
+    assert alert.signs(6) == unknown
+
+
+def test_the_mute_stops_only_the_sound_and_ends_by_itself():
+    alert = DriverAlert()
+    assert tell(alert, 1, person(1, "warning")).sound
+    alert.mute(until_s=61)
+    assert not alert.signs(1.1).sound
+    assert tell(alert, 60, person(2, "warning")) == Signs(
+        False, "flashing", "flashing", False, True
+    )
+    assert tell(alert, 61, person(2, "warning")) == Signs(
+        False, "flashing", "flashing", True, False
+    )
+
+
+def test_a_press_mutes_but_a_jammed_button_does_not():
+    class Scripted:
+        """Stands for the panel, one tick for each state of the button."""
+
+        def __init__(self):
+            self.is_pressed, self.presses, self.muted = True, [True, False, True], []
+
+        def show(self, signs, now_s):
+            self.muted.append(signs.muted)
+            if self.presses:
+                self.is_pressed = self.presses.pop(0)
+            else:
+                os.close(writer)
+
+    (reader, writer), panel = os.pipe(), Scripted()
+    drive(panel, 600, reader)
+    os.close(reader)
+    assert panel.muted == [False, False, False, True]
+
+
+def test_no_steady_level_says_clear_or_makes_a_sound(mock_pins):
+    with open_panel(asdict(Alert())) as panel:
+        pin = Device.pin_factory.pin
+
+        def shown(signs):
+            levels = []
+            for step in range(100):
+                panel.show(signs, 7.005 + step / 100)
+                levels.append([pin(n).state for n in (LEFT, RIGHT, READY, UNKNOWN, BUZZER)])
+            return [round(sum(column)) for column in zip(*levels, strict=True)]
+
+        assert shown(CLEAR) == [0, 0, 15, 0, 0]
+        assert shown(CLEAR._replace(muted=True)) == [0, 0, 30, 0, 0]
+        assert shown(Signs(True, "steady", "flashing", True, False)) == [100, 50, 0, 100, 25]
+        assert ({s.state for s in pin(BUZZER).states}, pin(BUZZER).frequency) == ({0, 0.5}, 2700)
+    assert not any(pin(number).state for number in (LEFT, UNKNOWN, BUZZER))
+
+
+def test_a_hung_service_shows_unknown_and_a_dead_one_leaves_everything_off(
+    pins, start, clip, tracks
+):
+    options = ["--loop", "--realtime", "--set", "alert.enabled=true"]
+    running = start(clip, "--boxes", tracks, *options)
+    wait_for(lambda: is_on(pins(LEFT)))
+    running.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: is_on(pins(UNKNOWN)) and not is_on(pins(LEFT)) and not is_on(pins(READY)))
+    os.kill(pins(UNKNOWN)[-1][0], signal.SIGABRT)  # as systemd's watchdog does
+    running.process.kill()
+    wait_for(lambda: not any(is_on(pins(pin)) for pin in (LEFT, RIGHT, READY, UNKNOWN, BUZZER)))
+
+
+def test_the_pins_process_sounds_and_is_started_again_if_it_dies(pins):
+    with closing(AlertLink(Alert(enabled=True))) as link:
+        link.start()
+        people = (person(id, "warning") for id in range(10**6))
+
+        def sounded_by():
+            link.send(report(pedestrians=[next(people)], valid_ms=60_000))
+            return {pid for pid, level in pins(BUZZER) if level}
+
+        (first,) = wait_for(sounded_by)
+        os.kill(first, signal.SIGKILL)
+        wait_for(lambda: sounded_by() - {first})
+    wait_for(lambda: not is_on(pins(BUZZER)))
+
+
+def test_pins_that_do_not_open_are_named(monkeypatch):
+    monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "absent")
+    with pytest.raises(OSError, match=r"the pins do not open: .*'absent'"):
+        AlertLink(Alert(enabled=True)).check()
+
+
+def test_the_doctor_turns_on_each_pin_alone_and_waits_for_the_button(mock_pins, monkeypatch):
+    monkeypatch.setattr(pin_check, "ON_S", 0)
+    settings = load_settings([], ["alert.enabled=true"])
+    steps, order = pin_check.exercise_pins(settings), (LEFT, RIGHT, READY, UNKNOWN, BUZZER)
+    for number in order:
+        assert next(steps).startswith(f"GPIO {number} ")
+        assert [n for n in order if Device.pin_factory.pin(n).state] == [number]
+    assert "press the mute button" in next(steps)
+    Device.pin_factory.pin(MUTE).drive_low()
+    assert list(steps) == ["The button works."]
+
+    monkeypatch.setattr(pin_check, "BUTTON_WAIT_S", 0)
+    with pytest.raises(PedcueError, match="GPIO 6: no press"):
+        list(pin_check.exercise_pins(settings))

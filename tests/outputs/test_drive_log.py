@@ -1,0 +1,236 @@
+"""A drive's log gives the same cues again, whatever became of the drive."""
+
+import contextlib
+import json
+import logging
+import shutil
+import tracemalloc
+from dataclasses import replace
+
+import jsonschema
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcap.reader import make_reader
+from mcap.writer import Writer
+
+from pedcue import Bundle, Frame, PedcueError, Pipeline, default_bundle
+from pedcue.outputs.drive_log import DriveLog
+from pedcue.outputs.report import Report
+from pedcue.records import Tracks, VehicleMotion
+from pedcue.scene.crossing import CrossingModel
+from pedcue.service.replay import LoggedDrive
+from pedcue.settings.layers import Layers
+from support import rig
+
+DEMO = default_bundle().parent / "demo.mp4"
+SECRETS = "mqtt.username=fleet-login"
+
+
+def cues(text):
+    """Without what belongs to one run alone."""
+    apart = dict.fromkeys(["boot", "latency_ms", "age_ms"])
+    return [message | apart for message in rig.json_lines(text)]
+
+
+@pytest.fixture(scope="module")
+def driven(tmp_path_factory):
+    path = tmp_path_factory.mktemp("drive") / "drive.mcap"
+    settings = "--config", DEMO.with_suffix(".toml"), "--set", SECRETS
+    result = rig.pedcue("run", DEMO, *settings, "--log", path, "--jsonl", "-")
+    assert result.returncode == 0, result.stderr
+    return path, cues(result.stdout)
+
+
+def replayed(path, *options):
+    return cues(rig.pedcue("replay", path, "--jsonl", "-", *options).stdout)
+
+
+def test_a_replay_gives_exactly_the_same_messages(driven):
+    path, messages = driven
+    assert "warning" in {message["cue"] for message in messages}
+    assert replayed(path) == messages
+
+
+def test_a_replay_under_other_settings_is_the_run_that_they_would_have_given(driven):
+    path, messages = driven
+    changes = "--set", "cues.warn_ttc_s=1.5", "--set", "vehicle.width_m=2.5"
+    again = rig.pedcue("run", DEMO, "--config", DEMO.with_suffix(".toml"), *changes, "--jsonl", "-")
+    assert replayed(path, *changes) == cues(again.stdout) != messages
+
+
+def test_a_profile_wins_over_the_logged_settings(driven):
+    assert replayed(driven[0], "--set", "vehicle.profile=bus") != driven[1]
+
+
+def test_other_tools_find_an_index_and_a_schema_for_every_topic(driven):
+    def check(node, value):
+        assert node.keys() <= {"type", "description", "properties", "items"}
+        if isinstance(value, dict):
+            for name, each in value.items():
+                check(node["properties"][name], each)
+        elif isinstance(value, list):
+            for each in value:
+                check(node["items"], each)
+        elif value is not None:
+            jsonschema.validate(value, node)
+
+    path, messages = driven
+    with path.open("rb") as file:
+        reader = make_reader(file, validate_crcs=True)
+        summary = reader.get_summary()
+        counts = summary.statistics.channel_message_counts
+        assert {channel.topic: counts[channel.id] for channel in summary.channels.values()} == {
+            "/drive": 1,
+            "/models": 1,
+            "/stamp": 8,
+            "/measurements": len(messages),
+            "/cues": len(messages),
+        }
+        for schema, _, message in reader.iter_messages():
+            assert b"fleet-login" not in message.data
+            if message.sequence % 60 == 0:
+                check(json.loads(schema.data), json.loads(message.data))
+
+
+def test_a_log_that_is_cut_off_is_replayed_up_to_the_cut(driven, tmp_path):
+    path, messages = driven
+    cut = tmp_path / "cut.mcap"
+    cut.write_bytes(path.read_bytes()[: path.stat().st_size // 2] + bytes(4096))
+    result = rig.pedcue("replay", cut, "--jsonl", "-")
+    kept = cues(result.stdout)
+    assert len(messages) // 4 < len(kept) < len(messages)
+    assert kept == messages[: len(kept)]
+    assert result.returncode == 1
+    assert f"cut.mcap: cut off or damaged after {kept[-1]['t']:.1f} s" in result.stderr
+    with pytest.raises(PedcueError, match=r"cut\.mcap: cut off or damaged"):
+        list(LoggedDrive(cut).measurements())
+
+
+def test_a_log_is_never_overwritten_unasked(driven, tmp_path):
+    path = shutil.copy(driven[0], tmp_path / "only.mcap")
+    assert "--force" in rig.pedcue("run", DEMO, "--log", path).stderr
+    assert "is an input" in rig.pedcue("replay", path, "--jsonl", path, "--force").stderr
+    assert path.read_bytes() == driven[0].read_bytes()
+
+
+def drive_by_hand(path, frames, dropped=()):
+    """A live drive with faults, a reported speed and a change of models, and no orderly end."""
+    bundle, image, sent = Bundle.load(), rig.street(), []
+    bold = msgspec.structs.replace(bundle.crossing.file, output_bias=9.0)
+    pipeline, log = Pipeline(live=True), DriveLog(path, durable=True)
+
+    def publish(step):
+        sent.append(step)
+        if step.message.frame not in dropped:
+            log.send(Report.of(step, pipeline.measured, pipeline.world))
+
+    publish(pipeline.fault("starting", 0.0))
+    pipeline.use(bundle)
+    for index in range(frames):
+        if index == 20:
+            publish(pipeline.fault("stalled", index / 10 + 0.05))
+        if index == 30:
+            pipeline.use(replace(bundle, crossing=CrossingModel(bold), version=7))
+        box = np.array([[250 - index * 2.3, 60, 280 - index * 2.3, 140 + index / 3]])
+        tracks = Tracks(np.array([5]), box.astype(np.float32), np.array([0.9]), np.array([True]))
+        frame, vehicle = Frame(index, (index + 1) / 10, image), VehicleMotion(8.0, 1.0)
+        publish(
+            pipeline.step(frame, tracks=tracks, vehicle=vehicle, troubles=["hot"] * (index > 9))
+        )
+    return sent, log
+
+
+def comparable(step):
+    text = b"".join(msgspec.json.encode(each) + b"\n" for each in (step.message, *step.events))
+    return cues(text.decode())
+
+
+def test_a_power_cut_loses_a_second_at_most_of_faults_signals_and_all(tmp_path):
+    sent, log = drive_by_hand(tmp_path / "live.mcap", 45)
+    on_the_disk = shutil.copy(tmp_path / "live.mcap", tmp_path / "cut.mcap")
+    log.close()
+    again = []
+    with pytest.raises(PedcueError, match="cut off"):
+        again.extend(LoggedDrive(on_the_disk).reports(Layers()))
+    assert sent[-1].message.t - again[-1].message.t <= 1
+    assert again[-1].message.model == 7
+    assert list(map(comparable, again)) == list(map(comparable, sent[: len(again)]))
+
+
+def test_frames_that_a_slow_disk_lost_are_named(tmp_path, caplog):
+    drive_by_hand(tmp_path / "gap.mcap", 9, dropped=(3, 4))[1].close()
+    with caplog.at_level(logging.WARNING):
+        assert len(list(LoggedDrive(tmp_path / "gap.mcap").reports(Layers()))) == 8
+    assert "2 frames before 0.6 s were not logged" in caplog.text
+
+
+def test_faults_before_the_first_frame_leave_an_old_log_whole(tmp_path):
+    (path := tmp_path / "old.mcap").write_bytes(b"yesterday")
+    drive_by_hand(path, 0)[1].close()
+    assert path.read_bytes() == b"yesterday"
+
+
+def write_topics(path, *messages):
+    with path.open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        for topic, data in messages:
+            writer.add_message(writer.register_channel(topic, "json", 0), 0, data, 0)
+        writer.finish()
+    return path
+
+
+START = "/drive", b'{"format":1,"boot":"0badcafe"}'
+FRAME = b'{"frame":0,"t_s":0,"size_px":[64,64],"look":{"people":%s}}'
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        ([], "not a drive log"),
+        ([("/imu", b"{}")], "not a drive log"),
+        ([("/drive", b'{"format":2}')], "log format 2"),
+        ([START, ("/measurements", FRAME % b"[]")], "before any models"),
+        ([START, ("/measurements", FRAME % b'[{"id":1}]')], "damaged at 0.0 s.*box"),
+    ],
+)
+def test_another_file_is_refused_as_what_it_is(tmp_path, messages, cause):
+    with pytest.raises(PedcueError, match=f"other.mcap: .*{cause}"):
+        list(LoggedDrive(write_topics(tmp_path / "other.mcap", *messages)).reports(Layers()))
+
+
+def test_a_chunk_that_would_unpack_past_the_limit_is_not_unpacked(tmp_path):
+    path = write_topics(tmp_path / "bomb.mcap", ("/drive", bytes(65 << 20)))
+    tracemalloc.start()
+    with pytest.raises(PedcueError, match="not a drive log"):
+        LoggedDrive(path)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 1 << 20
+
+
+@pytest.fixture(scope="module")
+def short_log(tmp_path_factory):
+    path = tmp_path_factory.mktemp("short") / "short.mcap"
+    sent, log = drive_by_hand(path, 12)
+    log.close()
+    return path, list(map(comparable, sent))
+
+
+@given(st.lists(st.tuples(st.floats(0, 0.999), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damage_gives_a_refusal_or_the_true_cues(short_log, changes):
+    path, sent = short_log
+    data = bytearray(path.read_bytes())
+    for share, value in changes:
+        data[int(share * len(data))] = value
+    (damaged := path.with_name("damaged.mcap")).write_bytes(data)
+    again, refused = [], True
+    with contextlib.suppress(PedcueError):
+        again.extend(LoggedDrive(damaged).reports(Layers()))
+        refused = False
+    before_any_gap = [each for seq, each in enumerate(again) if each.message.seq == seq]
+    assert list(map(comparable, before_any_gap)) == sent[: len(before_any_gap)]
+    assert refused or len(before_any_gap) == len(again)

@@ -1,0 +1,100 @@
+"""Bundles that load and run, and are still no good, are neither signed nor installed."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from cryptography.hazmat.primitives import serialization as pem
+
+import pedcue_trainer.simulate
+from pedcue import Bundle, PedcueError, default_bundle
+from pedcue.boxes import iou
+from pedcue.forest import layout
+from pedcue.update import known_scene
+from pedcue.update.manifest import Refused
+from pedcue.update.selftest import run_self_test
+from pedcue_trainer.signing import write_update
+from pedcue_trainer.simulate.scenario import load_scenario
+from pedcue_trainer.simulate.truth import sight
+from pedcue_trainer.simulate.world import play
+from perception.test_detector_files import write_ssd
+
+
+def blind(path):
+    write_ssd(path, [[0.1, 0.2, 0.5, 0.3]], [[0, 0.02, 0]])
+
+
+def seeing_things(path):
+    corners = [[0.25, left, 0.6, left + 0.08] for left in np.arange(0.05, 0.9, 0.15)]
+    write_ssd(path, corners, [[0, 0.95, 0]] * len(corners))
+
+
+def with_sight_bias(bias, path):
+    """The default street network, with its verdict on sight pushed to one side."""
+    data = bytearray((default_bundle() / path.name).read_bytes())
+    model = schema.ModelT.InitFromPackedBuf(data)
+    (whole,) = (each for each in model.signatureDefs if each.signatureKey == b"whole")
+    (sight,) = (each.tensorIndex for each in whole.outputs if each.name == b"sight")
+    graph = model.subgraphs[whole.subgraphIndex]
+    (last,) = (each for each in graph.operators if sight in each.outputs)
+    model.buffers[graph.tensors[last.inputs[2]].buffer].data.view(np.int32)[0] = bias  # in `data`
+    path.write_bytes(data)
+
+
+def mirrored(path):
+    """The default forest, as if its labels had had left and right swapped."""
+    fields, sections = layout.unpack((default_bundle() / path.name).read_bytes())
+    histograms = sections["histograms"].reshape(-1, fields["bins"]).copy()
+    bins = int(sections["axes"][0]["bins"])
+    histograms[:, :bins] = histograms[:, -np.arange(bins) % bins]
+    path.write_bytes(layout.pack(fields, sections | {"histograms": histograms}))
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("detector.tflite", blind, "finds 0 of the 12 people"),
+        ("detector.tflite", seeing_things, r"sees \d+ people who are not"),
+        ("detector.tflite", partial(with_sight_bias, -(1 << 24)), "calls the clear test scene"),
+        ("detector.tflite", partial(with_sight_bias, 1 << 24), "does not notice a cover"),
+        ("body.crpf", mirrored, "swaps left and right"),
+        ("head.crpf", mirrored, "swaps left and right"),
+    ],
+)
+def test_a_broken_bundle_is_refused_at_signing_and_in_the_vehicle(
+    unit, tmp_path, name, make, cause
+):
+    (models := tmp_path / "models").mkdir()
+    make(models / name)
+    secret = unit.key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+    (tmp_path / "signing.key").write_bytes(secret)
+    with pytest.raises(PedcueError, match=f"{name} {cause}"):
+        write_update(models, tmp_path / "signing.key", 1, tmp_path / "stick")
+    assert not (tmp_path / "stick").exists()
+    with pytest.raises(Refused, match=rf"\(self_test\): {name} {cause}"):
+        unit.install(unit.stick(1, {name: (models / name).read_bytes()}), run_self_test)
+
+
+def assert_wide_margin(bundle):
+    tally = known_scene.score(bundle)
+    assert tally.found >= 11
+    assert tally.invented <= 1
+    assert min(tally.body, tally.head) >= 8
+
+
+def test_the_default_bundle_passes_by_a_wide_margin():
+    assert_wide_margin(Bundle.load())
+
+
+def test_yolox_passes_by_a_wide_margin(shared):
+    assert_wide_margin(Bundle.load(detector=shared / "detectors/yolox_nano_416_fp16.tflite"))
+
+
+def test_the_known_people_are_those_of_the_scenario():
+    folder = Path(pedcue_trainer.simulate.__file__).parent / "scenarios"
+    scenario = load_scenario(folder / "selftest.toml")
+    assert iou(sight(play(scenario)).boxes[0], known_scene.BOXES).diagonal().min() > 0.5
+    headings_deg = [person.heading_deg for person in scenario.people]
+    assert headings_deg == (-90 * known_scene.FACING_RIGHTWARD).tolist()
