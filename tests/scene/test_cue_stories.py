@@ -81,8 +81,8 @@ def test_someone_who_will_be_across_in_time_gets_no_warning():
 def test_a_look_delays_the_warning_but_never_cancels_it():
     unaware = watch(drive(STANDS_IN_THE_LANE)).warned_before_impact_s()
     looking = watch(drive(FACES_THE_VEHICLE)).warned_before_impact_s()
-    assert unaware == pytest.approx(2.8, abs=0.25)
-    assert looking == pytest.approx(2.0, abs=0.25)
+    assert unaware == pytest.approx(Cues().warn_ttc_s, abs=0.25)
+    assert looking == pytest.approx(Cues().urgent_ttc_s, abs=0.25)
 
 
 @pytest.mark.parametrize("warn_ttc_s", [1.0, 4.0, 5.0])
@@ -95,7 +95,7 @@ def test_the_warning_time_follows_its_setting(warn_ttc_s):
 def test_an_unread_head_counts_as_not_looking():
     story = watch(drive(FACES_THE_VEHICLE), unread)
     assert story.at(2).looking is None
-    assert story.warned_before_impact_s() > 2.5
+    assert story.warned_before_impact_s() >= Cues().warn_ttc_s - 0.25
 
 
 def test_a_look_is_forgotten():

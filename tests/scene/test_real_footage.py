@@ -96,7 +96,7 @@ def test_a_crossers_cue_is_due_at_the_crossing_point_or_after_15_frames(
     people = [labelled(IN_THE_PATH, crossing="1", crossing_point=str(crossing_point))]
     seen = [showing(n / 30, [IN_THE_PATH] * (n >= found_at), frame=n) for n in range(60)]
     tally = Tally()
-    tally.add(Clip("", None, 60, SIZE_PX, {}, [], people), play(seen).messages)
+    tally.add(Clip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
     assert (tally.in_time, tally.bystanders) == ([in_time], [])
 
 
@@ -104,5 +104,5 @@ def test_bystanders_are_scored_by_their_share_of_frames():
     people = [labelled(IN_THE_PATH), labelled(FAR_ASIDE, crossing="0")]
     seen = [showing(n / 30, [FAR_ASIDE, IN_THE_PATH][: 1 + (n >= 30)], frame=n) for n in range(60)]
     tally = Tally()
-    tally.add(Clip("", None, 60, SIZE_PX, {}, [], people), play(seen).messages)
+    tally.add(Clip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
     assert tally.bystanders == [(False, 30, 60), (False, 0, 60)]

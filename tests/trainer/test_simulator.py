@@ -52,9 +52,13 @@ def test_the_child_is_hidden_until_about_a_second_and_a_half_before_impact():
     assert 1.2 < suite.MEET_S - run(world, observe(world), MODELS).in_view_s < 1.7
 
 
-def test_dangers_are_warned_of_in_time_and_their_twins_stay_quiet():
-    assert np.mean([each.in_time for each in runs(suite.DANGERS, seeds=2)]) >= 0.9
-    assert np.mean([each.warned_s is not None for each in runs(suite.TWINS, seeds=1)]) <= 0.04
+def test_dangers_are_warned_of_in_time():
+    assert np.mean([each.in_time for each in runs(suite.DANGERS, seeds=10)]) >= 0.96
+
+
+def test_their_twins_stay_quiet():
+    # It takes this many runs to tell 2% from 1%.
+    assert np.mean([each.warned_s is not None for each in runs(suite.TWINS, seeds=30)]) <= 0.02
 
 
 def test_the_same_seed_gives_the_same_tracks():

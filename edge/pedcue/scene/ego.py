@@ -26,6 +26,7 @@ _REPORTED_RATE_SD, _UNKNOWN_RATE_SD = math.radians(0.3), math.radians(1.5)
 _TURN_ERROR_PER_M = math.radians(0.03)
 """What parallax leaves in a turn that is read from the picture."""
 _BEND_MEMORY_S, _WEAVE = 0.5, math.radians(1.5)
+_STEERING_MEMORY_S, _STEERS_ON_S = 0.05, 0.2
 
 # The direction of travel is read only at this speed, on a bend no tighter than this.
 _AIMING_MPS, _AIMING_RADIUS_M = 2.5, 60.0
@@ -53,7 +54,8 @@ class Ego:
         self.aim = Aim(self._camera)
         self.travel = Travel()
         self.bend_rate = 0.0
-        """The yaw rate, smoothed: the bend that the path is expected to follow."""
+        """The yaw rate that the path is expected to follow."""
+        self._smoothed_rate = self._steering = 0.0
         self._aimed = self.aim.pitch.value, self.aim.yaw.value
         self._report = VehicleMotion()
         self._reported, self._pictured = Speed(), Speed()
@@ -115,7 +117,7 @@ class Ego:
 
     def message(self) -> Motion:
         seen, report = self._pictured.known, self._report
-        rate_dps = math.degrees(self.bend_rate) if seen else None
+        rate_dps = math.degrees(self._smoothed_rate) if seen else None
         rate_dps = rate_dps if report.yaw_rate_dps is None else report.yaw_rate_dps
         return Motion(
             round(self.speed_mps, 2) if self.knows_speed else None,
@@ -163,10 +165,7 @@ class Ego:
             travel.turn += span_s * (self._rate - before_rate)
             travel.sink = flow.shift[1] / focal
             self._see_focus(flow, focal)
-        # Weaving is smoothed away, but steering into a bend is followed at once.
-        steering = 1 + ((self._rate - self.bend_rate) / _WEAVE) ** 2
-        blend = -math.expm1(-travel.dt_s * steering / _BEND_MEMORY_S)
-        self.bend_rate += blend * (self._rate - self.bend_rate)
+        self._follow_steering(travel.dt_s)
         if look.horizon is not None and self.aim.pitch.reference is None:
             self.aim.see_horizon(lens.aim_for([lens.centre_px[0], look.horizon * height])[0])
         before, self._aimed = self._aimed, (self.aim.pitch.value, self.aim.yaw.value)
@@ -175,6 +174,17 @@ class Ego:
         travel.swing = self._aimed[1] - before[1]
         self.travel = Travel()
         return travel
+
+    def _follow_steering(self, dt_s: float) -> None:
+        """Weaving is smoothed away, but steering into a bend is followed at once, and is expected
+        to go on for a moment: a path that is only half turned sweeps the pavement."""
+        change = self._rate - self._smoothed_rate
+        change *= -math.expm1(-dt_s * (1 + (change / _WEAVE) ** 2) / _BEND_MEMORY_S)
+        self._smoothed_rate += change
+        self._steering += (change / max(dt_s, 1e-3) - self._steering) * -math.expm1(
+            -dt_s / _STEERING_MEMORY_S
+        )
+        self.bend_rate = self._smoothed_rate + _STEERS_ON_S * self._steering
 
     def _see_speed(self, flow: Flow, focal: float) -> None:
         to_mps = focal * (self._camera.height_m or USUAL_CAMERA_HEIGHT_M) / flow.span_s

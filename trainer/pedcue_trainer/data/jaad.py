@@ -53,7 +53,6 @@ class Clip:
     size_px: tuple[int, int]
     conditions: dict[str, str]
     """`time_of_day`, `weather` and `location`."""
-    vehicle_actions: list[str]
     people: list[Person]
 
 
@@ -99,7 +98,6 @@ class Jaad:
             frame_count=frame_count,
             size_px=(width, height),
             conditions={e.tag: e.text or "" for e in root.findall("meta/task/video_attributes/*")},
-            vehicle_actions=[frame.get("action", "") for frame in self._extra(name, "vehicle")],
             people=people,
         )
 
