@@ -10,7 +10,7 @@ from timing import interleaved
 from pedcue import Bundle, Frame, Pipeline
 from pedcue.perception.detector.model import Model
 from pedcue.perception.orientation import OrientationReader
-from pedcue.records import Tracks
+from pedcue.records import Detections, Tracks
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
@@ -37,7 +37,8 @@ def frame_rows(bundle, yolox):
 def overhead_rows(bundle, yolox):
     """A drive's frames with eight people, less the street network's look and the forests' read."""
     video = read_video(shared_root() / "data/jaad/JAAD_clips/video_0046.mp4")
-    tracks, pipeline = crowd(np.array([900, 600, 970, 780]), 8), Pipeline(bundle=bundle)
+    eight = Detections(crowd(np.array([900, 600, 970, 780]), 8).boxes, np.full(8, 0.9))
+    pipeline = Pipeline(bundle=bundle)
     read, rest_s, passes_s = OrientationReader.read, [], []
 
     def uncounted_read(*arguments):
@@ -49,7 +50,8 @@ def overhead_rows(bundle, yolox):
     with patch.object(OrientationReader, "read", uncounted_read):
         for frame in list(video):
             rest_s.append(0)
-            pipeline.step(frame, tracks=tracks)
+            found = pipeline.detect(frame)
+            pipeline.step(frame, found=found._replace(detections=found.detections and eight))
             rest_s[-1] += (
                 sum(pipeline.stages_ms.values()) - pipeline.stages_ms["detection"]
             ) / 1000

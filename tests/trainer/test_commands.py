@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from click.testing import CliRunner
 
 import pedcue_trainer
@@ -195,3 +196,11 @@ def test_each_shipped_model_has_the_shape_of_its_recipe(part):
     forest = getattr(Bundle.load(), part)
     assert forest.front.record == recipe.front.record
     assert [axis.name for axis in forest.axes] == [axis.name for axis in recipe.forest_axes]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this computer has a GPU")
+def test_asking_for_a_gpu_that_is_not_there_is_refused(tmp_path):
+    (tmp_path / "mine.toml").write_text(RECIPE)
+    result = CliRunner().invoke(group, ["fit", str(tmp_path / "mine.toml"), "--gpu"])
+    assert result.exit_code == 1
+    assert "finds no CUDA device" in result.output

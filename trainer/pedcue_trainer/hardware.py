@@ -1,4 +1,4 @@
-"""Where networks are trained: on a CUDA GPU if PyTorch finds one, otherwise on the CPU."""
+"""Where networks are trained: on the CPU, unless a GPU is asked for."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -8,13 +8,24 @@ from typing import Generic, TypeVar
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from pedcue.errors import PedcueError
+
 CPU = torch.device("cpu")
-DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
 CPU_DTYPE = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-# A GPU would wait for its crops, so all the other cores draw them.
-WORKERS = 0 if DEVICE == CPU else (os.cpu_count() or 1) - 1
 
 _Batch = TypeVar("_Batch")
+_device = CPU
+
+
+def use_gpu() -> None:
+    global _device
+    if not torch.cuda.is_available():
+        raise PedcueError("--gpu: PyTorch finds no CUDA device; is this its CPU build?")
+    _device = torch.device("cuda")
+
+
+def training_device() -> torch.device:
+    return _device
 
 
 def fast_precision(device: torch.device = CPU) -> torch.autocast:
@@ -31,5 +42,7 @@ class _Steps(Dataset[_Batch], Generic[_Batch]):
 
 
 def drawn_ahead(draw: Callable[[int], _Batch], steps: range) -> Iterable[_Batch]:
-    """`draw` of each step, in order."""
-    return DataLoader(_Steps(draw), None, False, steps, None, WORKERS, pin_memory=DEVICE != CPU)
+    """`draw` of each step, in order. A GPU would wait for it, so all the other cores help."""
+    on_gpu = _device != CPU
+    workers = (os.cpu_count() or 1) - 1 if on_gpu else 0
+    return DataLoader(_Steps(draw), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)

@@ -14,7 +14,7 @@ from pedcue_trainer.detector.layers import normalised
 from pedcue_trainer.detector.loss import decode
 from pedcue_trainer.detector.network import Network
 from pedcue_trainer.detector.pictures import Picture
-from pedcue_trainer.hardware import DEVICE, fast_precision
+from pedcue_trainer.hardware import fast_precision, training_device
 
 _PICTURES_A_ROUND = 1500
 _HEIGHT_PX = (160, 480)
@@ -33,8 +33,10 @@ def mine(network: Network, pictures: Sequence[Picture], rng: np.random.Generator
         scale = log_uniform(_HEIGHT_PX, rng) / picture.size_px[1]
         size = np.ceil(picture.size_px * scale * (log_uniform(SQUEEZE, rng), 1) / 64) * 64
         image = cv2.resize(picture.levels[0], size.astype(int), interpolation=cv2.INTER_AREA)
-        with fast_precision(DEVICE):
-            people = network.in_band(normalised(torch.from_numpy(image[None]).to(DEVICE)))
+        with fast_precision(training_device()):
+            people = network.in_band(
+                normalised(torch.from_numpy(image[None]).to(training_device()))
+            )
         logits, boxes = (each[0].cpu() for each in decode(people))
         scores = logits.sigmoid().numpy()
         doubtful = scores > _DOUBTFUL_SCORE

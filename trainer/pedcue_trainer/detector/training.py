@@ -24,7 +24,7 @@ from pedcue_trainer.detector.network import Network
 from pedcue_trainer.detector.recipe import Recipe
 from pedcue_trainer.detector.sampler import CropSampler, Subject
 from pedcue_trainer.dino import Imitation, load_dino, patch_features
-from pedcue_trainer.hardware import DEVICE, drawn_ahead, fast_precision
+from pedcue_trainer.hardware import drawn_ahead, fast_precision, training_device
 from pedcue_trainer.optimising import Optimiser, scheduled
 
 # Crops in a batch, their shape and their subjects' heights.
@@ -42,11 +42,11 @@ _FORMAT = 3
 def train(network: Network, material: Material, recipe: Recipe, checkpoint: Path) -> None:
     """Trains to the recipe's number of steps, going on from `checkpoint` if there is one."""
     plan = recipe.training
-    dino = load_dino().to(DEVICE) if plan.imitate_dino else None
+    dino = load_dino().to(training_device()) if plan.imitate_dino else None
     if plan.whole_backbone:
         network.requires_grad_(True)
     learner = nn.ModuleDict({"network": network, "imitation": Imitation(CHANNELS[16])})
-    learner.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    learner.to(training_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.98), use_buffers=True)
     optimiser = Optimiser(learner, lambda name: plan.backbone_rate_share ** ("backbone" in name))
     parts: dict[str, Any] = {"learner": learner, "average": average, "optimiser": optimiser}
@@ -72,7 +72,7 @@ def train(network: Network, material: Material, recipe: Recipe, checkpoint: Path
         for batch in _until_mining(material, mistakes, recipe, step):
             if network.training != (learns_norms := step < (1 - _FIXED_NORMS_SHARE) * plan.steps):
                 network.train(learns_norms)
-            loss = _loss(learner, dino, batch.to(DEVICE), _is_near(step))
+            loss = _loss(learner, dino, batch.to(training_device()), _is_near(step))
             rate = plan.learning_rate * scheduled(step, plan.steps)
             optimiser.descend(loss, rate, plan.weight_decay)
             losses.append(loss.detach())
@@ -118,8 +118,8 @@ def _draw(sampler: CropSampler, recipe: Recipe, step: int) -> Batch:
 
 def _loss(learner: nn.ModuleDict, dino: nn.Module | None, batch: Batch, is_near: bool) -> Tensor:
     network, imitation = cast(tuple[Network, Imitation], tuple(learner.values()))
-    images, loss = normalised(batch.images), torch.zeros((), device=DEVICE)
-    with fast_precision(DEVICE):
+    images, loss = normalised(batch.images), batch.people.new_zeros(())
+    with fast_precision(images.device):
         levels = network.backbone(images, 32 if is_near else 16)
         people = (network.near if is_near else network.far)(levels)
         if is_near:

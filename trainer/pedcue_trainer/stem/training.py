@@ -17,7 +17,7 @@ from pedcue_trainer.data.augment import Draws
 from pedcue_trainer.data.samples import mirrored_bins
 from pedcue_trainer.detector.backbone import CHANNELS
 from pedcue_trainer.dino import Imitation
-from pedcue_trainer.hardware import CPU, DEVICE, drawn_ahead, fast_precision
+from pedcue_trainer.hardware import CPU, drawn_ahead, fast_precision, training_device
 from pedcue_trainer.optimising import Optimiser, scheduled
 from pedcue_trainer.recipe import Recipe, StemTable
 from pedcue_trainer.stem import teacher as teaching
@@ -55,7 +55,7 @@ class Course:
         def loss(images: Tensor, labels: Targets) -> Tensor:
             return self._entropy(teacher(images)[0], labels)
 
-        optimiser = Optimiser(teacher.to(DEVICE), teacher.rate_share)
+        optimiser = Optimiser(teacher.to(training_device()), teacher.rate_share)
         self._run(teacher, optimiser, loss, teaching.LEARNING_RATE, plan.teacher_steps, state, path)
         return teacher.eval()
 
@@ -79,7 +79,7 @@ class Course:
         learner = nn.Sequential(network, imitation)
         if "network" in state:
             learner.load_state_dict(state["network"])
-        learner.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        learner.to(training_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._run(learner, Optimiser(learner), loss, plan.learning_rate, plan.steps, state, path)
         network.to(CPU)
 
@@ -101,7 +101,7 @@ class Course:
         progress = tqdm(batches, path.stem, steps, initial=done, mininterval=30)
         for step, (channels, *labels) in progress:
             torch.manual_seed(step)
-            with fast_precision(DEVICE):
+            with fast_precision(training_device()):
                 loss = loss_of(standardised(channels), labels)
             optimiser.descend(loss, learning_rate * scheduled(step, steps), self._plan.weight_decay)
             losses.append(loss.detach())
@@ -119,7 +119,10 @@ class Course:
         each = max(1, _CROPS_A_DRAW // size)
         draw = partial(_draw, self._draws, self._recipe, each * size)
         batches = chain.from_iterable(
-            zip(*(part.to(DEVICE, non_blocking=True).split(size) for part in drawn), strict=True)
+            zip(
+                *(part.to(training_device(), non_blocking=True).split(size) for part in drawn),
+                strict=True,
+            )
             for drawn in drawn_ahead(draw, range(first // each, -(-end // each)))
         )
         return islice(batches, first % each, max(first % each + end - first, 0))
