@@ -94,7 +94,7 @@ class Pipeline:
             )
         found = found or self.detect(frame)
         self._lap_s = perf_counter()
-        self.stages_ms = {"detection": (found.ended_s - found.began_s) * 1000}
+        self.stages_ms = {"detection": found.took_s * 1000}
         blank, self._maps = blankness(frame.image), found.maps or self._maps
         self.maps = None if blank else self._maps
         self._lap("visibility")
@@ -112,13 +112,13 @@ class Pipeline:
             look=self._look(frame, found, ids),
             remembered=remembered,
         )
-        return self._decide(measured, found.began_s)
+        return self._decide(measured)
 
     def fault(self, reason: Reason, t_s: float, vehicle: VehicleMotion = _UNKNOWN_MOTION) -> Step:
         """The message that stands in for a frame that did not come."""
-        self._lap_s = perf_counter()
+        self._lap_s, self.stages_ms = perf_counter(), {}
         measured = Measurements(frame=None, t_s=float(t_s), troubles=(reason,), vehicle=vehicle)
-        return self._decide(measured, self._lap_s)
+        return self._decide(measured)
 
     def _look(self, frame: Frame, found: Detected, ids: NDArray[np.int64] | None) -> Look | None:
         if not (found.detections and (maps := self.maps)):
@@ -143,10 +143,10 @@ class Pipeline:
             lens.aim(pitch, math.radians(camera.yaw_deg or 0))
         return lens
 
-    def _decide(self, measured: Measurements, began_s: float) -> Step:
+    def _decide(self, measured: Measurements) -> Step:
         self.measured, step = measured, self.world.step(measured)
         self._lap("cues")
-        step.message.latency_ms = round((self._lap_s - began_s) * 1000, 2)
+        step.message.latency_ms = round(sum(self.stages_ms.values()), 2)
         return step
 
     def _lap(self, stage: str) -> None:

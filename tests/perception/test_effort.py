@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pedcue.measurements import ROAD_STEPS
-from pedcue.perception.attention import Attention
+from pedcue.perception.attention import Attention, Reading
 from pedcue.perception.detection_stage import DetectionStage
-from pedcue.perception.effort import EFFORTS, FULL_EFFORT, LoadShedder
+from pedcue.perception.effort import EFFORTS, FULL_EFFORT, LoadShedder, Work
 
 NEAR, DISTANT = 300, 80
 
@@ -20,7 +20,8 @@ def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=45):
     for t_s in np.arange(looks) / 15:
         beside = road[:, None].repeat(len(ROAD_STEPS), axis=1)
         rows = attention.choose(t_s, boxes, scores, beside, 1080, reads_per_s)
-        ages.append(t_s - np.array(attention.keep(rows, [t_s] * len(rows)), float))
+        kept = attention.keep(rows, [Reading(riding=t_s)] * len(rows))
+        ages.append(t_s - np.array([each.riding for each in kept], float))
     return np.array(ages)
 
 
@@ -40,42 +41,69 @@ def test_nobody_goes_without_a_fresh_reading_however_large_the_crowd(effort):
     assert ages_s([(DISTANT, 0.9, 0)] * 60, effort.reads_per_s).max() < 0.4
 
 
-def test_a_reading_passes_neither_to_a_stranger_nor_back_in_time():
-    attention, road = Attention(), np.zeros((1, len(ROAD_STEPS)))
+def test_weak_boxes_get_their_turn_in_a_crowd_on_the_road():
+    ages = ages_s([(NEAR, 0.9, 1)] * 20 + [(NEAR, 0.3, 1)] * 3)
+    assert (ages[10:, 20:] == 0).any(axis=0).all()
 
-    def chosen(t_s, left):
-        box = np.array([[left, 0, left + 30, DISTANT]], float)
-        rows = attention.choose(t_s, box, np.ones(1), road, 1080, 0)
-        attention.keep(rows, ["read"] * len(rows))
+
+def chosen(*looks):
+    """The rows that must be read at each look: a time, the boxes' left edges, and optionally
+    their score and what the forests say of them."""
+    attention = Attention()
+
+    def look(t_s, lefts, score=1.0, presence=1.0):
+        boxes = np.array([[left, 0, left + 30, DISTANT] for left in lefts], float)
+        road, spare = np.zeros((len(lefts), len(ROAD_STEPS))), 75 * (score < 0.4)
+        rows = attention.choose(t_s, boxes, np.full(len(lefts), score), road, 1080, spare)
+        attention.keep(rows, [Reading(presence=presence)] * len(rows))
         return rows
 
-    assert [chosen(*each) for each in ((5, 0), (5.05, 2), (5.1, 30), (0, 30))] == [
-        [0],
-        [],
-        [0],
-        [0],
-    ]
+    return [look(*each) for each in looks]
 
 
-def levels(loads, seconds):
-    """`loads` are the shares of the time that each effort would take."""
-    shedder, level, found = LoadShedder(), 0, []
+def test_a_reading_passes_neither_to_a_stranger_nor_back_in_time():
+    assert chosen((5, [0]), (5.05, [2]), (5.1, [30]), (0, [30])) == [[0], [], [0], [0]]
+
+
+def test_someone_who_steps_out_from_behind_another_gets_a_reading_of_their_own():
+    assert chosen((0, [0]), (0.05, [8, 1])) == [[0], [0]]
+
+
+@pytest.mark.parametrize(("score", "presence"), [(0.3, 1.0), (0.9, 0.1)])
+def test_a_strong_box_does_not_keep_what_was_read_of_a_doubtful_one(score, presence):
+    assert chosen((0, [0], score, presence), (0.05, [0]), (0.1, [0])) == [[0], [0], []]
+
+
+def efforts(board, seconds):
+    """`board` gives, by the time, a look's network and other work in ms, and the people in view.
+    Reading one takes 7 ms."""
+    shedder, stage, found = LoadShedder(), DetectionStage(), [FULL_EFFORT]
     for t_s in np.arange(seconds * 30) / 30:
-        level = EFFORTS.index(shedder.effort(t_s, loads(t_s)[level] / 30, 0.001))
-        found.append(level)
-    return found
+        network_ms, other_ms, people = board(t_s)
+        work, effort = Work(), found[-1]
+        if stage.is_due(t_s, effort.look_gap_s):
+            reads = min(people, effort.reads_per_s / (15 if effort.look_gap_s < 0.1 else 10))
+            work = Work(network_ms / 1000, reads * 0.007, other_ms / 1000)
+        found.append(shedder.effort(t_s, work))
+    return [(each.reads_per_s, each.look_gap_s < 0.1) for each in found]
 
 
 @pytest.mark.parametrize(
-    ("loads", "level"), [((0.8, 0.7, 0.5), 0), ((0.95, 0.8, 0.55), 1), ((1.2, 1.0, 0.7), 2)]
+    ("board", "reads_per_s", "looks_often"),
+    [
+        ((55, 25, 2), 75, True),
+        ((50, 32, 9), 30, True),
+        ((70, 25, 2), 75, False),
+        ((95, 60, 9), 30, False),
+    ],
 )
-def test_a_board_sheds_no_more_than_it_must_and_stays_there(loads, level):
-    assert set(levels(lambda _: loads, 30)[45:]) == {level}
+def test_a_board_sheds_no_more_than_it_must_and_stays_there(board, reads_per_s, looks_often):
+    assert set(efforts(lambda _: board, 30)[75:]) == {(reads_per_s, looks_often)}
 
 
-def test_the_work_is_taken_up_again_once_the_crowd_has_gone():
-    found = levels(lambda t_s: (1.2, 1.0, 0.7) if t_s < 5 else (0.45, 0.4, 0.3), 20)
-    assert (found[140], found[-1]) == (2, 0)
+def test_the_work_is_taken_up_again_on_a_board_that_is_never_idle():
+    found = efforts(lambda t_s: (80, 60, 9) if t_s < 5 else (48, 25, 1), 20)
+    assert (found[140], found[-1]) == ((30, False), (75, True))
 
 
 def test_the_least_effort_still_looks_ten_times_a_second():

@@ -2,12 +2,14 @@
 
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pedcue import Frame
 from pedcue.perception.detection_stage import Detected
+from pedcue.service import lookahead
 from pedcue.service.lookahead import Lookahead
 
 
@@ -25,7 +27,7 @@ class Feed:
 
     def detect(self, frame):
         self.searched[frame.index].set()
-        return Detected(None, None if frame.index % 2 else "maps", 0, 0)
+        return Detected(None, None if frame.index % 2 else "maps", 0)
 
 
 def test_the_next_look_is_searched_during_this_one_and_no_frame_beyond_it():
@@ -35,6 +37,18 @@ def test_the_next_look_is_searched_during_this_one_and_no_frame_beyond_it():
         assert feed.searched[2].wait(10)
         assert not feed.searched[3].wait(0.1)
     assert feed.released == [1, 2]
+
+
+def test_a_cameras_next_look_waits_for_a_slow_taker(monkeypatch):
+    now_s = [0]
+    monkeypatch.setattr(lookahead, "time", SimpleNamespace(monotonic=lambda: now_s[0]))
+    feed = Feed()
+    with closing(Lookahead(feed, feed.detect, live=True)) as ahead:
+        ahead.take(10)
+        now_s[0] += 100
+        assert [ahead.take(10)[0].index for _ in range(2)] == [1, 2]
+        assert not feed.searched[3].wait(0.1)
+        assert ahead.take(10)[0].index == 3  # back sooner than expected
 
 
 def test_an_error_comes_after_the_frames_before_it_and_loses_no_buffer():

@@ -13,6 +13,8 @@ from pedcue.errors import PedcueError
 CPU = torch.device("cpu")
 CPU_DTYPE = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
+_MOST_WORKERS = 16  # each holds batches in shared memory
+
 _Batch = TypeVar("_Batch")
 _device = CPU
 
@@ -44,5 +46,5 @@ class _Steps(Dataset[_Batch], Generic[_Batch]):
 def drawn_ahead(draw: Callable[[int], _Batch], steps: range) -> Iterable[_Batch]:
     """`draw` of each step, in order. A GPU would wait for it, so all the other cores help."""
     on_gpu = _device != CPU
-    workers = (os.cpu_count() or 1) - 1 if on_gpu else 0
+    workers = min(len(os.sched_getaffinity(0)) - 1, _MOST_WORKERS) if on_gpu else 0
     return DataLoader(_Steps(draw), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)

@@ -17,8 +17,7 @@ class Detected(NamedTuple):
     detections: Detections | None
     maps: StreetMaps | None
     """Both are None on a frame that was skipped."""
-    began_s: float
-    ended_s: float
+    took_s: float
 
 
 class DetectionStage:
@@ -47,4 +46,4 @@ class DetectionStage:
                 detections = detector.detect(image) if detector else None
             if detections and frame.small is not None:
                 detections.boxes[:] *= np.tile(np.divide(frame.size_px, image.shape[1::-1]), 2)
-        return Detected(detections, maps, began_s, perf_counter())
+        return Detected(detections, maps, perf_counter() - began_s)

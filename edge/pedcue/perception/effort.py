@@ -11,14 +11,25 @@ class Effort(NamedTuple):
     """The longest that the road may go unseen."""
 
 
+class Work(NamedTuple):
+    """Time spent, by what it grows with."""
+
+    network_s: float = 0.0
+    """On its own thread; with a single thread it is part of `other_s`."""
+    reading_s: float = 0.0
+    other_s: float = 0.0
+
+
 # The first gap is below 100 ms by enough that an uneven frame rate cannot stretch it past that.
-# The last lets a camera at 30 frames a second be looked at in every third.
-EFFORTS = Effort(75, 0.085), Effort(30, 0.085), Effort(30, 0.11)
+# The second lets a camera at 30 frames a second be looked at in every third.
+_LOOKS_PER_S = {0.085: 15, 0.11: 10}
+EFFORTS = tuple(Effort(reads, gap_s) for gap_s in _LOOKS_PER_S for reads in (75, 30))
+"""The best first: a look matters more than a reading."""
 FULL_EFFORT = EFFORTS[0]
 
-_WINDOW_S = 0.5
-# Shares of the busiest thread's time. Resuming adds up to half again, which must still fit.
-_SHED_ABOVE, _RESUME_BELOW = 0.85, 0.5
+_WINDOW_S = 1.0
+# Shares of the busier thread's time.
+_SHED_ABOVE, _RESUME_BELOW = 0.9, 0.8
 _RESUME_AFTER_S = 5.0
 
 
@@ -28,18 +39,30 @@ class LoadShedder:
     def __init__(self) -> None:
         self._level = 0
         self._since_s = self._pressed_s = -math.inf
-        self._busy_s: list[float] = []
+        self._work = Work()
 
-    def effort(self, t_s: float, *busy_s: float) -> Effort:
-        """Called for each frame, with the time that each thread spent on it."""
+    def effort(self, t_s: float, work: Work) -> Effort:
+        """Called for each frame."""
         if (span_s := t_s - self._since_s) >= _WINDOW_S:
-            load = max(self._busy_s, default=0) / span_s
-            if load > _SHED_ABOVE:
-                self._level = min(self._level + 1, len(EFFORTS) - 1)
-            if load > _RESUME_BELOW:
+            loads = [self._busy_s(each) / span_s for each in EFFORTS]
+            easy = _first_below(_RESUME_BELOW, loads)
+            if loads[self._level] > _SHED_ABOVE:
+                self._level, self._pressed_s = _first_below(_SHED_ABOVE, loads), t_s
+            elif easy >= self._level:
                 self._pressed_s = t_s
             elif t_s - self._pressed_s >= _RESUME_AFTER_S:
-                self._level, self._pressed_s = max(self._level - 1, 0), t_s
-            self._since_s, self._busy_s = t_s, [0.0] * len(busy_s)
-        self._busy_s = [sum(each) for each in zip(self._busy_s, busy_s, strict=True)]
+                self._level, self._pressed_s = easy, t_s
+            self._since_s, self._work = t_s, Work()
+        self._work = Work(*map(sum, zip(self._work, work, strict=True)))
         return EFFORTS[self._level]
+
+    def _busy_s(self, effort: Effort) -> float:
+        """How long the last window's work would have kept the busier thread at this effort."""
+        now, work = EFFORTS[self._level], self._work
+        looks = _LOOKS_PER_S[effort.look_gap_s] / _LOOKS_PER_S[now.look_gap_s]
+        reads = effort.reads_per_s / now.reads_per_s
+        return max(looks * work.network_s, looks * work.other_s + reads * work.reading_s)
+
+
+def _first_below(limit: float, loads: list[float]) -> int:
+    return next((level for level, load in enumerate(loads) if load <= limit), len(loads) - 1)

@@ -25,7 +25,7 @@ class OrientationReader:
         self._from_head_bins = _rebinning(yaw_axis(head, "head"))
 
     def read(self, image: Image, boxes: Boxes) -> Readings:
-        readable = (boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX) & _in_frame(boxes, image)
+        readable = can_be_read(boxes, image)
         boxes = complete_boxes(boxes, len(image))
         crops = self._body.front.crops(image, boxes)
         answers, readable = self._body.histograms(crops), readable & _lit(crops)
@@ -48,6 +48,10 @@ class OrientationReader:
         readable &= heads[:, 3] - heads[:, 1] >= MIN_HEAD_HEIGHT_PX
         readable &= ~np.less(1 - _share(self._head, answers, "background"), MIN_HEAD_PRESENCE)
         return answers["yaw"] @ self._from_head_bins, readable
+
+
+def can_be_read(boxes: Boxes, image: Image) -> Flags:
+    return (boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX) & _in_frame(boxes, image)
 
 
 def complete_boxes(boxes: Boxes, frame_height_px: int) -> Boxes:

@@ -6,21 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.measurements import MAX_SIGHTINGS, Sighting
-from pedcue.perception.attention import Attention
-from pedcue.perception.orientation import OrientationReader
+from pedcue.perception.attention import Attention, Reading
+from pedcue.perception.orientation import OrientationReader, can_be_read
 from pedcue.perception.road import road_at_feet
 from pedcue.records import Boxes, Detections, Frame, Image, StreetMaps
-
-_Reading = tuple[list[float] | None, list[float] | None, float | None, float | None]
-"""Body, head, presence and riding, as a Sighting has them."""
-_UNREAD: _Reading = None, None, None, None
 
 
 class PeopleReader:
     """Digits that are only noise are dropped, since they would be most of a log."""
 
     def __init__(self, reader: OrientationReader) -> None:
-        self._reader, self._attention = reader, Attention[_Reading]()
+        self._reader, self._attention = reader, Attention()
 
     def read(
         self,
@@ -36,12 +32,13 @@ class PeopleReader:
             return []
         road = road_at_feet(maps.road, boxes, frame.size_px).round(2)
         if ids is None:
+            worth = scores * can_be_read(boxes, frame.image)
             rows = self._attention.choose(
-                frame.t_s, boxes, scores, road, frame.size_px[1], reads_per_s
+                frame.t_s, boxes, worth, road, frame.size_px[1], reads_per_s
             )
             readings = self._attention.keep(rows, self._read(frame.image, boxes[rows]))
         else:
-            readings = [*self._read(frame.image, boxes)]
+            readings = self._read(frame.image, boxes)
         names = [None] * len(boxes) if ids is None else ids.tolist()
         columns = (
             boxes.astype(float).round(2).tolist(),
@@ -51,13 +48,11 @@ class PeopleReader:
             road.tolist(),
         )
         return [
-            Sighting(
-                tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading or _UNREAD, beside
-            )
+            Sighting(tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading, beside)
             for box, score, name, reading, beside in zip(*columns, strict=False)
         ]
 
-    def _read(self, image: Image, boxes: Boxes) -> list[_Reading]:
+    def _read(self, image: Image, boxes: Boxes) -> list[Reading]:
         if not len(boxes):
             return []
         read = self._reader.read(image, boxes)
@@ -65,7 +60,7 @@ class PeopleReader:
             each.round(3).tolist() for each in (read.body, read.head, read.presence, read.riding)
         ]
         return [
-            (
+            Reading(
                 body if body_read else None,
                 head if head_read else None,
                 None if math.isnan(presence) else presence,

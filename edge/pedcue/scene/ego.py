@@ -27,6 +27,8 @@ _TURN_ERROR_PER_M = math.radians(0.03)
 """What parallax leaves in a turn that is read from the picture."""
 _BEND_MEMORY_S, _WEAVE = 0.5, math.radians(1.5)
 _STEERING_MEMORY_S, _STEERS_ON_S = 0.05, 0.2
+_BRISKEST_STEERING = math.radians(45)
+"""Per second squared. A faster change is a step in a report, and will not go on."""
 
 # The direction of travel is read only at this speed, on a bend no tighter than this.
 _AIMING_MPS, _AIMING_RADIUS_M = 2.5, 60.0
@@ -181,9 +183,8 @@ class Ego:
         change = self._rate - self._smoothed_rate
         change *= -math.expm1(-dt_s * (1 + (change / _WEAVE) ** 2) / _BEND_MEMORY_S)
         self._smoothed_rate += change
-        self._steering += (change / max(dt_s, 1e-3) - self._steering) * -math.expm1(
-            -dt_s / _STEERING_MEMORY_S
-        )
+        steering = min(max(change / max(dt_s, 1e-3), -_BRISKEST_STEERING), _BRISKEST_STEERING)
+        self._steering += (steering - self._steering) * -math.expm1(-dt_s / _STEERING_MEMORY_S)
         self.bend_rate = self._smoothed_rate + _STEERS_ON_S * self._steering
 
     def _see_speed(self, flow: Flow, focal: float) -> None:

@@ -1,6 +1,7 @@
 """The street network on its own thread, at work on the next look during the rest of this one."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
@@ -22,10 +23,13 @@ class Feed(Protocol):
 
 
 class Lookahead:
-    """It stays at most one look ahead: any more would only make a live frame older."""
+    """It stays at most one look ahead. For a `live` camera it also starts each look so late that
+    it ends as the taker comes back, since a frame that waits only grows older."""
 
-    def __init__(self, feed: Feed, detect: Callable[[Frame], Detected]) -> None:
-        self._feed, self._detect = feed, detect
+    def __init__(self, feed: Feed, detect: Callable[[Frame], Detected], live: bool = False) -> None:
+        self._feed, self._detect, self._live = feed, detect, live
+        self._look_taken_s: float | None = None
+        self._taker_away_s = self._start_at_s = 0.0
         self._changed = threading.Condition()
         self._waiting: deque[tuple[Frame, Detected]] = deque()
         self._error: Exception | None = None
@@ -42,11 +46,21 @@ class Lookahead:
             self._started = True
             self._worker.start()
         with self._changed:
+            if self._look_taken_s is not None:
+                self._taker_away_s = time.monotonic() - self._look_taken_s
+                self._look_taken_s, self._start_at_s = None, 0.0
+                self._changed.notify_all()
             self._changed.wait_for(lambda: self._waiting or self._error or self._drained, timeout_s)
             if self._error and not self._waiting:
                 raise self._error
+            if not self._waiting:
+                return None
+            _, found = taken = self._waiting.popleft()
+            if self._live and found.maps:
+                self._look_taken_s = time.monotonic()
+                self._start_at_s = self._look_taken_s + self._taker_away_s - found.took_s
             self._changed.notify_all()
-            return self._waiting.popleft() if self._waiting else None
+            return taken
 
     def close(self) -> None:
         with self._changed:
@@ -70,6 +84,8 @@ class Lookahead:
         with self._changed:
             self._changed.notify_all()
             self._changed.wait_for(ready)
+            if (early_s := self._start_at_s - time.monotonic()) > 0:
+                self._changed.wait(early_s)
             return not (self._worker.stopping.is_set() or self._drained or self._error)
 
     def _detect_one(self) -> None:

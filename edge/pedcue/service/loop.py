@@ -11,7 +11,7 @@ from pedcue.measurements import Mounting
 from pedcue.messages import Reason, StatusMessage
 from pedcue.outputs.report import Output, Report
 from pedcue.perception.detection_stage import Detected
-from pedcue.perception.effort import LoadShedder
+from pedcue.perception.effort import LoadShedder, Work
 from pedcue.pipeline import Pipeline
 from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotion
 from pedcue.service.camera_feed import CameraFeed
@@ -101,7 +101,8 @@ class FrameLoop:
         self, feed: FileFeed | CameraFeed, wanted: bool = True
     ) -> Iterator[Lookahead | None]:
         if wanted and self._overlaps:
-            with closing(Lookahead(feed, self._pipeline.detect)) as ahead:
+            live = isinstance(feed, CameraFeed)
+            with closing(Lookahead(feed, self._pipeline.detect, live=live)) as ahead:
                 yield ahead
         else:
             yield None
@@ -158,8 +159,10 @@ class FrameLoop:
         finally:
             frame.release()
         if frame.exposed_s is not None:
-            busy_s = time.perf_counter() - began_s, found.ended_s - found.began_s if found else 0
-            self._pipeline.effort = self._shedder.effort(frame.t_s, *busy_s)
+            reading_s = self._pipeline.stages_ms.get("orientation", 0) / 1000
+            other_s = time.perf_counter() - began_s - reading_s
+            work = Work(found.took_s if found else 0, reading_s, other_s)
+            self._pipeline.effort = self._shedder.effort(frame.t_s, work)
 
     def _remembered(self) -> Mounting | None:
         world = self._pipeline.world

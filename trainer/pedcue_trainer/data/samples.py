@@ -1,6 +1,8 @@
 """A labelled crop, whatever it was read from."""
 
+import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -93,6 +95,15 @@ def cut_sample(
         box=in_patch(box),
         head=None if head is None else in_patch(head),
     )
+
+
+def data_digest(samples: list[Sample], arrays: Iterable[np.ndarray] = ()) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(array.tobytes())
+    for sample in samples:
+        digest.update(sample.crop.tobytes() + repr((sample.person, sample.labels)).encode())
+    return digest.hexdigest()[:8]
 
 
 def whole(image: Image) -> tuple[int, int, int, int]:

@@ -17,7 +17,7 @@ from pedcue.records import Floats
 from pedcue.settings.toml import convert
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import load_dataset
-from pedcue_trainer.data.samples import Sample, mirrored_bins
+from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.export.crpf import NetTrees, write_crpf
 from pedcue_trainer.export.graft import graft, tree_counts
@@ -117,7 +117,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         click.echo('This model will take any crop for a head; start_from = "default" would not.')
     frozen = frozen_stem(recipe, recipe.stem, train, recipe_path, out_dir) if recipe.stem else None
     # Named for all that trees depend on, so that no change ever resumes from stale ones.
-    digest = _data_digest(train, frozen.stem if frozen else None)
+    digest = data_digest(train, frozen.stem.sections.values() if frozen else ())
     checkpoint = out_dir / f"checkpoint-{_recipe_digest(recipe)}-{digest}"
     checkpoint.mkdir(parents=True, exist_ok=True)
     people = {sample.who for sample in train}
@@ -206,12 +206,3 @@ def _estimator(recipe: Recipe, axis: Axis, origin: str) -> CropModel:
 
 def _recipe_digest(recipe: Recipe) -> str:
     return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:8]
-
-
-def _data_digest(samples: list[Sample], stem: Stem | None) -> str:
-    digest = hashlib.sha256()
-    for section in stem.sections.values() if stem else ():
-        digest.update(section.tobytes())
-    for sample in samples:
-        digest.update(sample.crop.tobytes() + repr((sample.person, sample.labels)).encode())
-    return digest.hexdigest()[:8]

@@ -20,7 +20,7 @@ from pedcue.records import Floats
 from pedcue_trainer.checkpoints import read_checkpoint
 from pedcue_trainer.data.augment import Draws
 from pedcue_trainer.data.paths import resolve_model
-from pedcue_trainer.data.samples import Sample, mirrored_bins
+from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
 from pedcue_trainer.detector.backbone import Backbone
 from pedcue_trainer.export.stem import quantise_stem
 from pedcue_trainer.models.base import Features
@@ -124,7 +124,9 @@ def _trained(
         network.requires_grad_(True)
     course = Course(draws, recipe, plan)
     teaches = plan.teacher_steps and state["step"] < plan.steps
-    teacher = course.teacher(design, checkpoint.with_name(_TEACHER)) if teaches else None
+    # A teacher of other data would pass on its labels, and perhaps today's test people.
+    lessons = f"{design} {data_digest(samples)}"
+    teacher = course.teacher(lessons, checkpoint.with_name(_TEACHER)) if teaches else None
     course.train(network, teacher, state, checkpoint)
 
     crops = draws.draw(_NORM_CROPS, _rng(recipe, "calibration"))[0]
