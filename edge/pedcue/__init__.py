@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pedcue.records import Frame
     from pedcue.settings import Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Bundle", "Forest", "Frame", "PedcueError", "Pipeline", "Settings", "default_bundle"]
 
 # Imported on first use, so that a command which needs no models starts at once.
