@@ -56,7 +56,7 @@ def test_paths_in_a_file_are_taken_from_its_folder(tmp_path):
         ("[mqtt]\nthreads = 2", "the nearest is 'runtime.threads'"),
         ("[camera]\nprofil = 'pi3'", "the nearest is 'camera.profile'"),
         ("hfov_deg = 60", "the nearest is 'camera.hfov_deg'"),
-        ("[camera]\nhfov_deg = nan", "camera.hfov_deg: Expected"),
+        ("[camera]\nhfov_deg = nan", "camera.hfov_deg: must be at least 10"),
         ("[capture]\nrotation_deg = 90", "capture.rotation_deg: must be one of 0, 180"),
         ("[mqtt]\nunit = 'a/#'", "mqtt: unit may have"),
         ("[camera]\nhfov_deg = 60,5", "line 2"),

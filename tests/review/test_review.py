@@ -148,6 +148,14 @@ def test_the_folder_keeps_no_picture_of_an_earlier_page(filmed, day, tmp_path):
     assert list(tmp_path.glob("clips/*")) == [own]
 
 
+@pytest.mark.parametrize("blurred", [True, False])
+def test_a_clip_outlasts_its_footage_unless_it_would_show_heads(filmed, tmp_path, blurred, caplog):
+    review([filmed / "a.mcap"], tmp_path, footage=[filmed / "moved"], blur=blurred)
+    assert ("<video" in review([filmed / "a.mcap"], tmp_path).read_text()) == blurred
+    assert len(list(tmp_path.glob("clips/*"))) == 2 * blurred
+    assert "0001.mp4: not found" in caplog.text
+
+
 def test_damage_in_the_middle_of_a_log_is_named_and_hides_nothing_after_it(day, tmp_path):
     data = bytearray(day.read_bytes())
     data[data.index(b"\x28\xb5\x2f\xfd", len(data) // 8) + 40] ^= 1  # in a zstd frame

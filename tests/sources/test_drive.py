@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import pynmea2
 import pytest
 
 from pedcue.errors import PedcueError
@@ -71,6 +72,16 @@ def test_a_card_is_one_drive_and_no_bad_clip_hides_the_rest(tmp_path):
         (["100MEDIA/2.MOV", "100MEDIA/10.MOV", "101MEDIA/2.MOV"], ["$RECYCLE.BIN/1.MOV"]),
         (["0101_1200_NF.mp4", "0101_1201_EF.mp4"], ["0101_1200_NR.mp4", ".Trashes/1.mp4"]),
         (["GOPR0006.MP4", "GP010006.MP4", "GX010007.MP4", "GX020007.MP4", "GX010008.MP4"], []),
+        (["240612_081500_001_FH.MP4"], ["240612_081500_001_FL.MP4", "240612_081500_001_RH.MP4"]),
+        (
+            ["2024_0612_081500_001F.MP4", "2024_0612_081600_004F.MP4"],
+            ["2024_0612_081500_002I.MP4", "2024_0612_081601_005I.MP4"],
+        ),
+        (["20240612_081500_01_N_A.MP4"], ["20240612_081500_01_N_B.MP4"]),
+        (["2024-06-12_08-15-00-front.mp4"], ["2024-06-12_08-15-00-left_repeater.mp4"]),
+        (["FILE240612-081500.MP4", "EMER240612-081600.MP4", "FILE240612-081700.MP4"], []),
+        (["20240612_081100.MP4", "20240612_081200.MP4"], ["RO/20240612_081200.MP4"]),
+        (["take_A.mp4", "take_B.mp4", "turn_left.mp4"], []),
         (["Front/1.ts", "Front/2.ts"], ["Rear/1.ts"]),
         (["1_R.mp4", "2_R.mp4"], ["1_R.jpg", "2_R.jpg", "snapshot.jpg"]),
         ([f"frame{n}.png" for n in range(11)], ["preview.mp4"]),
@@ -91,6 +102,20 @@ def test_frames_that_a_clip_repeats_are_played_once(tmp_path, scene, overlap):
     frames = list(Drive(clips).frames())
     assert [frame.t_s for frame in frames] == pytest.approx(np.arange(100) / 30, abs=1e-3)
     assert (frames[40].file, frames[40].file_frame) == (str(clips[1]), overlap)
+
+
+def test_a_later_trip_gets_its_own_fixes_from_the_clips_joined_logs(tmp_path):
+    def fix(day, time, knots):
+        fields = (time, "A", "4807.0", "N", "01131.0", "E", knots, "0", f"{day}0624", "", "")
+        return f"{pynmea2.RMC('GP', 'RMC', fields)}\n"
+
+    film(tmp_path / "card/20240612_081500.mp4", range(10))
+    film(tmp_path / "card/20240613_074000.mp4", range(50, 60))
+    morning = [fix(12, time, "10") for time in ("081500", "081501", "081502", "081501")]
+    (tmp_path / "gps.nmea").write_text("".join(morning) + fix(13, "074000", "20"))
+    result = pedcue("run", tmp_path / "card", "--signals", tmp_path / "gps.nmea", "--jsonl", "-")
+    speeds = [message["vehicle"]["speed_mps"] for message in json_lines(result.stdout)]
+    assert speeds == [5.14] * 10 + [10.29] * 10
 
 
 def test_a_still_scene_and_a_clip_named_twice_lose_no_frame(tmp_path):

@@ -77,6 +77,7 @@ def test_no_setting_that_is_free_text_can_be_signed():
         ("can.obd2_requests = '11-bit'", "cannot change can.obd2_requests"),
         ("cues.warn_ttc = 4", "the nearest is 'cues.warn_ttc_s'"),
         ("cues = 4", "cues: Expected"),
+        ("cues.warn_ttc_s = 0.35", "leaves no time to react"),
     ],
 )
 def test_what_belongs_to_a_unit_is_refused_in_the_vehicle(unit, text, cause):

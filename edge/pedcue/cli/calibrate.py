@@ -56,10 +56,16 @@ def command(
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
 
+    missing = []
     if settings.camera.height_m is None:
-        raise PedcueError("measure the camera's height above the road: --set camera.height_m=1.3")
+        missing.append("measure the camera's height above the road: --set camera.height_m=1.3")
     if settings.camera.hfov_deg is None and opencv is None:
-        raise PedcueError("name the lens: --set camera.profile=pi3, camera.hfov_deg or --opencv")
+        missing.append(
+            "name the lens: --set camera.profile=pi3, --set camera.hfov_deg=100 (from side to "
+            "side, which is less than the diagonal on a dashcam's box) or --opencv"
+        )
+    if missing:
+        raise PedcueError("; and ".join(missing))
     if lens_model and not opencv:
         raise PedcueError("--lens-model goes with --opencv; otherwise set camera.lens_model")
     if picture and picture.suffix.lower() not in (".jpg", ".jpeg", ".png"):
@@ -83,6 +89,8 @@ def command(
         camera = structs.replace(camera, pitch_deg=pitch_deg, yaw_deg=yaw_deg)
         doubt_deg = max(found.doubt_deg, 0.1)
         notes.append(f"From {found.pairs} pairs of frames, to about {doubt_deg:.1f} degrees.")
+    elif camera.pitch_deg is None:
+        notes.append("pitch_deg is not set, so the camera is taken to be level.")
     settings = structs.replace(settings, camera=camera)
 
     road_m, child_m = (blind_distance_m(settings, size_px, top) for top in (0.0, _SMALL_CHILD_M))

@@ -21,5 +21,9 @@ def command(settings: "Settings") -> None:
         raise PedcueError(f"{store.folder}: no update is installed, so there is nothing to undo")
     with store.edit() as state:
         state.roll_back(slots[0], "asked for with pedcue rollback")
-    now = f"version {state.current.version}" if state.current else "the default models"
+    now = (
+        f"version {state.current.version}"
+        if state.current
+        else "the default models and the unit's own settings"
+    )
     click.echo(f"version {slots[0].version} is rolled back; now using {now}")

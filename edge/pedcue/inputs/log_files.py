@@ -12,7 +12,7 @@ from typing import IO
 from pedcue.errors import PedcueError
 from pedcue.inputs.can_decoders import choose_decoders
 from pedcue.inputs.can_frames import EXACT_MASK, read_frame
-from pedcue.inputs.readings import Dropped, Record
+from pedcue.inputs.readings import Dropped, Located, Record
 from pedcue.inputs.signal_table import read_table
 from pedcue.records import MotionSource
 from pedcue.settings.wiring import Can
@@ -21,6 +21,7 @@ MAX_LOG_BYTES = 1 << 30
 _LONGEST_LINE = 4096
 _SNIFFED_LINES = 200
 _DAY_S = 86_400
+_LONGEST_REPEAT_S = 5.0  # where the logs of a dashcam's clips have been joined
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".xz": lzma.open}
 # As `candump -l` writes it, or as `candump -ta` prints it.
 _CAN_FRAME = re.compile(
@@ -58,13 +59,18 @@ def _read_candump(path: Path, settings: Can, channel: str | None) -> Iterator[Re
 def _read_nmea(path: Path) -> Iterator[Record]:
     from pedcue.inputs.nmea import read_sentence
 
-    last_s = None
+    last_s = utc_offset_s = None
     for number, line in _lines(path):
         t_s, heard = read_sentence(line)
+        utc_s = next((each.utc_s for each in heard if isinstance(each, Located)), None)
+        if t_s is not None and last_s is not None:
+            # On the nearest day, since a drive may cross midnight, unless the date is later.
+            dated_s = utc_s - utc_offset_s if utc_s and utc_offset_s else last_s
+            t_s += _DAY_S * round((max(last_s, dated_s) - t_s) / _DAY_S)
+            if 0 < last_s - t_s <= _LONGEST_REPEAT_S:
+                continue
         if t_s is not None:
-            if last_s is not None:  # on the nearest day, since a drive may cross midnight
-                t_s += _DAY_S * round((last_s - t_s) / _DAY_S)
-            last_s = t_s
+            last_s, utc_offset_s = t_s, utc_s - t_s if utc_s else utc_offset_s
         yield Record(number, t_s, list(heard))
 
 

@@ -29,6 +29,11 @@ class RecordedInputs:
         self._t_s = 0.0
         self._has_ended = self._has_looped = False
 
+    @property
+    def is_by_the_clock(self) -> bool:
+        """A table is timed as the footage is; a bus's or a receiver's log has its own clock."""
+        return self._source != "csv"
+
     def motion(self, t_s: float) -> VehicleMotion:
         """From what was logged up to that time. When time goes back, the log starts again."""
         if t_s < self._t_s:

@@ -52,7 +52,7 @@ def draw_overlay(image: Image, message: FrameMessage, maps: StreetMaps | None = 
         _tint(picture, 1 - maps.sight, _UNREADABLE_COLOUR)
     pen = ImageDraw.Draw(picture)
     stroke_px = max(1, round(min(picture.size) / 300))
-    for person in message.pedestrians:
+    for person in reversed(message.pedestrians):  # the most urgent on top
         _draw_person(pen, person, stroke_px)
     banner = message.cue.upper() + (
         f"  {message.status}: {message.reason}" if message.reason else ""

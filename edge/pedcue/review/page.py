@@ -64,7 +64,12 @@ def check_outputs(folder: Path) -> None:
 
 
 def write(
-    folder: Path, drives: Sequence[Reviewed], against: str | None, troubles: Sequence[str]
+    folder: Path,
+    drives: Sequence[Reviewed],
+    against: str | None,
+    troubles: Sequence[str],
+    *,
+    blurred: bool,
 ) -> None:
     found = [(drive, incident) for drive in drives for incident in drive.survey.incidents]
     found.sort(key=lambda pair: pair[1].severity)
@@ -91,6 +96,7 @@ def write(
         changes=changes,
         replays=[sum(each, Span()) for each in zip(*replays, strict=True)],
         troubles=troubles,
+        blurred=blurred,
         Strips=Strips,
         FromAbove=FromAbove,
     )

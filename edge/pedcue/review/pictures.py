@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 FOLDER = "clips"
 _LEAST_LEAD_S = 2.0
+_HEADS_SHOWN = '<meta name="heads" content="shown">'
 _SHOWN = re.compile(rf'(?:src|poster)="({FOLDER}/[0-9a-f-]+\.(?:mp4|jpg))')
 
 
@@ -40,18 +41,27 @@ class Pictures(NamedTuple):
 
 
 def gather(
-    drive: LoggedDrive, incidents: Sequence[Incident], out: Path, footage: "Footage", *, blur: bool
+    drive: LoggedDrive,
+    incidents: Sequence[Incident],
+    out: Path,
+    footage: "Footage",
+    earlier: set[Path],
+    *,
+    blur: bool,
 ) -> dict[float, Pictures]:
-    """By each incident's `start_s`; those with nothing at hand are left out."""
-    folder, found, clips = out / FOLDER, {}, _kept_by_the_vehicle(drive)
+    """By each incident's `start_s`; those with nothing at hand are left out.
+
+    A dashcam writes over its footage, so the `earlier` clips of a review may be all that is left.
+    """
+    folder, found = out / FOLDER, {}
+    beside = {each for home in {path.parent for path in drive.paths} for each in home.iterdir()}
+    at_hand = [_clips_among(beside, drive), _clips_among(earlier, drive)]
     if filmed := [each for each in incidents if each.file_frame is not None]:
-        clips = _cut(drive, filmed, folder, footage, blur=blur) or clips
+        at_hand.insert(0, _cut(drive, filmed, folder, footage, blur=blur))
     for incident in incidents:
-        if (start_s := max((s for s in clips if s <= incident.start_s), default=None)) is None:
+        if not (shown := next(filter(None, (_showing(incident, c) for c in at_hand)), None)):
             continue
-        source, warning_s = clips[start_s], incident.start_s - start_s
-        if warning_s > clip.LONGEST_S or (image := _frame_at(source, warning_s)) is None:
-            continue
+        source, warning_s, image = shown
         folder.mkdir(exist_ok=True)
         with contextlib.suppress(shutil.SameFileError):
             shutil.copyfile(source, folder / source.name)
@@ -63,9 +73,20 @@ def gather(
     return found
 
 
-def shown_on(page: Path) -> set[Path]:
+def _showing(incident: Incident, clips: dict[float, Path]) -> tuple[Path, float, Image] | None:
+    """The clip, the time of the warning in it, and the picture then."""
+    if (start_s := max((s for s in clips if s <= incident.start_s), default=None)) is None:
+        return None
+    source, warning_s = clips[start_s], incident.start_s - start_s
+    image = _frame_at(source, warning_s) if warning_s <= clip.LONGEST_S else None
+    return None if image is None else (source, warning_s, image)
+
+
+def shown_on(page: Path, *, only_blurred: bool = False) -> set[Path]:
     """The clips and stills of a page, if it is there."""
     text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
+    if only_blurred and _HEADS_SHOWN in text:
+        return set()
     return {page.parent / name for name in _SHOWN.findall(text)}
 
 
@@ -77,6 +98,7 @@ class Footage:
         self._name: str | None = None
         self._frames: Iterator[Frame] = iter(())
         self._index = -1
+        self._has_missed = False
 
     def image(self, report: Report, log_folder: Path) -> Image | None:
         name, index = report.message.file, report.message.file_frame
@@ -100,13 +122,17 @@ class Footage:
                 (p for p in places if mark is not None and fingerprint(p) == mark), None
             ):
                 yield from [Frame(0, 0, read_image(path))] if is_image(path) else read_video(path)
+            elif not self._has_missed:
+                self._has_missed = True
+                log.warning(
+                    "%s: not found, so no new clip is cut; --footage says where it is", name
+                )
         except (PedcueError, OSError) as error:
             log.warning("%s", error)
 
 
-def _kept_by_the_vehicle(drive: LoggedDrive) -> dict[float, Path]:
-    folders = {path.parent for path in drive.paths}
-    named = ((p, clip.NAME.fullmatch(p.name)) for folder in folders for p in folder.iterdir())
+def _clips_among(paths: set[Path], drive: LoggedDrive) -> dict[float, Path]:
+    named = ((path, clip.NAME.fullmatch(path.name)) for path in paths if path.exists())
     return {int(n["start_ms"]) / 1000: path for path, n in named if n and n["boot"] == drive.boot}
 
 

@@ -1,5 +1,6 @@
 """One pass over a drive's messages, and the comparison of two such passes."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -15,11 +16,20 @@ _MOVED_S = 0.1
 
 
 @dataclass
+class Played:
+    """One file of footage, or all of a camera's drive."""
+
+    start_s: float
+    name: str | None
+    clock: Stamp | None = None
+    """The last that knew the time, which dates all of it."""
+
+
+@dataclass
 class Survey:
     timeline: Timeline = field(default_factory=Timeline)
     incidents: list[Incident] = field(default_factory=list)
-    clock: Stamp | None = None
-    """The last that knew the time, which dates the whole drive."""
+    files: list[Played] = field(default_factory=list)
     calibrated: bool = True
 
     @classmethod
@@ -29,14 +39,17 @@ class Survey:
             survey.timeline.add(report.message)
             finder.add(report, drive.path.name)
             survey.calibrated &= report.message.calibrated
+            if not survey.files or report.message.file not in (None, survey.files[-1].name):
+                survey.files.append(Played(report.message.t, report.message.file))
             if report.stamp and report.stamp.utc_s is not None:
-                survey.clock = report.stamp
+                survey.files[-1].clock = report.stamp
         finder.finish()
         survey.incidents = finder.found
         return survey
 
     def utc_s(self, t_s: float) -> float | None:
-        clock = self.clock
+        index = max(bisect_right(self.files, t_s, key=lambda each: each.start_s) - 1, 0)
+        clock = self.files[index].clock if self.files else None
         return None if clock is None or clock.utc_s is None else clock.utc_s + t_s - clock.t_s
 
 

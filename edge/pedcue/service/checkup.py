@@ -19,6 +19,7 @@ from pedcue.records import Frame
 from pedcue.service import board
 from pedcue.settings import Settings
 from pedcue.settings.layers import load_settings
+from pedcue.settings.wiring import Can
 
 _UNSEEING = get_args(Literal[SeesNothing, PathUnreadable])
 _CAMERA_WAIT_S = 15.0
@@ -143,6 +144,8 @@ def _port(settings: Settings) -> str:
 
 
 def _inputs(settings: Settings) -> str:
+    if settings.can != Can() and not settings.can.channel:
+        raise PedcueError("[can] has settings, but no channel")
     service = running_service(settings)
     if not (inputs := service.inputs if service else _listen(settings)):
         raise NotInUse("no CAN or GPS is set; speed over MQTT or serial shows while pedcue runs")
@@ -230,6 +233,12 @@ def _updates(settings: Settings) -> str:
     return f"keys: {len(keys)}; kept in {settings.update.state_dir}"
 
 
+def _service(settings: Settings) -> str:
+    if not (service := running_service(settings)):
+        raise NotInUse("is not running; on a unit, `sudo systemctl start pedcue`")
+    return service.status.describe()
+
+
 def running_service(settings: Settings) -> Snapshot | None:
     return read_snapshot(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
 
@@ -273,4 +282,5 @@ CHECKS = (
         "Use a steady 5.1 V supply and short leads; add a fan, and shade.",
     ),
     Check("updates", _updates, "Install signing.pub, and keep update.state_dir on writable ext4."),
+    Check("service", _service, "See `journalctl -u pedcue -b`."),
 )

@@ -122,13 +122,15 @@ def _play(config: RunConfig, models: ModelManager, stop: threading.Event, stack:
         boxes.check_fit(feed.size_px)
     models.load_now()
     outputs = _open_outputs(config, links, stack, live=False, inputs=inputs.health)
+    runs_on = isinstance(inputs, RecordedInputs) and inputs.is_by_the_clock
+    signal_time_s = drive.time_with_pauses_s if runs_on else drive.time_in_round_s
     loop = FrameLoop(
         config.settings,
         models,
         outputs,
         stop,
         live=False,
-        motion=lambda t_s: inputs.motion(drive.time_in_round_s(t_s)),
+        motion=lambda t_s: inputs.motion(signal_time_s(t_s)),
         stamp=inputs.stamp,
     )
     feed.start()

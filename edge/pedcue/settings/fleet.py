@@ -1,5 +1,6 @@
 """What signed settings may hold, and how they lie under a unit's own calibration."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,10 @@ from pedcue.settings.layers import Layers, without_retired
 from pedcue.settings.scene import with_profiles
 from pedcue.settings.toml import read_toml
 
+log = logging.getLogger(__name__)
+
+# A slipped decimal point must not take the warnings from a whole fleet.
+_LEAST_WARN_TTC_S = 1.0
 _CALIBRATION = ("camera", "vehicle")
 # These describe one lens together, so a unit's is never mixed with the fleet's.
 _LENS = {"profile", "hfov_deg", "lens_model", "distortion", "centre"}
@@ -27,7 +32,11 @@ def may_be_signed(name: str) -> bool:
 def read_fleet_settings(path: Path) -> dict[str, Any]:
     """Refuses a file that is not valid by itself, or that holds what may not be signed."""
     table = without_retired(read_toml(path), str(path))
-    Layers(files=((str(path), table),)).settings()
+    if Layers(files=((str(path), table),)).settings().cues.warn_ttc_s < _LEAST_WARN_TTC_S:
+        raise PedcueError(
+            f"{path}: cues.warn_ttc_s under {_LEAST_WARN_TTC_S:g} s leaves no time to react; "
+            "only a unit's own file may set that"
+        )
     names = (f"{section}.{key}" for section, keys in table.items() for key in keys)
     if barred := [name for name in names if not may_be_signed(name)]:
         raise PedcueError(
@@ -45,6 +54,7 @@ def with_fleet(own: Layers, path: Path) -> Settings:
             measured = {*table.get(section, ()), *expanded.get(section, ())}
             if section == "camera" and measured & _LENS:
                 measured |= _LENS
-            for key in measured:
-                fleet.get(section, {}).pop(key, None)
+            for key in sorted(measured & fleet.get(section, {}).keys()):
+                del fleet[section][key]
+                log.info("the update's %s.%s gives way to %s", section, key, origin)
     return Layers((*own.files, (path.name, fleet)), own.assigned).settings()

@@ -20,6 +20,8 @@ _DEEP_KEY = re.compile(r"""^[ \t\[]*+(?:[\w "'-]++\.){32}""", re.MULTILINE)
 _UNKNOWN_FIELD = re.compile(
     r"Object contains unknown field `(.*?)`(?: - at `\$\.(.*)`)?", re.DOTALL
 )
+_BOUND = re.compile(r"Expected `(?:int|float)` ([<>]=?) (\S+)")
+_BOUND_WORDS = {"<": "under", "<=": "at most", ">": "over", ">=": "at least"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -37,7 +39,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise PedcueError(f"{path}: nested too deeply") from None
     except ValueError as error:
-        raise PedcueError(f"{path}: not valid TOML: {error}") from None
+        hint = "; put its keys under the first heading" * ("twice" in str(error))
+        raise PedcueError(f"{path}: not valid TOML: {error}{hint}") from None
 
 
 def convert(table: dict[str, Any], kind: type[T], origin: str, also: Iterable[str] = ()) -> T:
@@ -82,6 +85,8 @@ def _explain(error: str, kind: type, also: Iterable[str]) -> str:
     cause, _, name = error.removesuffix("`").rpartition(" - at `$.")
     if isinstance(choices := fields.get(name), inspect.LiteralType):
         cause = f"must be one of {', '.join(map(repr, choices.values))}"
+    if bound := _BOUND.fullmatch(cause):
+        cause = f"must be {_BOUND_WORDS[bound[1]]} {float(bound[2]):.10g}"
     return f"{name}: {cause}" if cause else error
 
 

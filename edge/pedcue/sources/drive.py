@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -11,6 +12,7 @@ from pathlib import Path
 from pedcue.errors import PedcueError
 from pedcue.files import fingerprint
 from pedcue.records import USUAL_FPS, Frame
+from pedcue.sources.clip_names import named_moment_s
 from pedcue.sources.images import is_image, read_images
 from pedcue.sources.overlap import Ending
 
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _MOST_NAMED = 5
 _ROUNDING_S = 1e-6
+_LEAST_PAUSE_S = 3.0  # names give whole seconds, and not always of the first frame
 
 
 class Drive:
@@ -29,6 +32,9 @@ class Drive:
         self._index = 0
         self._t_s = 0.0
         self._round_s: float | None = None
+        self._named_start_s: float | None = None
+        self._pauses = [(0.0, 0.0)]
+        """From each time on, how long the camera had been off in all."""
         self.frames_a_round: int | None = None
         """Known once the footage has been played to its end."""
 
@@ -42,6 +48,19 @@ class Drive:
     def time_in_round_s(self, t_s: float) -> float:
         """A frame's time, counted afresh each time the footage loops."""
         return (t_s + _ROUNDING_S) % (self._round_s or math.inf)
+
+    def time_with_pauses_s(self, t_s: float) -> float:
+        """The same by the clock on the wall, which ran on between the trips on a card."""
+        t_s = self.time_in_round_s(t_s)
+        return t_s + self._pauses[max(bisect_right(self._pauses, (t_s, math.inf)) - 1, 0)][1]
+
+    def _note_pause(self, clip: Path, start_s: float) -> None:
+        if self._round_s or (moment_s := named_moment_s(clip)) is None:
+            return
+        self._named_start_s = self._named_start_s or moment_s - start_s
+        paused_s = moment_s - start_s - self._named_start_s
+        if paused_s - self._pauses[-1][1] >= _LEAST_PAUSE_S:
+            self._pauses.append((self._t_s, paused_s))
 
     def _round(self) -> Iterator[Frame]:
         ending, failed = Ending(), []
@@ -76,7 +95,9 @@ class Drive:
         name = os.fsencode(path).decode(errors="replace")
         offset_s, mark = None, fingerprint(path)
         for frame in islice(self._read(path), repeated, None):
-            offset_s = self._t_s - frame.t_s if offset_s is None else offset_s
+            if offset_s is None:
+                offset_s = self._t_s - frame.t_s
+                self._note_pause(path, offset_s)
             index, t_s = self._index, offset_s + frame.t_s
             self._index += 1
             self._t_s = t_s + (frame.t_s / frame.index if frame.index else self._usual_step_s)

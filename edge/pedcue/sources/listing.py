@@ -3,11 +3,13 @@
 import logging
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 from pathlib import Path
 
 from pedcue.errors import PedcueError
 from pedcue.files import ANNOTATED_VIDEO_NOTE, bears
-from pedcue.sources.images import counting_order, list_images
+from pedcue.sources.clip_names import copies, in_filmed_order, of_other_lenses
+from pedcue.sources.images import list_images
 
 log = logging.getLogger(__name__)
 
@@ -15,13 +17,6 @@ _CLIP_SUFFIX = re.compile(
     r"\.(mp4|m4v|mov|3gp|mkv|webm|avi|m2ts|mts|ts|mpe?g|wmv|asf|flv|h?26[45]|hevc|mjpe?g)", re.I
 )
 _STREAM = re.compile(r"([a-z][a-z0-9+]+)://", re.I)
-# As in 0101_001F.MP4, 0101_120000_NR.mp4, 0101_001_RH.MP4 and rear/0101.ts.
-_FRONT, _REAR = (
-    re.compile(rf"(?i:(?<![a-z]){word}(?![a-z]))|[\d_-][A-Z]?{letter}[HL]?\.\w+$")
-    for word, letter in (("front", "F"), ("(rear|back)", "R"))
-)
-# GoPro names the chapter before the recording: GX010007 goes on in GX020007, GOPR0007 in GP010007.
-_CHAPTERED = re.compile(r"\AG(?:OPR|[HXP](\d\d))(\d{4})\Z", re.I)
 # A card holds a thumbnail or a few snapshots for each clip; a filmed sequence has far more.
 _MOST_IMAGES_A_CLIP = 10
 
@@ -49,15 +44,7 @@ def list_clips(folder: Path) -> list[Path]:
         and path.is_file()
         and not _is_annotated(path)
     ]
-    # A dashcam moves clips that it locks to a folder of their own, so names count before folders,
-    # unless each folder counts afresh.
-    if len({path.name for path in clips}) == len(clips):
-        return sorted(clips, key=_filmed_order)
-    return sorted(clips, key=lambda path: [counting_order(Path(part)) for part in path.parts])
-
-
-def _filmed_order(clip: Path) -> tuple[list[int | str], str]:
-    return counting_order(clip.with_stem(_CHAPTERED.sub(r"G\2_\1", clip.stem)))
+    return in_filmed_order(clips)
 
 
 def _footage_in(folder: Path) -> list[Path]:
@@ -68,12 +55,14 @@ def _footage_in(folder: Path) -> list[Path]:
         _tell_of(clips, folder, "videos beside its images")
         return images
     _tell_of(images, folder, "images beside its videos")
-    names = {path: str(path.relative_to(folder)) for path in clips}
-    if not any(map(_FRONT.search, names.values())):
-        return clips
-    rear = [path for path in clips if _REAR.search(names[path]) and not _FRONT.search(names[path])]
-    _tell_of(rear, folder, "clips of the rear camera")
-    return [path for path in clips if path not in rear]
+    _tell_of(others := of_other_lenses(clips, folder), folder, "clips of its other lenses")
+    clips = _without(clips, others)
+    _tell_of(twice := copies(clips), folder, "copies of clips")
+    return _without(clips, twice)
+
+
+def _without(clips: list[Path], unwanted: list[Path]) -> list[Path]:
+    return list(filterfalse(set(unwanted).__contains__, clips))
 
 
 def _is_annotated(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """The `pedcue-train` command: one module a subcommand."""
 
+import sys
 from importlib.util import find_spec
 
 from pedcue.cli._group import ModuleGroup
@@ -8,6 +9,7 @@ group = ModuleGroup(__name__, help="Train, compile, score and sign pedcue's mode
 
 
 def main() -> None:
-    if find_spec("torch") is None:
+    only_signs = sys.argv[1:2] in (["keygen"], ["bundle"])
+    if not only_signs and find_spec("torch") is None:
         raise SystemExit("Error: the trainer needs its extra: pip install '.[train]'")
     group()

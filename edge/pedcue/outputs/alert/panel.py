@@ -70,6 +70,6 @@ def open_panel(settings: Mapping[str, Any]) -> Iterator[Panel]:
             try:
                 panel = Panel(settings, stack)
             except Exception as error:  # gpiozero and lgpio each have their own kinds
-                raise PedcueError(f"the pins do not open: {error}") from None
+                raise PedcueError(f"the pins do not open: {str(error) or repr(error)}") from None
         stack.callback(panel.activate, set())
         yield panel

@@ -1,0 +1,71 @@
+"""What a dashcam's file names say: when a clip was filmed, and through which lens."""
+
+import re
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
+
+from pedcue.sources.images import counting_order
+
+# As in 2024_0612_081500_001F, EVT_2024_06_12_08_15_00, NO20240612-081500 and FILE240612-081500.
+_MOMENT = re.compile(r"(?<!\d)(?:20)?" + r"[-_. T]?".join([r"(\d\d)"] * 6))
+# As in 0101_001F.MP4, 0101_120000_NR.mp4, 0101_001_RH.MP4 and rear/0101.ts.
+_LENS_WORD = re.compile(r"(?<![a-z])(front|rear|back|cabin|inside|interior|left|right)(?![a-z])")
+_LENS_CODE = re.compile(r"[\d_-][A-Z]??([FR][HL]?|[A-Z])\.\w+$")
+_FRONT, _REAR = ("front", "F", "FH", "FL"), ("rear", "back", "R", "RH", "RL")
+# Of the clips of one moment, the lens that comes first here is taken. FL is a small copy of FH.
+_PREFERRED = ("front", "F", "FH", "", "A", "FL")
+# GoPro names the chapter before the recording: GX010007 goes on in GX020007, GOPR0007 in GP010007.
+_CHAPTERED = re.compile(r"\AG(?:OPR|[HXP](\d\d))(\d{4})\Z", re.I)
+
+
+def named_moment_s(clip: Path) -> float | None:
+    """By the camera's own clock, whose zone is not known."""
+    if not (found := _MOMENT.search(clip.stem)):
+        return None
+    try:
+        return datetime.strptime(f"{''.join(found.groups())}Z", "%y%m%d%H%M%S%z").timestamp()
+    except ValueError:
+        return None
+
+
+def in_filmed_order(clips: list[Path]) -> list[Path]:
+    """A dashcam gives clips that it locks a folder or a prefix of their own, so times count before
+    names, and names before folders, unless each folder counts afresh."""
+    if len({clip.name for clip in clips}) == len(clips):
+        clips = sorted(clips, key=_by_name)
+    else:
+        clips = sorted(clips, key=lambda clip: [counting_order(Path(part)) for part in clip.parts])
+    moments = {clip: moment_s for clip in clips if (moment_s := named_moment_s(clip)) is not None}
+    return sorted(clips, key=moments.__getitem__) if len(moments) == len(clips) else clips
+
+
+def of_other_lenses(clips: list[Path], card: Path) -> list[Path]:
+    """Those that do not look ahead, as far as their names tell."""
+    lenses = {clip: _lens(str(clip.relative_to(card))) for clip in clips}
+    others = set(_REAR if set(_FRONT) & set(lenses.values()) else ())
+    by_moment = defaultdict(set)
+    for clip, lens in lenses.items():
+        if moment_s := named_moment_s(clip):
+            by_moment[moment_s].add(lens)
+    for together in by_moment.values():
+        if ahead := [lens for lens in _PREFERRED if lens in together]:
+            others |= together - {ahead[0]}
+    return [clip for clip in clips if lenses[clip] in others]
+
+
+def copies(clips: list[Path]) -> list[Path]:
+    """Some dashcams lock a clip by copying it."""
+    first: dict[tuple[str, int], Path] = {}
+    timed = (clip for clip in clips if named_moment_s(clip))
+    return [c for c in timed if first.setdefault((c.name, c.stat().st_size), c) is not c]
+
+
+def _by_name(clip: Path) -> tuple[list[int | str], str]:
+    return counting_order(clip.with_stem(_CHAPTERED.sub(r"G\2_\1", clip.stem)))
+
+
+def _lens(name: str) -> str:
+    if words := _LENS_WORD.findall(name.lower()):
+        return "front" if "front" in words else words[-1]
+    return code[1] if (code := _LENS_CODE.search(name)) else ""
