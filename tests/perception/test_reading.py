@@ -8,11 +8,12 @@ import pytest
 from pedcue import Bundle, Pipeline
 from pedcue.angles import wrap_deg
 from pedcue.forest import resample
-from pedcue.perception.orientation import OrientationReader, complete_boxes, find_heads
+from pedcue.perception.orientation import OrientationReader, complete_boxes
 from pedcue.records import MAX_PEOPLE, Frame, Tracks
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.evaluate.orientation import StreetScores, counted_rows
+from pedcue_trainer.simulate import noise
 
 BUNDLE = Bundle.load()
 READER = OrientationReader(BUNDLE.body, BUNDLE.head, BUNDLE.finder)
@@ -66,14 +67,22 @@ def test_mirrored_footage_gives_mirrored_angles(crossing):
         assert abs(wrap_deg(one.head.view_yaw_deg + other.head.view_yaw_deg)) <= 5
 
 
-def test_the_head_is_found_in_a_loose_box_too(crossing):
-    moved = []
-    for frame, box in crossing:
-        height = box[3] - box[1]
-        loose = box + height * np.array([-0.08, -0.06, 0.2, 0.03], np.float32)
-        tight_head, loose_head = find_heads(BUNDLE.finder, frame.image, np.array([box, loose]))
-        moved.append(np.abs(tight_head - loose_head).max() / height)
-    assert np.median(moved) < 0.03  # a fixed place in the box would have moved by 0.06
+def test_a_detectors_errors_do_not_turn_the_head(crossing):
+    frames, boxes = zip(*crossing, strict=True)
+    shaken = noise.shaken(np.array(boxes), 1080, 0.1, np.random.default_rng(0))
+    exact_deg, shaken_deg = (
+        np.array([person.head.view_yaw_deg for (person,) in follow(zip(frames, each, strict=True))])
+        for each in (boxes, shaken)
+    )
+    assert np.percentile(np.abs(wrap_deg(exact_deg - shaken_deg)), 90) < 30  # a bin
+
+
+def test_nobody_is_ruled_out_at_night_for_being_hard_to_see(crossing):
+    frame, _ = crossing[-1]
+    nobody = tracks_of(*([x, 850, x + 60, 1010] for x in range(100, 1800, 150))).boxes
+    assert not np.isnan(READER.read(frame.image, nobody).presence).any()
+    night = READER.read(frame.image // 4, nobody)
+    assert night.body_read.any() and np.isnan(night.presence).all()
 
 
 def test_a_head_too_small_too_dark_or_absent_is_not_read(crossing):

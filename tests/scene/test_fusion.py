@@ -5,11 +5,12 @@ import pytest
 
 from pedcue.angles import YAW_CENTRES_DEG, wrap_deg
 from pedcue.scene.tracking import OrientationFilter
+from pedcue.settings.scene import Cues
 
 
-def says(*yaws_deg):
-    """A forest's answer: as broad as real ones, with a peak at each yaw."""
-    shares = sum(np.exp(2 * np.cos(np.radians(YAW_CENTRES_DEG - yaw))) for yaw in yaws_deg)
+def says(*yaws_deg, sharpness=2):
+    """A forest's answer, with a peak at each yaw. By default it is a distant person's."""
+    shares = sum(np.exp(sharpness * np.cos(np.radians(YAW_CENTRES_DEG - yaw))) for yaw in yaws_deg)
     return shares / shares.sum()
 
 
@@ -33,11 +34,12 @@ class Watcher:
 @pytest.mark.parametrize("fps", [10, 30, 60])
 def test_a_walker_glances_at_the_vehicle_and_it_shows_within_300_ms(fps):
     watcher = Watcher(fps)
-    before = watcher.sees(says(90), says(90), for_s=3, sideways_mps=1.4)
-    after = watcher.sees(says(90), says(0), for_s=0.3, sideways_mps=1.4)
+    aside, ahead = (says(yaw_deg, sharpness=10) for yaw_deg in (90, 0))  # in plain view
+    before = watcher.sees(aside, aside, for_s=3, sideways_mps=1.4)
+    after = watcher.sees(aside, ahead, for_s=0.3, sideways_mps=1.4)
     assert before.head_yaw_deg == pytest.approx(90, abs=3)
     assert abs(after.head_yaw_deg) < 45
-    assert after.looking > 0.35 > 0.15 > before.looking
+    assert after.looking > Cues().look_probability > 0.1 > before.looking
     assert after.body_yaw_deg == pytest.approx(90, abs=15)
 
 

@@ -12,6 +12,9 @@ MIN_HEAD_HEIGHT_PX = 7
 MIN_HEAD_PRESENCE = 0.3
 # A crop is too dark to read if even its bright parts stay below this level of 255.
 MIN_BRIGHT_LEVEL = 16
+# Headlamps light only the legs, which the forest takes for nobody. So in a picture that is dark
+# on average, it does not judge a crop of which half is darker still.
+NIGHT_LEVEL, MIN_JUDGED_LEVEL = 60, 40
 # Of someone walking, in a box that fits them.
 WIDTH_PER_HEIGHT = 0.45
 _EDGE_PX = 2
@@ -29,15 +32,15 @@ class OrientationReader:
         boxes = complete_boxes(boxes, len(image))
         crops = self._body.front.crops(image, boxes)
         answers, readable = self._body.histograms(crops), readable & _lit(crops)
-        unread = np.where(readable, 0, np.nan)
+        judged = readable & _well_lit(crops) if _is_night(image) else readable
         head, head_read = self._read_heads(image, boxes)
         return Readings(
             body=answers["yaw"] @ self._from_body_bins,
             head=head,
             body_read=readable,
             head_read=head_read & readable,
-            presence=1 - _share(self._body, answers, "background") + unread,
-            riding=_share(self._body, answers, "cyclist") + unread,
+            presence=np.where(judged, 1 - _share(self._body, answers, "background"), np.nan),
+            riding=np.where(readable, _share(self._body, answers, "cyclist"), np.nan),
         )
 
     def _read_heads(self, image: Image, people: Boxes) -> tuple[Floats, Flags]:
@@ -115,6 +118,15 @@ def _share(forest: Forest, answers: dict[str, Floats], name: str) -> Floats | fl
 
 def _lit(crops: Crops) -> Flags:
     return crops.max(axis=(1, 2, 3)) >= MIN_BRIGHT_LEVEL
+
+
+def _well_lit(crops: Crops) -> Flags:
+    return (crops[:, ::8, ::8, 1] >= MIN_JUDGED_LEVEL).mean(axis=(1, 2)) > 0.5
+
+
+def _is_night(image: Image) -> bool:
+    step = len(image) // 16 + 1
+    return bool(image[::step, ::step, 1].mean() < NIGHT_LEVEL)
 
 
 def _in_frame(boxes: Boxes, image: Image) -> Flags:

@@ -1,7 +1,7 @@
 # The one owner of every track: it predicts, matches, measures, starts and ends them.
 
 cdef Py_ssize_t MAX_TRACKS = 1000
-cdef double SURELY = 0.8, HOPELESS = 0.03
+cdef double SURELY = 0.75, HOPELESS = 0.03
 cdef double HIDDEN_S = 1.0, LONGEST_GAP_S = 2.0
 cdef double GAUGE_EVERY_S = 0.2, STATURE_MEMORY_S = 0.4
 # With less than this of someone above the picture's lower edge, a miss says nothing.

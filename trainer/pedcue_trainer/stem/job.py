@@ -26,7 +26,7 @@ from pedcue_trainer.export.stem import quantise_stem
 from pedcue_trainer.models.base import Features
 from pedcue_trainer.recipe import Recipe, StemTable
 from pedcue_trainer.stem.network import LEVELS_PER_DEVIATION, Network, standardised
-from pedcue_trainer.stem.training import Course, settled
+from pedcue_trainer.stem.training import Course, taught
 
 Readers = Mapping[Axis, Callable[[Features], Floats]]
 
@@ -47,22 +47,21 @@ class FrozenStem:
     def training_features(
         self, recipe: Recipe, samples: list[Sample]
     ) -> tuple[Features, dict[str, Floats]]:
-        """As `training_crops`, but only the channels are kept, which are far smaller."""
+        """As `training_crops`, but only the channels are kept, which are far smaller. The linear
+        layer has seen many more crops than trees will, so its answers teach them too."""
         draws, rng, count = Draws(recipe, samples), _rng(recipe, "trees"), recipe.augment.crops
-        features = np.empty((count, *self.stem.feature_shape), np.uint8)
-        wanted = {
-            axis.name: np.empty((count, axis.bins), np.float32) for axis in recipe.forest_axes
-        }
+        features, axes = np.empty((count, *self.stem.feature_shape), np.uint8), recipe.forest_axes
+        wanted = {axis.name: np.empty((count, axis.bins), np.float32) for axis in axes}
         for first in tqdm(range(0, count, _CROPS_A_DRAW), "channels", leave=False):
             rows = slice(first, first + _CROPS_A_DRAW)
             crops, drawn = draws.draw(len(features[rows]), rng)
             features[rows] = self.stem.features(crops)
-            for axis in recipe.forest_axes:
-                own = drawn[axis.name]
-                if axis in self.linear:
-                    answers = self.linear[axis](features[rows])
-                    own = settled(axis, torch.from_numpy(own), torch.from_numpy(answers)).numpy()
-                wanted[axis.name][rows] = own
+            targets = [torch.from_numpy(drawn[axis.name]) for axis in axes]
+            if self.linear:
+                answers = [torch.from_numpy(self.linear[axis](features[rows])) for axis in axes]
+                targets = taught(axes, targets, answers)
+            for axis, each in zip(axes, targets, strict=True):
+                wanted[axis.name][rows] = each.numpy()
         return features, wanted
 
 
