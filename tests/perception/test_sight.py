@@ -64,8 +64,8 @@ def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
         ("dark", 0.55, None),
         ("dark", 0.45, "dark"),
         ("raindrops", 0.6, "raindrops"),
-        ("blurred", 0.8, None),
-        ("compressed", 0.8, "compressed"),
+        ("blurred", 0.75, None),
+        ("compressed", 0.75, "compressed"),
     ],
 )
 def test_night_is_borne_until_half_of_the_people_are_missed(cause, sight, said):

@@ -11,7 +11,7 @@ _PATH_HALF_WIDTH = 0.2
 # Of the people whom a clear day would show. Night cannot be wiped off, so more of it is borne.
 # Compression smears whoever moves far more than the still pictures that sight was learned from.
 _BLIND_BELOW = 0.7
-_BLIND_BELOW_BY_CAUSE = {"dark": 0.5, "raindrops": 0.75, "compressed": 0.85}
+_BLIND_BELOW_BY_CAUSE = {"dark": 0.5, "compressed": 0.8}
 _HYSTERESIS = 0.12
 _ALWAYS_ENOUGH = 0.9
 _MEMORY_S = 0.2
