@@ -16,7 +16,8 @@ from support.drawn_people import RECIPE, write_folders
 from support.rig import street
 
 DATA = '[[data]]\nformat = "folders"\npath = "crops"\n'
-QUICK = "[augment]\ncrops = 600\n[model]\nsteps = 60\nweight_decay = 0.1\n"
+# The place of a mark is all that tells these views apart, so it must not be shifted far.
+QUICK = "[augment]\ncrops = 600\nshift = 0.05\n[model]\nsteps = 60\nweight_decay = 0.1\n"
 
 
 def train(*arguments):
@@ -44,12 +45,17 @@ def project(tmp_path):
 
 def test_both_parts_learn_the_new_crops_keep_their_other_answers_and_have_a_report_each(project):
     for part in ("body", "head"):
-        assert train("fit", recipe(project, part), "--out", project / "run").exit_code == 0
+        assert (
+            train(
+                "fit", recipe(project, part, rest=QUICK + "trees = 2\n"), "--out", project / "run"
+            ).exit_code
+            == 0
+        )
         output = train("evaluate", project / f"{part}.toml", "--out", project / "run").output
         assert "yaw: Better than the default model" in output
         paths = default_bundle() / f"{part}.crpf", project / f"run/{part}.crpf"
         (yaw_trees, *others), trees = (tree_counts(path.read_bytes()) for path in paths)
-        assert trees == [2 * yaw_trees, *others]
+        assert trees == [yaw_trees + 2, *others]
         before, after = (answers(Forest.load(path)) for path in paths)
         assert (after.pop("yaw") > before.pop("yaw") / 2 - 1e-3).all()
         np.testing.assert_equal(after, before)
@@ -71,7 +77,7 @@ def test_ones_own_model_can_be_started_from_but_not_replaced(project):
     again = recipe(project, "body", "first/body.crpf")
     assert "the model to start from" in train("fit", again, "--out", project / "first").output
     train("fit", again, "--out", project / "second")
-    assert tree_counts((project / "second/body.crpf").read_bytes()) == [4]
+    assert tree_counts((project / "second/body.crpf").read_bytes()) == [3]
 
 
 @pytest.mark.parametrize(

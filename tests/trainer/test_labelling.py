@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -69,7 +70,8 @@ def test_one_word_mends_a_whole_track(labelled, tmp_path):
         samples = dataset.train + dataset.test
         return {sample.name: (sample.person, sample.labels["yaw"][0].value) for sample in samples}
 
-    before, (turned, dropped, *_) = yaws(), [row["person"] for row in table(out / "people.csv")]
+    before = yaws()
+    (turned, _), (dropped, _) = Counter(person for person, _ in before.values()).most_common(2)
     saved_by_excel = (
         f"Checked\r\nPerson;Body;Head\r\n;;\r\n{turned};Opposite;\r\n{dropped};none;\r\n"
     )

@@ -281,7 +281,7 @@ def test_rollback_goes_back_step_by_step_and_bars_the_stick(unit):
     assert [step.stdout.partition("using ")[2] for step in steps] == [
         "version 3\n",
         "version 2\n",
-        "the default models\n",
+        "the default models and the unit's own settings\n",
         "",
     ]
     assert (steps[3].returncode, "nothing to undo" in steps[3].stderr) == (1, True)

@@ -35,7 +35,7 @@ def completed(table: dict[str, Any], recipe_path: Path) -> dict[str, Any]:
         "axes": {"yaw": {"bins": yaw.bins, "first": yaw.first}},
         **({"stem": {"model": start_from}} if forest.stem else {}),
     }
-    defaults[part]["model"]["trees"] = tree_counts(data)[index]
+    defaults[part]["model"]["trees"] = max(tree_counts(data)[index] // 2, 1)
     for name, values in defaults[part].items():
         shape[name] = values | own if isinstance(own := table.get(name, {}), dict) else own
     return table | shape
