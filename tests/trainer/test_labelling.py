@@ -53,6 +53,7 @@ def test_a_card_gives_manifests_sheets_and_a_row_for_each_person(card, labelled)
     rows, people = table(labelled / "body.csv"), table(labelled / "people.csv")
     assert {row["origin"] for row in rows} == {"model-labelled"}
     assert {row["person"] for row in rows} == {row["person"] for row in people}
+    assert len({(row["person"], row["split"]) for row in rows}) == len(people)
     assert 2 <= len(people) <= 4 and all(row["person"][0].isalpha() for row in people)
     assert {row["image"] for row in rows} == {f"crops/{p.name}" for p in labelled.glob("crops/*")}
     assert [path.name for path in sorted(labelled.glob("sheets/*"))] == [

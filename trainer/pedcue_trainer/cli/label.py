@@ -63,6 +63,6 @@ def command(
     for part, count in rows.items():
         click.echo(f"{count:,} model-labelled crops in {out / part}.csv")
     click.echo(f"Check {out / 'sheets'}, and correct {out / PEOPLE}.")
-    click.echo(f"Then: pedcue-train fit {out / 'body.toml'}")
+    click.echo(f"Then: pedcue-train fit {out / 'body.toml'} --out my_models")
     if trouble:
         raise trouble

@@ -1,5 +1,6 @@
 """A table with a row for each person, in which one word mends the labels of all their crops."""
 
+import logging
 from pathlib import Path
 
 from pedcue.angles import VIEWS, view_index, wrap_deg
@@ -7,11 +8,14 @@ from pedcue.errors import PedcueError
 from pedcue.tables import Row, read_rows
 from pedcue_trainer.data.samples import Guess, Label, view_label
 
+log = logging.getLogger(__name__)
+
 _WORDS = (*VIEWS, "opposite", "none")
 
 
 class Corrections:
     def __init__(self, path: Path, part: str) -> None:
+        self._part = part
         self._words: dict[str, tuple[str, Row]] = {}
         rows = read_rows(path)
         for row in rows:
@@ -33,6 +37,8 @@ class Corrections:
         for person, (word, row) in self._words.items():
             if person not in people and word != "none":
                 raise row.refuse(f"the manifest has no person {person!r}")
+            if person not in people and self._part == "body":  # not everyone's head is read
+                log.warning("%s", row.refuse(f"the manifest has no person {person!r}"))
 
     def apply(self, person: str | None, labels: dict[str, Label]) -> dict[str, Label]:
         """An angle that is in the right view already is kept."""

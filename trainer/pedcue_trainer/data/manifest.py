@@ -1,5 +1,6 @@
 """A CSV manifest: a row for each crop. docs/training.md lists the columns."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from pedcue_trainer.data.from_files import class_labels, unknown_class
 from pedcue_trainer.data.label_studio import ImageFolder, is_address
 from pedcue_trainer.data.samples import VIEW_SPREAD_DEG, Guess, Label, Sample, cut_sample, whole
 from pedcue_trainer.recipe import ManifestSource
+
+log = logging.getLogger(__name__)
 
 _ALIASES = {
     "subject": "person",
@@ -47,6 +50,8 @@ class Entry:
     labels: dict[str, Label]
     box: tuple[float, ...] | None
     is_test: bool
+    overruled: bool
+    """Its class contradicts its angle, and so is taken for a correction."""
 
 
 def manifest_samples(
@@ -105,6 +110,9 @@ def read_manifest(path: Path, axes: list[Axis], images: Path | None = None) -> l
     if missing := [entry for entry in entries if not entry.image.is_file()]:
         others = f" (nor do {len(missing) - 1} more)" if missing[1:] else ""
         raise missing[0].row.refuse(f"the image {missing[0].image} does not exist{others}")
+    if lines := [entry.row.line for entry in entries if entry.overruled]:
+        message = "%s: the class contradicts yaw_deg, and wins, in %d rows from line %d"
+        log.warning(message, path, len(lines), lines[0])
     return entries
 
 
@@ -119,12 +127,16 @@ def _entry(
         labels = class_labels(name, axes)
         if not labels:
             raise row.refuse(unknown_class(name, axes))
+    overruled = False
     for axis in ("yaw", "pitch"):
         if cells.get(column := f"{axis}_deg"):
             angle_deg = row.number(columns[column], column)
             if abs(angle_deg) > 360:
                 raise row.refuse(f"{column} must lie between -360 and 360, not {angle_deg:g}")
-            labels[axis] = _agreed(labels.get(axis), angle_deg)
+            if _contradicts(labels.get(axis), angle_deg):
+                overruled = True
+            else:
+                labels[axis] = (Guess(angle_deg),)
     box = None
     if any(cells.get(name) for name in _BOX):
         box = tuple(row.number(columns.get(name, len(row.cells)), name) for name in _BOX)
@@ -136,7 +148,7 @@ def _entry(
     if not labels:
         return None
     image = _image(row, cells.get("image", "").replace("\\", "/"), folder)
-    return Entry(row, image, cells.get("person") or None, labels, box, split == "test")
+    return Entry(row, image, cells.get("person") or None, labels, box, split == "test", overruled)
 
 
 def _image(row: Row, name: str, folder: ImageFolder) -> Path:
@@ -152,8 +164,5 @@ def _image(row: Row, name: str, folder: ImageFolder) -> Path:
     )
 
 
-def _agreed(view: Label | None, angle_deg: float) -> Label:
-    """A view that contradicts the angle is a correction, so it wins."""
-    if isinstance(view, tuple) and all(abs(wrap_deg(angle_deg - g.value)) > 45 for g in view):
-        return view
-    return (Guess(angle_deg),)
+def _contradicts(view: Label | None, angle_deg: float) -> bool:
+    return isinstance(view, tuple) and all(abs(wrap_deg(angle_deg - g.value)) > 45 for g in view)

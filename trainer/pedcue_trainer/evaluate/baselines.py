@@ -17,6 +17,7 @@ from pedcue_trainer.recipe import Input, Recipe
 
 _FRONT = FrontEnd.__dataclass_fields__
 _FEWEST_PEOPLE = 5
+_LOPSIDED_SHARE = 0.85
 
 
 def default_scores(
@@ -48,8 +49,8 @@ def chance_scores(axis: Axis, samples: list[Sample]) -> Scores:
 
 
 def verdict(own: Scores, default: Scores | None, chance: Scores) -> str:
-    if len(set(own.true_class.tolist())) < 2:
-        return "The test crops all have one answer, so they cannot judge it: label more people."
+    if np.bincount(own.true_class, minlength=1).max() >= _LOPSIDED_SHARE * len(own.true_class):
+        return "Nearly all test crops have one answer, so they cannot judge it: label more people."
     if _merit(own).mean() <= _merit(chance).mean():
         return "NO BETTER THAN CHANCE. Do not use this model."
     if default is None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, mode
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ PARTS, CROPS, PEOPLE = ("body", "head"), "crops", "people.csv"
 
 _MAYBE_PERSON, _LIKELY_PERSON = 0.35, 0.45
 _FEWEST_CROPS = 3
-_COLUMNS = "image class yaw_deg confidence person left top right bottom origin".split()  # noqa: SIM905
+_COLUMNS = "image class yaw_deg confidence person left top right bottom origin split".split()  # noqa: SIM905
 _TILES = {
     "body": FrontEnd(128, 72, crop_height=1.1, crop_width=0.62),
     "head": FrontEnd(72, 72, crop_height=1.6),
@@ -67,14 +67,22 @@ def write_labels(folder: Path, crops: list[Crop]) -> dict[str, int]:
     return {part: _write_part(folder, part, people) for part in PARTS}
 
 
+def _kept_for_testing(people: dict[str, list[Crop]]) -> list[str]:
+    """Every fifth, spread over the views. Chosen once, so that no correction changes the test."""
+    views = {name: mode(crop.parts["body"].view for crop in own) for name, own in people.items()}
+    return sorted(views, key=views.__getitem__)[2::5]
+
+
 def _write_part(folder: Path, part: str, people: dict[str, list[Crop]]) -> int:
     rows: list[Any] = [_COLUMNS]
     numbered: dict[str, list[_Numbered]] = defaultdict(list)
+    tested = _kept_for_testing(people)
     for name, own in people.items():
+        split = "test" if name in tested else "train"
         for crop in own:
             if view := crop.parts.get(part):
                 labels = view.view, view.yaw_deg, view.confidence
-                rows.append([crop.image, *labels, name, *view.box, "model-labelled"])
+                rows.append([crop.image, *labels, name, *view.box, "model-labelled", split])
                 numbered[name].append((len(rows), crop))
     write_whole(folder / f"{part}.csv", encode_rows(rows))
     (folder / f"{part}.toml").write_text(_RECIPE.format(part=part), encoding="utf-8")

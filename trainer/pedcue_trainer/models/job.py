@@ -164,7 +164,9 @@ def trained_model(recipe_path: Path, out_dir: Path) -> tuple[Model, set[str]]:
     recipe = load_recipe(recipe_path)
     marks = list(out_dir.glob(f"checkpoint-{_recipe_digest(recipe)}-*/finished"))
     if not marks:
-        raise PedcueError(f"{out_dir}: no finished run of {recipe_path}; run `pedcue-train fit`")
+        raise PedcueError(
+            f"{out_dir}: no finished run of {recipe_path}; run `fit`, or give its --out"
+        )
     latest = max(marks, key=lambda mark: mark.stat().st_mtime_ns)
     people = msgspec.json.decode(latest.read_bytes(), type=set[str])
     return Model(recipe, str(recipe_path)).restore(latest.parent), people
