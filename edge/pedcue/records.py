@@ -15,6 +15,8 @@ MAX_PEOPLE = 100
 MAX_SPEED_MPS = 70.0
 MAX_YAW_RATE_DPS = 90.0
 
+LONGEST_PAUSE_S = 21 * 86_400
+"""Between the trips on a card. A longer one is a clock that was set, or a misread date."""
 USUAL_FPS = 30.0
 """Of footage that states no rate."""
 

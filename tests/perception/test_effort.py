@@ -74,11 +74,11 @@ def test_a_strong_box_does_not_keep_what_was_read_of_a_doubtful_one(score, prese
     assert chosen((0, [0], score, presence), (0.05, [0]), (0.1, [0])) == [[0], [0], []]
 
 
-def efforts(board, seconds):
+def efforts(board, seconds, fps=30):
     """`board` gives, by the time, a look's network and other work in ms, and the people in view.
     Reading one takes 7 ms."""
     shedder, stage, found = LoadShedder(), DetectionStage(), [FULL_EFFORT]
-    for t_s in np.arange(seconds * 30) / 30:
+    for t_s in np.arange(seconds * fps) / fps:
         network_ms, other_ms, people = board(t_s)
         work, effort = Work(), found[-1]
         if stage.is_due(t_s, effort.look_gap_s):
@@ -99,6 +99,10 @@ def efforts(board, seconds):
 )
 def test_a_board_sheds_no_more_than_it_must_and_stays_there(board, reads_per_s, looks_often):
     assert set(efforts(lambda _: board, 30)[75:]) == {(reads_per_s, looks_often)}
+
+
+def test_a_slow_camera_does_not_make_it_change_its_mind():
+    assert len(set(efforts(lambda _: (48, 10, 1), 30, fps=20)[50:])) == 1
 
 
 def test_the_work_is_taken_up_again_on_a_board_that_is_never_idle():

@@ -151,6 +151,7 @@ def test_the_folder_keeps_no_picture_of_an_earlier_page(filmed, day, tmp_path):
 @pytest.mark.parametrize("blurred", [True, False])
 def test_a_clip_outlasts_its_footage_unless_it_would_show_heads(filmed, tmp_path, blurred, caplog):
     review([filmed / "a.mcap"], tmp_path, footage=[filmed / "moved"], blur=blurred)
+    assert "<video" in review([filmed / "a.mcap"], tmp_path, blur=False).read_text()
     assert ("<video" in review([filmed / "a.mcap"], tmp_path).read_text()) == blurred
     assert len(list(tmp_path.glob("clips/*"))) == 2 * blurred
     assert "0001.mp4: not found" in caplog.text

@@ -81,6 +81,9 @@ def test_a_card_is_one_drive_and_no_bad_clip_hides_the_rest(tmp_path):
         (["2024-06-12_08-15-00-front.mp4"], ["2024-06-12_08-15-00-left_repeater.mp4"]),
         (["FILE240612-081500.MP4", "EMER240612-081600.MP4", "FILE240612-081700.MP4"], []),
         (["20240612_081100.MP4", "20240612_081200.MP4"], ["RO/20240612_081200.MP4"]),
+        (["20240612_081500_F.mp4", "20240612_091500.mp4"], ["20240612_081500.mp4"]),
+        (["1_F.mp4", "rear-end crash/2_F.mp4"], ["front door/2_R.mp4"]),
+        (["0002_20230612_081500.mp4", "0001_20230612_081600.mp4"], []),
         (["take_A.mp4", "take_B.mp4", "turn_left.mp4"], []),
         (["Front/1.ts", "Front/2.ts"], ["Rear/1.ts"]),
         (["1_R.mp4", "2_R.mp4"], ["1_R.jpg", "2_R.jpg", "snapshot.jpg"]),
@@ -105,14 +108,16 @@ def test_frames_that_a_clip_repeats_are_played_once(tmp_path, scene, overlap):
 
 
 def test_a_later_trip_gets_its_own_fixes_from_the_clips_joined_logs(tmp_path):
-    def fix(day, time, knots):
-        fields = (time, "A", "4807.0", "N", "01131.0", "E", knots, "0", f"{day}0624", "", "")
+    def fix(day, time, knots, status="A"):
+        fields = (time, status, "4807.0", "N", "01131.0", "E", knots, "0", f"{day}0624", "", "")
         return f"{pynmea2.RMC('GP', 'RMC', fields)}\n"
 
     film(tmp_path / "card/20240612_081500.mp4", range(10))
     film(tmp_path / "card/20240613_074000.mp4", range(50, 60))
     morning = [fix(12, time, "10") for time in ("081500", "081501", "081502", "081501")]
-    (tmp_path / "gps.nmea").write_text("".join(morning) + fix(13, "074000", "20"))
+    (tmp_path / "gps.nmea").write_text(
+        "".join(morning) + fix(13, "073950", "", "V") + fix(13, "074000", "20")
+    )
     result = pedcue("run", tmp_path / "card", "--signals", tmp_path / "gps.nmea", "--jsonl", "-")
     speeds = [message["vehicle"]["speed_mps"] for message in json_lines(result.stdout)]
     assert speeds == [5.14] * 10 + [10.29] * 10

@@ -12,9 +12,9 @@ from typing import IO
 from pedcue.errors import PedcueError
 from pedcue.inputs.can_decoders import choose_decoders
 from pedcue.inputs.can_frames import EXACT_MASK, read_frame
-from pedcue.inputs.readings import Dropped, Located, Record
+from pedcue.inputs.readings import Dropped, Located, Reading, Record
 from pedcue.inputs.signal_table import read_table
-from pedcue.records import MotionSource
+from pedcue.records import LONGEST_PAUSE_S, MotionSource
 from pedcue.settings.wiring import Can
 
 MAX_LOG_BYTES = 1 << 30
@@ -65,12 +65,16 @@ def _read_nmea(path: Path) -> Iterator[Record]:
         utc_s = next((each.utc_s for each in heard if isinstance(each, Located)), None)
         if t_s is not None and last_s is not None:
             # On the nearest day, since a drive may cross midnight, unless the date is later.
-            dated_s = utc_s - utc_offset_s if utc_s and utc_offset_s else last_s
-            t_s += _DAY_S * round((max(last_s, dated_s) - t_s) / _DAY_S)
-            if 0 < last_s - t_s <= _LONGEST_REPEAT_S:
+            pause_s = utc_s - utc_offset_s - last_s if utc_s and utc_offset_s else 0
+            expected_s = last_s + pause_s * (0 < pause_s <= LONGEST_PAUSE_S)
+            t_s += _DAY_S * round((expected_s - t_s) / _DAY_S)
+            has_fix = any(isinstance(each, Reading) for each in heard)
+            if t_s < last_s and (not has_fix or last_s - t_s <= _LONGEST_REPEAT_S):
                 continue
         if t_s is not None:
-            last_s, utc_offset_s = t_s, utc_s - t_s if utc_s else utc_offset_s
+            last_s = t_s
+            if utc_s:  # a date that lags at midnight must not make the next look like a pause
+                utc_offset_s = max(utc_s - t_s, utc_offset_s or 0)
         yield Record(number, t_s, list(heard))
 
 

@@ -18,6 +18,7 @@ from pedcue.outputs.overlay import CUE_COLOURS
 from pedcue.records import Floats, Image
 
 BEFORE_S, AFTER_S, LONGEST_S = 8.0, 4.0, 60.0
+BLURRED_NOTE = f"{ANNOTATED_VIDEO_NOTE}, heads blurred"
 NAME = re.compile(r"(?:\d+-)?(?P<boot>[0-9a-f]{8})-(?P<start_ms>\d+)\.mp4")
 
 _LONG_SIDE_PX = 480
@@ -77,8 +78,9 @@ class Clip:
 
     def __init__(self, path: Path, start_s: float, *, blur: bool) -> None:
         self.path, self.start_s, self._blur = path, start_s, blur
+        mark = BLURRED_NOTE if blur else ANNOTATED_VIDEO_NOTE
         self._writer = Mp4Writer(
-            path, fps=10, crf=_CRF, preset="ultrafast", mark=ANNOTATED_VIDEO_NOTE, at_once=True
+            path, fps=10, crf=_CRF, preset="ultrafast", mark=mark, at_once=True
         )
         self._around: deque[Floats] = deque(maxlen=2 * _NEIGHBOURS + 1)
         self._waiting: deque[Picture] = deque()

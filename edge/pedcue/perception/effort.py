@@ -1,6 +1,8 @@
 """How much work perception does, and how a board that is short of time sheds some."""
 
 import math
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 
@@ -22,8 +24,7 @@ class Work(NamedTuple):
 
 # The first gap is below 100 ms by enough that an uneven frame rate cannot stretch it past that.
 # The second lets a camera at 30 frames a second be looked at in every third.
-_LOOKS_PER_S = {0.085: 15, 0.11: 10}
-EFFORTS = tuple(Effort(reads, gap_s) for gap_s in _LOOKS_PER_S for reads in (75, 30))
+EFFORTS = tuple(Effort(reads, gap_s) for gap_s in (0.085, 0.11) for reads in (75, 30))
 """The best first: a look matters more than a reading."""
 FULL_EFFORT = EFFORTS[0]
 
@@ -38,13 +39,16 @@ class LoadShedder:
 
     def __init__(self) -> None:
         self._level = 0
-        self._since_s = self._pressed_s = -math.inf
+        self._pressed_s = -math.inf
+        self._times_s: list[float] = []
         self._work = Work()
 
     def effort(self, t_s: float, work: Work) -> Effort:
         """Called for each frame."""
-        if (span_s := t_s - self._since_s) >= _WINDOW_S:
-            loads = [self._busy_s(each) / span_s for each in EFFORTS]
+        self._times_s.append(t_s)
+        if (span_s := t_s - self._times_s[0]) >= _WINDOW_S:
+            frame_s = median(after - before for before, after in pairwise(self._times_s))
+            loads = [self._busy_s(each, max(frame_s, 1e-3)) / span_s for each in EFFORTS]
             easy = _first_below(_RESUME_BELOW, loads)
             if loads[self._level] > _SHED_ABOVE:
                 self._level, self._pressed_s = _first_below(_SHED_ABOVE, loads), t_s
@@ -52,14 +56,14 @@ class LoadShedder:
                 self._pressed_s = t_s
             elif t_s - self._pressed_s >= _RESUME_AFTER_S:
                 self._level, self._pressed_s = easy, t_s
-            self._since_s, self._work = t_s, Work()
+            self._times_s, self._work = [t_s], Work()
         self._work = Work(*map(sum, zip(self._work, work, strict=True)))
         return EFFORTS[self._level]
 
-    def _busy_s(self, effort: Effort) -> float:
+    def _busy_s(self, effort: Effort, frame_s: float) -> float:
         """How long the last window's work would have kept the busier thread at this effort."""
         now, work = EFFORTS[self._level], self._work
-        looks = _LOOKS_PER_S[effort.look_gap_s] / _LOOKS_PER_S[now.look_gap_s]
+        looks = max(now.look_gap_s // frame_s, 1) / max(effort.look_gap_s // frame_s, 1)
         reads = effort.reads_per_s / now.reads_per_s
         return max(looks * work.network_s, looks * work.other_s + reads * work.reading_s)
 

@@ -29,15 +29,14 @@ def review(
         others.settings(drives[0].settings)  # a mistake is named before the long part
     out.mkdir(parents=True, exist_ok=True)
     reviewed, shown_before = [], shown_on(out / page.PAGE)
-    earlier = shown_on(out / page.PAGE, only_blurred=blur)
     for drive in drives:
         reviewed.append(result := _survey(drive, others))
         troubles += drive.damage  # now, since the pictures read the log again only in part
         incidents = [*result.survey.incidents, *(change.incident for change in result.changes)]
-        result.pictures = gather(drive, incidents, out, Footage(footage), earlier, blur=blur)
+        result.pictures = gather(drive, incidents, out, Footage(footage), blur=blur)
         length_s, count = result.survey.timeline.whole.recorded_s, len(result.survey.incidents)
         log.info("%s: %.0f s, incidents: %d", result.name, length_s, count)
-    page.write(out, reviewed, against.name if against else None, troubles, blurred=blur)
+    page.write(out, reviewed, against.name if against else None, troubles)
     # The folder is for sharing, so it keeps no picture that the page has ceased to show.
     for stale in shown_before - shown_on(out / page.PAGE):
         if not any(stale.parent.glob("*.mcap")):  # where the vehicle's own would be

@@ -64,12 +64,7 @@ def check_outputs(folder: Path) -> None:
 
 
 def write(
-    folder: Path,
-    drives: Sequence[Reviewed],
-    against: str | None,
-    troubles: Sequence[str],
-    *,
-    blurred: bool,
+    folder: Path, drives: Sequence[Reviewed], against: str | None, troubles: Sequence[str]
 ) -> None:
     found = [(drive, incident) for drive in drives for incident in drive.survey.incidents]
     found.sort(key=lambda pair: pair[1].severity)
@@ -96,7 +91,6 @@ def write(
         changes=changes,
         replays=[sum(each, Span()) for each in zip(*replays, strict=True)],
         troubles=troubles,
-        blurred=blurred,
         Strips=Strips,
         FromAbove=FromAbove,
     )

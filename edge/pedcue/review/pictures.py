@@ -14,7 +14,7 @@ from typing import NamedTuple
 import PIL.Image
 
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, fingerprint
+from pedcue.files import PICTURE_NOTE, bears, fingerprint
 from pedcue.outputs import clip
 from pedcue.outputs.report import Report
 from pedcue.records import Frame, Image
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 
 FOLDER = "clips"
 _LEAST_LEAD_S = 2.0
-_HEADS_SHOWN = '<meta name="heads" content="shown">'
 _SHOWN = re.compile(rf'(?:src|poster)="({FOLDER}/[0-9a-f-]+\.(?:mp4|jpg))')
 
 
@@ -45,16 +44,16 @@ def gather(
     incidents: Sequence[Incident],
     out: Path,
     footage: "Footage",
-    earlier: set[Path],
     *,
     blur: bool,
 ) -> dict[float, Pictures]:
     """By each incident's `start_s`; those with nothing at hand are left out.
 
-    A dashcam writes over its footage, so the `earlier` clips of a review may be all that is left.
+    A dashcam writes over its footage, so an earlier review's clips may be all that is left.
     """
     folder, found = out / FOLDER, {}
     beside = {each for home in {path.parent for path in drive.paths} for each in home.iterdir()}
+    earlier = {path for path in folder.glob("*.mp4") if not blur or bears(path, clip.BLURRED_NOTE)}
     at_hand = [_clips_among(beside, drive), _clips_among(earlier, drive)]
     if filmed := [each for each in incidents if each.file_frame is not None]:
         at_hand.insert(0, _cut(drive, filmed, folder, footage, blur=blur))
@@ -82,11 +81,9 @@ def _showing(incident: Incident, clips: dict[float, Path]) -> tuple[Path, float,
     return None if image is None else (source, warning_s, image)
 
 
-def shown_on(page: Path, *, only_blurred: bool = False) -> set[Path]:
+def shown_on(page: Path) -> set[Path]:
     """The clips and stills of a page, if it is there."""
     text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
-    if only_blurred and _HEADS_SHOWN in text:
-        return set()
     return {page.parent / name for name in _SHOWN.findall(text)}
 
 
@@ -132,7 +129,7 @@ class Footage:
 
 
 def _clips_among(paths: set[Path], drive: LoggedDrive) -> dict[float, Path]:
-    named = ((path, clip.NAME.fullmatch(path.name)) for path in paths if path.exists())
+    named = ((path, clip.NAME.fullmatch(path.name)) for path in paths)
     return {int(n["start_ms"]) / 1000: path for path, n in named if n and n["boot"] == drive.boot}
 
 

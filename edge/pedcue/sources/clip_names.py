@@ -1,5 +1,6 @@
 """What a dashcam's file names say: when a clip was filmed, and through which lens."""
 
+import contextlib
 import re
 from collections import defaultdict
 from datetime import datetime
@@ -8,7 +9,8 @@ from pathlib import Path
 from pedcue.sources.images import counting_order
 
 # As in 2024_0612_081500_001F, EVT_2024_06_12_08_15_00, NO20240612-081500 and FILE240612-081500.
-_MOMENT = re.compile(r"(?<!\d)(?:20)?" + r"[-_. T]?".join([r"(\d\d)"] * 6))
+_DATE_AND_TIME = r"[-_. T]?".join([r"(\d\d)"] * 6)
+_MOMENTS = [re.compile(rf"(?<!\d){century}{_DATE_AND_TIME}") for century in ("20", "")]
 # As in 0101_001F.MP4, 0101_120000_NR.mp4, 0101_001_RH.MP4 and rear/0101.ts.
 _LENS_WORD = re.compile(r"(?<![a-z])(front|rear|back|cabin|inside|interior|left|right)(?![a-z])")
 _LENS_CODE = re.compile(r"[\d_-][A-Z]??([FR][HL]?|[A-Z])\.\w+$")
@@ -21,12 +23,10 @@ _CHAPTERED = re.compile(r"\AG(?:OPR|[HXP](\d\d))(\d{4})\Z", re.I)
 
 def named_moment_s(clip: Path) -> float | None:
     """By the camera's own clock, whose zone is not known."""
-    if not (found := _MOMENT.search(clip.stem)):
-        return None
-    try:
-        return datetime.strptime(f"{''.join(found.groups())}Z", "%y%m%d%H%M%S%z").timestamp()
-    except ValueError:
-        return None
+    for found in filter(None, (pattern.search(clip.stem) for pattern in _MOMENTS)):
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(f"{''.join(found.groups())}Z", "%y%m%d%H%M%S%z").timestamp()
+    return None
 
 
 def in_filmed_order(clips: list[Path]) -> list[Path]:
@@ -44,14 +44,16 @@ def of_other_lenses(clips: list[Path], card: Path) -> list[Path]:
     """Those that do not look ahead, as far as their names tell."""
     lenses = {clip: _lens(str(clip.relative_to(card))) for clip in clips}
     others = set(_REAR if set(_FRONT) & set(lenses.values()) else ())
-    by_moment = defaultdict(set)
-    for clip, lens in lenses.items():
-        if moment_s := named_moment_s(clip):
-            by_moment[moment_s].add(lens)
+    by_moment = defaultdict(list)
+    for clip in clips:
+        by_moment[named_moment_s(clip) or clip].append(clip)
+    twins = set()
     for together in by_moment.values():
-        if ahead := [lens for lens in _PREFERRED if lens in together]:
-            others |= together - {ahead[0]}
-    return [clip for clip in clips if lenses[clip] in others]
+        if ahead := [lens for lens in _PREFERRED if lens in map(lenses.get, together)]:
+            twins |= {clip for clip in together if lenses[clip] != ahead[0]}
+    # Another lens is the same all over the card, though its clips may start a second later.
+    others |= {lenses[clip] for clip in twins} - set(_PREFERRED)
+    return [clip for clip in clips if clip in twins or lenses[clip] in others]
 
 
 def copies(clips: list[Path]) -> list[Path]:
@@ -66,6 +68,8 @@ def _by_name(clip: Path) -> tuple[list[int | str], str]:
 
 
 def _lens(name: str) -> str:
-    if words := _LENS_WORD.findall(name.lower()):
+    """A folder may be named for what happened, so a clip's own F or R comes before any word."""
+    code = found[1] if (found := _LENS_CODE.search(name)) else ""
+    if code not in _FRONT + _REAR and (words := _LENS_WORD.findall(name.lower())):
         return "front" if "front" in words else words[-1]
-    return code[1] if (code := _LENS_CODE.search(name)) else ""
+    return code

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pedcue.errors import PedcueError
 from pedcue.files import fingerprint
-from pedcue.records import USUAL_FPS, Frame
+from pedcue.records import LONGEST_PAUSE_S, USUAL_FPS, Frame
 from pedcue.sources.clip_names import named_moment_s
 from pedcue.sources.images import is_image, read_images
 from pedcue.sources.overlap import Ending
@@ -59,7 +59,7 @@ class Drive:
             return
         self._named_start_s = self._named_start_s or moment_s - start_s
         paused_s = moment_s - start_s - self._named_start_s
-        if paused_s - self._pauses[-1][1] >= _LEAST_PAUSE_S:
+        if _LEAST_PAUSE_S <= paused_s - self._pauses[-1][1] <= LONGEST_PAUSE_S:
             self._pauses.append((self._t_s, paused_s))
 
     def _round(self) -> Iterator[Frame]:
