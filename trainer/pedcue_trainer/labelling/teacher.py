@@ -1,6 +1,4 @@
-"""DINOv2 with a linear probe, far too slow for a Pi. Alone it is no better than a forest, but
-it makes other mistakes, so the two together are. That holds for bodies; a probe for
-heads made the head forest worse, so there is none."""
+"""DINOv2 with a linear probe, far too slow for a Pi: a second opinion on the body's yaw."""
 
 from functools import cache
 from pathlib import Path
