@@ -8,7 +8,7 @@ import pytest
 from pedcue import Bundle, Pipeline
 from pedcue.angles import wrap_deg
 from pedcue.forest import resample
-from pedcue.perception.orientation import OrientationReader, complete_boxes
+from pedcue.perception.orientation import OrientationReader, complete_boxes, find_heads
 from pedcue.records import MAX_PEOPLE, Frame, Tracks
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
@@ -65,6 +65,16 @@ def test_mirrored_footage_gives_mirrored_angles(crossing):
     for (one,), (other,) in zip(follow(crossing), follow(mirrored), strict=True):
         assert abs(wrap_deg(one.body.view_yaw_deg + other.body.view_yaw_deg)) <= 3
         assert abs(wrap_deg(one.head.view_yaw_deg + other.head.view_yaw_deg)) <= 5
+
+
+def test_the_head_is_found_in_a_loose_box_too(crossing):
+    moved = []
+    for frame, box in crossing:
+        height = box[3] - box[1]
+        loose = box + height * np.array([-0.08, -0.06, 0.2, 0.03], np.float32)
+        tight_head, loose_head = find_heads(BUNDLE.finder, frame.image, np.array([box, loose]))
+        moved.append(np.abs(tight_head - loose_head).max() / height)
+    assert np.median(moved) < 0.03  # a fixed place in the box would have moved by 0.06
 
 
 def test_a_detectors_errors_do_not_turn_the_head(crossing):

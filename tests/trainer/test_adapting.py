@@ -45,12 +45,8 @@ def project(tmp_path):
 
 def test_both_parts_learn_the_new_crops_keep_their_other_answers_and_have_a_report_each(project):
     for part in ("body", "head"):
-        assert (
-            train(
-                "fit", recipe(project, part, rest=QUICK + "trees = 2\n"), "--out", project / "run"
-            ).exit_code
-            == 0
-        )
+        adapting = recipe(project, part, rest=QUICK + "trees = 2\n")
+        assert train("fit", adapting, "--out", project / "run").exit_code == 0
         output = train("evaluate", project / f"{part}.toml", "--out", project / "run").output
         assert "yaw: Better than the default model" in output
         paths = default_bundle() / f"{part}.crpf", project / f"run/{part}.crpf"

@@ -64,10 +64,8 @@ def _read_nmea(path: Path) -> Iterator[Record]:
         t_s, heard = read_sentence(line)
         utc_s = next((each.utc_s for each in heard if isinstance(each, Located)), None)
         if t_s is not None and last_s is not None:
-            # On the nearest day, since a drive may cross midnight, unless the date is later.
-            pause_s = utc_s - utc_offset_s - last_s if utc_s and utc_offset_s else 0
-            expected_s = last_s + pause_s * (0 < pause_s <= LONGEST_PAUSE_S)
-            t_s += _DAY_S * round((expected_s - t_s) / _DAY_S)
+            dated_s = utc_s - utc_offset_s if utc_s and utc_offset_s else last_s
+            t_s = _on_its_day(t_s, last_s, dated_s)
             has_fix = any(isinstance(each, Reading) for each in heard)
             if t_s < last_s and (not has_fix or last_s - t_s <= _LONGEST_REPEAT_S):
                 continue
@@ -76,6 +74,12 @@ def _read_nmea(path: Path) -> Iterator[Record]:
             if utc_s:  # a date that lags at midnight must not make the next look like a pause
                 utc_offset_s = max(utc_s - t_s, utc_offset_s or 0)
         yield Record(number, t_s, list(heard))
+
+
+def _on_its_day(time_of_day_s: float, last_s: float, dated_s: float) -> float:
+    """The day nearest the last record, since a drive may cross midnight, or else a later date."""
+    near_s = dated_s if 0 < dated_s - last_s <= LONGEST_PAUSE_S else last_s
+    return time_of_day_s + _DAY_S * round((near_s - time_of_day_s) / _DAY_S)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -40,12 +40,7 @@ class Pictures(NamedTuple):
 
 
 def gather(
-    drive: LoggedDrive,
-    incidents: Sequence[Incident],
-    out: Path,
-    footage: "Footage",
-    *,
-    blur: bool,
+    drive: LoggedDrive, incidents: Sequence[Incident], out: Path, footage: "Footage", *, blur: bool
 ) -> dict[float, Pictures]:
     """By each incident's `start_s`; those with nothing at hand are left out.
 

@@ -39,7 +39,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise PedcueError(f"{path}: nested too deeply") from None
     except ValueError as error:
-        hint = "; put its keys under the first heading" * ("twice" in str(error))
+        hint = "; put its keys under the first heading" if "twice" in str(error) else ""
         raise PedcueError(f"{path}: not valid TOML: {error}{hint}") from None
 
 

@@ -52,7 +52,7 @@ class Drive:
     def time_with_pauses_s(self, t_s: float) -> float:
         """The same by the clock on the wall, which ran on between the trips on a card."""
         t_s = self.time_in_round_s(t_s)
-        return t_s + self._pauses[max(bisect_right(self._pauses, (t_s, math.inf)) - 1, 0)][1]
+        return t_s + self._pauses[bisect_right(self._pauses, (t_s, math.inf)) - 1][1]
 
     def _note_pause(self, clip: Path, start_s: float) -> None:
         if self._round_s or (moment_s := named_moment_s(clip)) is None:

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterable
-from itertools import filterfalse
 from pathlib import Path
 
 from pedcue.errors import PedcueError
@@ -55,14 +54,16 @@ def _footage_in(folder: Path) -> list[Path]:
         _tell_of(clips, folder, "videos beside its images")
         return images
     _tell_of(images, folder, "images beside its videos")
-    _tell_of(others := of_other_lenses(clips, folder), folder, "clips of its other lenses")
-    clips = _without(clips, others)
-    _tell_of(twice := copies(clips), folder, "copies of clips")
-    return _without(clips, twice)
+    clips = _passing_over(
+        of_other_lenses(clips, folder), clips, folder, "clips of its other lenses"
+    )
+    return _passing_over(copies(clips), clips, folder, "copies of clips")
 
 
-def _without(clips: list[Path], unwanted: list[Path]) -> list[Path]:
-    return list(filterfalse(set(unwanted).__contains__, clips))
+def _passing_over(unwanted: list[Path], clips: list[Path], folder: Path, what: str) -> list[Path]:
+    _tell_of(unwanted, folder, what)
+    left_out = set(unwanted)
+    return [clip for clip in clips if clip not in left_out]
 
 
 def _is_annotated(path: Path) -> bool:

@@ -35,10 +35,13 @@ class Corrections:
     def check(self, people: set[str]) -> None:
         """`people` are all those who could be meant."""
         for person, (word, row) in self._words.items():
-            if person not in people and word != "none":
-                raise row.refuse(f"the manifest has no person {person!r}")
-            if person not in people and self._part == "body":  # not everyone's head is read
-                log.warning("%s", row.refuse(f"the manifest has no person {person!r}"))
+            if person in people:
+                continue
+            unknown = row.refuse(f"the manifest has no person {person!r}")
+            if word != "none":
+                raise unknown
+            if self._part == "body":  # not everyone's head is read
+                log.warning("%s", unknown)
 
     def apply(self, person: str | None, labels: dict[str, Label]) -> dict[str, Label]:
         """An angle that is in the right view already is kept."""

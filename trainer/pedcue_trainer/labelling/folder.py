@@ -64,19 +64,19 @@ def write_labels(folder: Path, crops: list[Crop]) -> dict[str, int]:
     (folder / "sheets").mkdir(exist_ok=True)
     uncorrected = [("person", *PARTS), *((name, "", "") for name in people)]
     write_whole(folder / PEOPLE, encode_rows(uncorrected))
-    return {part: _write_part(folder, part, people) for part in PARTS}
+    tested = _kept_for_testing(people)
+    return {part: _write_part(folder, part, people, tested) for part in PARTS}
 
 
-def _kept_for_testing(people: dict[str, list[Crop]]) -> list[str]:
+def _kept_for_testing(people: dict[str, list[Crop]]) -> set[str]:
     """Every fifth, spread over the views. Chosen once, so that no correction changes the test."""
     views = {name: mode(crop.parts["body"].view for crop in own) for name, own in people.items()}
-    return sorted(views, key=views.__getitem__)[2::5]
+    return set(sorted(views, key=views.__getitem__)[2::5])
 
 
-def _write_part(folder: Path, part: str, people: dict[str, list[Crop]]) -> int:
+def _write_part(folder: Path, part: str, people: dict[str, list[Crop]], tested: set[str]) -> int:
     rows: list[Any] = [_COLUMNS]
     numbered: dict[str, list[_Numbered]] = defaultdict(list)
-    tested = _kept_for_testing(people)
     for name, own in people.items():
         split = "test" if name in tested else "train"
         for crop in own:

@@ -122,10 +122,11 @@ def _trained(
     if plan.whole_backbone:
         network.requires_grad_(True)
     course = Course(draws, recipe, plan)
-    teaches = plan.teacher_steps and state["step"] < plan.steps
-    # A teacher of other data would pass on its labels, and perhaps today's test people.
-    lessons = f"{design} {data_digest(samples)}"
-    teacher = course.teacher(lessons, checkpoint.with_name(_TEACHER)) if teaches else None
+    teacher = None
+    if plan.teacher_steps and state["step"] < plan.steps:
+        # A teacher of other data would pass on its labels, and perhaps today's test people.
+        lessons = f"{design} {data_digest(samples)}"
+        teacher = course.teacher(lessons, checkpoint.with_name(_TEACHER))
     course.train(network, teacher, state, checkpoint)
 
     crops = draws.draw(_NORM_CROPS, _rng(recipe, "calibration"))[0]
