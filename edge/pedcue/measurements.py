@@ -14,6 +14,10 @@ from pedcue.records import VehicleMotion
 MAX_SIGHTINGS = 1000
 ROAD_STEPS = (-2.0, -1.2, -0.6, -0.25, 0.0, 0.25, 0.6, 1.2, 2.0)
 """Where the road is read: to the picture's right of someone's feet, in their own heights."""
+START_SCORE, SURE_SCORE = 0.4, 0.55
+"""A weaker box can keep a track, but never starts one; a sure one may be close beside another."""
+LEAST_PRESENCE = 0.5
+"""Below this, the body forest takes a box for no person."""
 
 _Count = Annotated[int, Meta(ge=0, lt=1 << 32)]
 _Seconds = Annotated[float, Meta(ge=-1e10, le=1e10)]

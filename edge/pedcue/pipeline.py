@@ -121,9 +121,13 @@ class Pipeline:
         return self._decide(measured)
 
     def _look(self, frame: Frame, found: Detected, ids: NDArray[np.int64] | None) -> Look | None:
-        if not (found.detections and (maps := self.maps)):
+        if (maps := self.maps) is None:
             return None
-        people = self._models()[1].read(frame, found.detections, ids, maps, self.effort.reads_per_s)
+        reader = self._models()[1]
+        if found.detections is None:
+            self._catch_up(frame, reader)
+            return None
+        people = reader.read(frame, found.detections, ids, maps, self.effort.reads_per_s)
         self._lap("orientation")
         lens = self._aimed_lens(frame.size_px, maps)
         flow, cut = self._flow.measure(frame, lens, found.detections, maps.road)
@@ -131,6 +135,14 @@ class Pipeline:
         sight = sight_of_the_road(found.maps) if found.maps else None
         road, horizon = round(road_ahead(maps.road, lens), 2), round(maps.horizon, 4)
         return Look(people, flow, road, horizon, sight, cut)
+
+    def _catch_up(self, frame: Frame, reader: PeopleReader) -> None:
+        """What no cue waits for is done in the frames between looks."""
+        if self.measured and self.measured.size_px == frame.size_px:
+            reader.catch_up(frame, self.effort.reads_per_s)
+        self._lap("orientation")
+        self._flow.catch_up()
+        self._lap("flow")
 
     def _aimed_lens(self, size_px: tuple[int, int], maps: StreetMaps) -> Lens:
         """As the world has learned it, or else as the settings and the horizon have it."""

@@ -11,17 +11,21 @@ from pedcue.perception.effort import EFFORTS, FULL_EFFORT, LoadShedder, Work
 NEAR, DISTANT = 300, 80
 
 
-def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=45):
-    """[looks, people]: how old each one's reading is. A person is a height, a score and road."""
+def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=45, between=False):
+    """[looks, people]: how old each one's reading is. A person is a height, a score and road.
+    There may be a frame `between` two looks."""
     heights, scores, road = np.array(people, float).T
     left = 200.0 * np.arange(len(people))
     boxes = np.column_stack([left, 0 * left, left + heights / 3, heights])
     attention, ages = Attention(), []
     for t_s in np.arange(looks) / 15:
         beside = road[:, None].repeat(len(ROAD_STEPS), axis=1)
-        rows = attention.choose(t_s, boxes, scores, beside, 1080, reads_per_s)
-        kept = attention.keep(rows, [Reading(riding=t_s)] * len(rows))
+        rows = attention.look(t_s, boxes, scores, beside, 1080, reads_per_s)
+        kept = attention.keep(t_s, rows, [Reading(riding=t_s)] * len(rows))
         ages.append(t_s - np.array([each.riding for each in kept], float))
+        if between:
+            rows, _ = attention.catch_up(later_s := t_s + 1 / 30, reads_per_s)
+            attention.keep(later_s, rows, [Reading(riding=later_s)] * len(rows))
     return np.array(ages)
 
 
@@ -36,9 +40,26 @@ def test_a_crowd_is_read_in_turns_and_whoever_is_on_the_road_more_often():
     assert ages[:, :4].mean() < ages[:, 4:].mean() / 3
 
 
+@pytest.mark.parametrize("between", [False, True])
 @pytest.mark.parametrize("effort", EFFORTS)
-def test_nobody_goes_without_a_fresh_reading_however_large_the_crowd(effort):
-    assert ages_s([(DISTANT, 0.9, 0)] * 60, effort.reads_per_s).max() < 0.4
+def test_nobody_goes_without_a_fresh_reading_however_large_the_crowd(effort, between):
+    assert ages_s([(DISTANT, 0.9, 0)] * 60, effort.reads_per_s, between=between).max() < 0.4
+
+
+def test_no_look_waits_for_someone_known_if_a_frame_between_looks_can_read_them():
+    ages = ages_s([(NEAR, 0.9, 1)] * 3, between=True)
+    assert not ages[0].any()
+    assert ages[2:] == pytest.approx(1 / 30)
+
+
+def test_between_looks_a_walker_is_read_once_and_where_they_have_got_to():
+    attention, road = Attention(), np.ones((1, len(ROAD_STEPS)))
+    for t_s in (0, 0.1):
+        boxes = np.array([[100 * t_s, 0, 100 + 100 * t_s, NEAR]])
+        rows = attention.look(t_s, boxes, np.ones(1), road, 1080, 0)
+        attention.keep(t_s, rows, [Reading()] * len(rows))
+    assert attention.catch_up(0.14, 75)[1] == pytest.approx(np.array([[14, 0, 114, NEAR]]))
+    assert attention.catch_up(0.18, 75)[0] == []
 
 
 def test_weak_boxes_get_their_turn_in_a_crowd_on_the_road():
@@ -54,8 +75,8 @@ def chosen(*looks):
     def look(t_s, lefts, score=1.0, presence=1.0):
         boxes = np.array([[left, 0, left + 30, DISTANT] for left in lefts], float)
         road, spare = np.zeros((len(lefts), len(ROAD_STEPS))), 75 * (score < 0.4)
-        rows = attention.choose(t_s, boxes, np.full(len(lefts), score), road, 1080, spare)
-        attention.keep(rows, [Reading(presence=presence)] * len(rows))
+        rows = attention.look(t_s, boxes, np.full(len(lefts), score), road, 1080, spare)
+        attention.keep(t_s, rows, [Reading(presence=presence)] * len(rows))
         return rows
 
     return [look(*each) for each in looks]

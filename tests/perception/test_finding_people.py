@@ -8,9 +8,9 @@ import pytest
 from pedcue import default_bundle
 from pedcue.boxes import iou
 from pedcue.forest import resample
+from pedcue.measurements import START_SCORE
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.model import Model
-from pedcue.scene.matching import START_SCORE
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
 

@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pedcue.measurements import Look, Measurements, Sighting
+from pedcue.measurements import START_SCORE, SURE_SCORE, Look, Measurements, Sighting
 from pedcue.perception.detection_stage import DetectionStage
-from pedcue.scene.matching import START_SCORE, SURE_SCORE
 from support.stories import play
 
 FRAME_PX = (1920, 1080)

@@ -1,19 +1,27 @@
-"""Which boxes the forests read at this look. The others keep what was last read in their place."""
+"""Which boxes the forests read, and when. The others keep what was last read in their place.
+
+A look reads whoever is new or in doubt. Those who are merely due wait for the frame after it, if
+that is no look itself: so no cue waits for them, and the work is spread over the frames.
+"""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pedcue.boxes import iou
-from pedcue.measurements import ROAD_STEPS
+from pedcue.measurements import LEAST_PRESENCE, ROAD_STEPS, START_SCORE
 from pedcue.records import Boxes, Floats
 
 # A weak box can only keep a track going, and the weakest are not worth the forests' time.
-_WORTH_READING_SCORE, _STRONG_SCORE = 0.2, 0.4
+_WORTH_READING_SCORE = 0.2
 # Someone is minor if their box is weak, or they are distant and more than a stride off the road.
 _DISTANT_HEIGHT_SHARE = 0.12
 _STRIDE = [index for index, step in enumerate(ROAD_STEPS) if abs(step) <= 0.6]
 _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.25, 0.38
 _SAME_PLACE_IOU = 0.5
+# Of a box's move, only that of its middle across the picture is more than jitter.
+_SIDEWAYS = np.outer([0.5, 0, 0.5, 0], [1, 0, 1, 0])
 
 
 class Reading(NamedTuple):
@@ -34,15 +42,17 @@ class _Held(NamedTuple):
 
 
 class Attention:
-    """`choose`, then `keep`, once for each look."""
+    """`look`, and `catch_up` in the frames between two looks, are each followed by `keep`."""
 
     def __init__(self) -> None:
-        self._t_s = -math.inf
-        self._boxes: Boxes | None = None
+        self._looked_s = self._chosen_s = self._caught_up_s = -math.inf
+        self._boxes = self._drifts = np.zeros((0, 4), np.float32)
         self._scores: list[float] = []
+        self._periods_s: list[float] = []
         self._held: list[_Held] = []
+        self._spent = 0
 
-    def choose(
+    def look(
         self,
         t_s: float,
         boxes: Boxes,
@@ -51,43 +61,66 @@ class Attention:
         frame_height_px: int,
         reads_per_s: float,
     ) -> list[int]:
-        """The most overdue, as far as `reads_per_s` allows. A strong box with no fresh and sure
-        reading is read whatever that costs. `road` is as in a Sighting."""
-        span_s = t_s - self._t_s if t_s > self._t_s else math.inf
-        self._held = self._inherited(t_s, boxes, self._held if span_s < _STALE_S else [])
-        self._t_s, self._boxes, self._scores = t_s, boxes, scores.tolist()
+        """The rows to read now. A strong box with no fresh and sure reading is read whatever
+        that costs. `road` is as in a Sighting."""
+        has_spare_frames = self._looked_s < self._caught_up_s < t_s
+        self._follow(t_s, boxes)
+        self._scores = scores.tolist()
+        heights = ((boxes[:, 3] - boxes[:, 1]) / frame_height_px).tolist()
+        self._periods_s = [*map(_period_s, self._scores, heights, road.tolist())]
+        needed = [
+            row
+            for row, held in enumerate(self._held)
+            if self._scores[row] >= START_SCORE and not held.sure
+        ]
+        self._spent += len(needed)
+        return needed if has_spare_frames else needed + self._most_overdue(t_s, reads_per_s, needed)
 
-        needed, overdue = [], []
-        rows = zip(boxes.tolist(), self._scores, road.tolist(), self._held, strict=True)
-        for row, ((_, top, _, bottom), score, beside, held) in enumerate(rows):
-            if score >= _STRONG_SCORE and not held.sure:
-                needed.append(row)
-            elif score >= _WORTH_READING_SCORE:
-                distant = bottom - top < _DISTANT_HEIGHT_SHARE * frame_height_px
-                aside = distant and max(beside[step] for step in _STRIDE) < 0.5
-                every_s = _MINOR_EVERY_S if aside or score < _STRONG_SCORE else _EVERY_S
-                if (periods := (t_s - held.since_s) / every_s) >= 1:
-                    overdue.append((-periods, row))
-        spare = round(reads_per_s * min(span_s, _STALE_S)) - len(needed)
-        return needed + [row for _, row in sorted(overdue)[: max(spare, 0)]]
+    def catch_up(self, t_s: float, reads_per_s: float) -> tuple[list[int], Boxes]:
+        """Rows of the last look, and where their boxes have got to. Only once after each look."""
+        is_first = self._caught_up_s < self._looked_s < t_s < self._looked_s + _STALE_S
+        rows = self._most_overdue(t_s, reads_per_s, []) if is_first else []
+        self._caught_up_s = t_s
+        return rows, self._boxes[rows] + self._drifts[rows] * (t_s - self._looked_s)
 
-    def keep(self, rows: list[int], readings: list[Reading]) -> list[Reading]:
+    def keep(self, t_s: float, rows: list[int], readings: list[Reading]) -> list[Reading]:
         """Takes the readings of the chosen rows, and gives one for each box."""
         for row, reading in zip(rows, readings, strict=True):
-            doubted = reading.presence is not None and reading.presence < 0.5
-            sure = self._scores[row] >= _STRONG_SCORE and not doubted
-            self._held[row] = _Held(self._t_s, reading, sure)
+            doubted = reading.presence is not None and reading.presence < LEAST_PRESENCE
+            self._held[row] = _Held(t_s, reading, self._scores[row] >= START_SCORE and not doubted)
         return [each.reading for each in self._held]
 
-    def _inherited(self, t_s: float, boxes: Boxes, before: list[_Held]) -> list[_Held]:
+    def _most_overdue(self, t_s: float, reads_per_s: float, taken: list[int]) -> list[int]:
+        span_s = min(t_s - self._chosen_s, _STALE_S) if t_s > self._chosen_s else _STALE_S
+        spare = max(round(reads_per_s * span_s) - self._spent, 0)
+        self._chosen_s, self._spent = t_s, 0
+        waits = [
+            (t_s - held.since_s) / period_s
+            for held, period_s in zip(self._held, self._periods_s, strict=True)
+        ]
+        due = {row for row, periods in enumerate(waits) if periods >= 1}.difference(taken)
+        return sorted(due, key=lambda row: (-waits[row], row))[:spare]
+
+    def _follow(self, t_s: float, boxes: Boxes) -> None:
         """A reading passes only between two boxes that are each other's best match. A stale one
         is dropped, but not how long its box has waited."""
-        held = [_Held(t_s - _STALE_S)] * len(boxes)
-        if before and self._boxes is not None:
+        held, drifts = [_Held(t_s - _STALE_S)] * len(boxes), np.zeros_like(boxes)
+        if 0 < (span_s := t_s - self._looked_s) < _STALE_S and self._held and held:
             overlap = iou(boxes, self._boxes)
-            heirs = overlap.argmax(axis=0).tolist()
-            for row, match in enumerate(overlap.argmax(axis=1).tolist()):
+            heirs, matches = overlap.argmax(axis=0).tolist(), overlap.argmax(axis=1)
+            drifts = (boxes - self._boxes[matches]) @ (_SIDEWAYS / span_s)
+            for row, match in enumerate(matches.tolist()):
                 if heirs[match] == row and overlap[row, match] > _SAME_PLACE_IOU:
-                    old = before[match]
+                    old = self._held[match]
                     held[row] = old if t_s - old.since_s < _STALE_S else _Held(old.since_s)
-        return held
+                else:
+                    drifts[row] = 0
+        self._looked_s, self._caught_up_s = t_s, -math.inf
+        self._boxes, self._drifts, self._held = boxes, drifts, held
+
+
+def _period_s(score: float, height_share: float, road: list[float]) -> float:
+    if score < _WORTH_READING_SCORE:
+        return math.inf
+    aside = height_share < _DISTANT_HEIGHT_SHARE and max(road[step] for step in _STRIDE) < 0.5
+    return _MINOR_EVERY_S if aside or score < START_SCORE else _EVERY_S

@@ -1,5 +1,7 @@
 """The camera's own motion between two looks, from corners that stand still in the world."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +35,20 @@ class _Egomotion(NamedTuple):
     advance_sd: float
 
 
+class _Picture(NamedTuple):
+    t_s: float
+    levels: Pyramid
+    choose: Callable[[], tuple[Floats, Flags]]
+    """Cached, so that it can be called ahead of need."""
+
+
 class FlowMeter:
     def __init__(self) -> None:
-        self._last: tuple[float, Pyramid, Floats, Flags] | None = None
+        self._last: _Picture | None = None
+
+    def catch_up(self) -> None:
+        if self._last:
+            self._last.choose()
 
     def measure(
         self, frame: Frame, lens: Lens, found: Detections, road: Floats
@@ -43,10 +56,11 @@ class FlowMeter:
         """The motion since the last call, if the pictures tell; and whether the scene was cut."""
         levels = pyramid(frame.image if frame.small is None else frame.small, _WIDTH_PX)
         people = found.boxes[found.scores >= _MOVING_SCORE]
-        last, self._last = self._last, (frame.t_s, levels, *_choose(levels, lens, people, road))
+        choose = cache(partial(_choose, levels, lens, people, road))
+        last, self._last = self._last, _Picture(frame.t_s, levels, choose)
         if last is None:
             return None, False
-        before_s, before, start, on_road = last
+        before_s, before, (start, on_road) = last.t_s, last.levels, last.choose()
         if before[0].shape != levels[0].shape:
             return None, True
         end, kept = follow(before, levels, start)

@@ -28,15 +28,13 @@ class PeopleReader:
     ) -> list[Sighting]:
         """Boxes that come with `ids` are all read, at every look."""
         boxes, scores = found.boxes[:MAX_SIGHTINGS], found.scores[:MAX_SIGHTINGS]
-        if not len(boxes):
-            return []
         road = road_at_feet(maps.road, boxes, frame.size_px).round(2)
         if ids is None:
             worth = scores * can_be_read(boxes, frame.image)
-            rows = self._attention.choose(
+            rows = self._attention.look(
                 frame.t_s, boxes, worth, road, frame.size_px[1], reads_per_s
             )
-            readings = self._attention.keep(rows, self._read(frame.image, boxes[rows]))
+            readings = self._attention.keep(frame.t_s, rows, self._read(frame.image, boxes[rows]))
         else:
             readings = self._read(frame.image, boxes)
         names = [None] * len(boxes) if ids is None else ids.tolist()
@@ -51,6 +49,11 @@ class PeopleReader:
             Sighting(tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading, beside)
             for box, score, name, reading, beside in zip(*columns, strict=False)
         ]
+
+    def catch_up(self, frame: Frame, reads_per_s: float) -> None:
+        """In a frame between two looks, reads ahead for the next."""
+        rows, boxes = self._attention.catch_up(frame.t_s, reads_per_s)
+        self._attention.keep(frame.t_s, rows, self._read(frame.image, boxes))
 
     def _read(self, image: Image, boxes: Boxes) -> list[Reading]:
         if not len(boxes):

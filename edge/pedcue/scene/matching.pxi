@@ -1,6 +1,6 @@
 # Which of a look's boxes belongs to which track, and which are of someone new.
 
-cdef double START_SCORE = matching.START_SCORE, SURE_SCORE = matching.SURE_SCORE
+cdef double START_SCORE = measurements.START_SCORE, SURE_SCORE = measurements.SURE_SCORE
 cdef double MATCH_IOU = 0.3, WEAK_MATCH_IOU = 0.4, ECHO_IOU = 0.45
 cdef double MATCH_DEVIATIONS_SQUARED = 16.3  # 99.9% of a chi-squared with three degrees of freedom
 # In box heights: how far a box strays from a sure track, and the most that any may.

@@ -19,7 +19,6 @@ from msgspec.structs import asdict, replace
 from pedcue import measurements
 from pedcue.angles import VIEWS, YAW_CENTRES_DEG
 from pedcue.messages import CUES, Orientation, Pedestrian
-from pedcue.scene import matching
 
 include "chances.pxi"
 include "vehicle.pxi"

@@ -7,9 +7,9 @@ import numpy as np
 
 from pedcue.boxes import iou
 from pedcue.bundle import Bundle
+from pedcue.measurements import START_SCORE
 from pedcue.perception.orientation import OrientationReader
 from pedcue.records import Flags
-from pedcue.scene.matching import START_SCORE
 from pedcue.scene.tracking import MIN_RIDING
 from pedcue_trainer.data.scenes import MATCH_IOU, Scene
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap, share

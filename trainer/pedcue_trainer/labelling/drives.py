@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pedcue.boxes import iou
 from pedcue.bundle import Bundle
-from pedcue.measurements import Measurements, Sighting
+from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Measurements, Sighting
 from pedcue.messages import Orientation, Pedestrian
 from pedcue.perception.orientation import complete_boxes, find_heads
 from pedcue.records import Boxes, Frame, Image
@@ -23,7 +23,7 @@ MIN_HEIGHT_PX = 60
 MAX_CROPS_A_PERSON = 30
 # Walking direction takes this long to show, so a new track is not labelled before.
 SETTLING_S = 0.5
-_MIN_SCORE, _MIN_PRESENCE, _SAME_IOU = 0.4, 0.5, 0.6
+_SAME_IOU = 0.6
 
 
 class Labelled(NamedTuple):
@@ -86,8 +86,8 @@ class Labeller:
     def _is_wanted(self, found: Sighting) -> bool:
         """The teacher is dear, so it is spared things, strays, and those who have crops enough."""
         _, top, _, bottom = found.box
-        doubted = found.presence is not None and found.presence < _MIN_PRESENCE
-        if not found.body or doubted or found.score < _MIN_SCORE or bottom - top < MIN_HEIGHT_PX:
+        doubted = found.presence is not None and found.presence < LEAST_PRESENCE
+        if not found.body or doubted or found.score < START_SCORE or bottom - top < MIN_HEIGHT_PX:
             return False
         person = self._person_at(found)
         return person is not None and self._taken[person.id] < MAX_CROPS_A_PERSON

@@ -70,10 +70,12 @@ static inline void blend_rows(const uint8_t *restrict rows, ptrdiff_t row_stride
 
 typedef uint16_t pixel __attribute__((vector_size(16))); /* red, green, blue and five spare */
 
+/* A new frame is in no cache, so the rows that come next are fetched meanwhile. */
 static inline void blend_columns(const uint16_t *line, ptrdiff_t pixel_stride, filter f, int taps,
-                                 int left, uint8_t *out, crpf_image target)
+                                 int left, uint8_t *out, crpf_image target, const uint8_t *next[4])
 {
     for (int x = 0; x < target.width; x++, out += target.pixel_stride, f.weights += taps) {
+        __builtin_prefetch(next[x % 4] + f.first[x] * pixel_stride);
         const uint16_t *source = line + (f.first[x] - left) * pixel_stride;
         pixel sum = (pixel){0} + WEIGHT_ONE / 2;
         for (int tap = 0; tap < taps; tap++) {
@@ -111,11 +113,16 @@ void crpf_resample(crpf_image source, const float region[4], crpf_image target, 
         blend_rows(source.pixels + down.first[y] * source.row_stride + left * stride,
                    source.row_stride, bytes, down.weights + (size_t)y * down.taps, down.taps, line);
         uint8_t *out = target.pixels + y * target.row_stride;
+        const uint8_t *next[4];
+        for (int row = 0; row < 4; row++) {
+            int ahead = down.first[y] + down.taps + row % down.taps;
+            next[row] = source.pixels + clamp(ahead, 0, source.height - 1) * source.row_stride;
+        }
         switch (across.taps) { /* constants, so that the usual cases are unrolled */
-        case 2: blend_columns(line, stride, across, 2, left, out, target); break;
-        case 3: blend_columns(line, stride, across, 3, left, out, target); break;
-        case 4: blend_columns(line, stride, across, 4, left, out, target); break;
-        default: blend_columns(line, stride, across, across.taps, left, out, target);
+        case 2: blend_columns(line, stride, across, 2, left, out, target, next); break;
+        case 3: blend_columns(line, stride, across, 3, left, out, target, next); break;
+        case 4: blend_columns(line, stride, across, 4, left, out, target, next); break;
+        default: blend_columns(line, stride, across, across.taps, left, out, target, next);
         }
     }
 }

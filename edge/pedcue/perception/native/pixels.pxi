@@ -1,5 +1,8 @@
 # Readings of pictures and maps. Green stands in for grey.
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void *) noexcept nogil
+
 cdef enum:
     THIRD = 64  # of the weight that three rows share
 
@@ -19,6 +22,7 @@ def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_s
     cdef const uint8_t *above
     cdef const uint8_t *own
     cdef const uint8_t *below
+    cdef const uint8_t *coming[4]
     cdef double tall = rows / <double>height, middle
     cdef Py_ssize_t apart = max(1, <Py_ssize_t>(tall / 3 + 0.5)), x, y, at, row, whole, last
     cdef uint32_t total, upper
@@ -36,8 +40,12 @@ def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_s
                 total += upper * above[at] + THIRD * own[at] + (2 * THIRD - upper) * below[at]
                 running[x + 1] = total
             running[columns + 1], last, owed = total, 0, 0
+            for x in range(4):  # a new frame is in no cache, so the next rows are fetched meanwhile
+                row = <Py_ssize_t>(middle + tall) + (x % 3 - 1) * apart
+                coming[x] = &image[min(max(row, 0), rows - 1), 0, 1]
             for x in range(width):
                 whole = wholes[x]
+                prefetch(coming[x & 3] + whole * stride)
                 part = parts[x] * (running[whole + 1] - running[whole])
                 out[y, x] = (running[whole] - running[last] + part - owed) * share
                 last, owed = whole, part
