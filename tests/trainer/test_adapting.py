@@ -59,6 +59,19 @@ def test_both_parts_learn_the_new_crops_keep_their_other_answers_and_have_a_repo
     assert len(list(project.glob("run/*-report.html"))) == 2
 
 
+def test_labels_that_changed_since_fit_are_named_but_not_ones_that_were_only_saved(tmp_path):
+    rows = [("image,class,person",), *write_folders(tmp_path / "crops")]
+    (table := tmp_path / "crops/labels.csv").write_text(text := "\n".join(map(",".join, rows)))
+    (mine := tmp_path / "mine.toml").write_text(
+        RECIPE + '[[data]]\nformat = "manifest"\npath = "crops/labels.csv"\n'
+    )
+    assert train("fit", mine, "--out", tmp_path / "run").exit_code == 0
+    for saved, named in ((text, False), (text.replace(",left,", ",right,", 1), True)):
+        table.write_text(saved)
+        output = train("evaluate", mine, "--out", tmp_path / "run").output
+        assert ("labels.csv has changed since `fit`" in output) == named
+
+
 @pytest.mark.parametrize("name", ["body", "head", "finder"])
 def test_a_forest_grafted_on_itself_answers_as_before(name):
     data = (default_bundle() / f"{name}.crpf").read_bytes()

@@ -59,7 +59,7 @@ def test_the_run_folder_is_a_model_folder(trained):
 def test_an_interrupted_run_resumes_to_the_same_file(trained, tmp_path):
     run = shutil.copytree(trained / "run", tmp_path / "run")
     first, second = sorted(run.rglob("tree*.npz"))
-    for path in (second, run / "body.crpf", *run.rglob("finished")):
+    for path in (second, run / "body.crpf", *run.rglob("finished.json")):
         path.unlink()
     assert "no finished run" in train("compile", trained / "mine.toml", "--out", run).output
     written_ns = first.stat().st_mtime_ns

@@ -71,6 +71,13 @@ def load_dataset(
     return dataset
 
 
+def label_tables(recipe: Recipe, recipe_path: Path) -> list[Path]:
+    """The files that people correct."""
+    manifests = (source for source in recipe.data if isinstance(source, recipes.ManifestSource))
+    names = (name for source in manifests for name in (source.path, source.corrections) if name)
+    return [resolve(name, recipe_path) for name in names]
+
+
 def _validates(sample: Sample, chosen: float | tuple[str, ...]) -> bool:
     """By name alone, so that a person stays on their side whatever data comes or goes."""
     name = (sample.person or Path(sample.name).name).casefold()

@@ -16,7 +16,7 @@ from pedcue.forest.stem import Stem
 from pedcue.records import Floats
 from pedcue.settings.toml import convert
 from pedcue_trainer.data.augment import training_crops
-from pedcue_trainer.data.dataset import load_dataset
+from pedcue_trainer.data.dataset import label_tables, load_dataset
 from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.export.crpf import NetTrees, write_crpf
@@ -27,12 +27,22 @@ from pedcue_trainer.recipe import Recipe, load_recipe
 from pedcue_trainer.starting import stock_path
 from pedcue_trainer.stem.job import frozen_stem, through_stem
 
-_STEM_FILE = "stem.npz"
+_STEM_FILE, _FINISHED = "stem.npz", "finished.json"
 _SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)}
 
 
 class NoCompiledForm(PedcueError):
     """The model is one that only the trainer can run."""
+
+
+class TrainedOn(msgspec.Struct):
+    people: set[str]
+    tables: list[str]
+    """A digest of each of the recipe's `label_tables`."""
+
+    def changed(self, tables: list[Path]) -> list[Path]:
+        pairs = zip(tables, self.tables, strict=True)
+        return [table for table, digest in pairs if _file_digest(table) != digest]
 
 
 class Model:
@@ -109,6 +119,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     model = Model(recipe, str(recipe_path))
     path = _output(model, out_dir)
     train, validation, test = load_dataset(recipe, recipe_path, cache=out_dir / "cache")
+    tables = [*map(_file_digest, label_tables(recipe, recipe_path))]
     click.echo(
         f"{len(train):,} training samples, {len(validation):,} for validation, "
         f"{len(test):,} for testing"
@@ -127,7 +138,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         people |= frozen.people
     else:
         model.fit(train, checkpoint)
-    (checkpoint / "finished").write_bytes(msgspec.json.encode(sorted(people)))
+    (checkpoint / _FINISHED).write_bytes(msgspec.json.encode(TrainedOn(people, tables)))
     try:
         scored: Forest | Model = _write(model, path)
     except NoCompiledForm as reason:
@@ -159,17 +170,17 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
     _write(model, _output(model, out_dir))
 
 
-def trained_model(recipe_path: Path, out_dir: Path) -> tuple[Model, set[str]]:
-    """The latest finished run of a recipe, and the people it was trained on."""
+def trained_model(recipe_path: Path, out_dir: Path) -> tuple[Model, TrainedOn]:
+    """The latest finished run of a recipe."""
     recipe = load_recipe(recipe_path)
-    marks = list(out_dir.glob(f"checkpoint-{_recipe_digest(recipe)}-*/finished"))
+    marks = list(out_dir.glob(f"checkpoint-{_recipe_digest(recipe)}-*/{_FINISHED}"))
     if not marks:
         raise PedcueError(
             f"{out_dir}: no finished run of {recipe_path}; run `fit`, or give its --out"
         )
     latest = max(marks, key=lambda mark: mark.stat().st_mtime_ns)
-    people = msgspec.json.decode(latest.read_bytes(), type=set[str])
-    return Model(recipe, str(recipe_path)).restore(latest.parent), people
+    trained_on = msgspec.json.decode(latest.read_bytes(), type=TrainedOn)
+    return Model(recipe, str(recipe_path)).restore(latest.parent), trained_on
 
 
 def _output(model: Model, out_dir: Path) -> Path:
@@ -208,3 +219,7 @@ def _estimator(recipe: Recipe, axis: Axis, origin: str) -> CropModel:
 
 def _recipe_digest(recipe: Recipe) -> str:
     return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:8]
+
+
+def _file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -8,12 +8,11 @@ from pedcue.files import check_replaceable
 from pedcue.forest import Forest
 from pedcue.settings.toml import read_toml
 from pedcue_trainer.cli._options import recipe_argument, run_folder, run_option
-from pedcue_trainer.data.dataset import load_dataset
-from pedcue_trainer.data.paths import resolve
+from pedcue_trainer.data.dataset import label_tables, load_dataset
 from pedcue_trainer.evaluate.baselines import default_scores
 from pedcue_trainer.evaluate.report import MARK, write_report
 from pedcue_trainer.models.job import NoCompiledForm, trained_model
-from pedcue_trainer.recipe import ManifestSource, Recipe, load_recipe
+from pedcue_trainer.recipe import load_recipe
 
 
 @click.command("recipe")
@@ -35,7 +34,7 @@ def command(recipe: Path, out: Path | None) -> None:
     samples = load_dataset(model.recipe, recipe, test_only=True, cache=folder / "cache").test
     if not samples:
         raise PedcueError(f"{recipe}: no test data; set split.test_share, or mark data for testing")
-    if model.recipe.split.by != "random" and trained_on & {sample.who for sample in samples}:
+    if model.recipe.split.by != "random" and trained_on.people & {sample.who for sample in samples}:
         raise PedcueError(
             f"{recipe}: the data has changed since `fit`, and the model was trained on people who "
             "are now in the test set; run `fit` again"
@@ -47,16 +46,9 @@ def command(recipe: Path, out: Path | None) -> None:
     default = default_scores(model.recipe, recipe, samples, folder / "cache")
     for line in write_report(page, recipe.name, model, forest, samples, default):
         click.echo(line)
-    tables = _tables(model.recipe, recipe)
+    tables = label_tables(model.recipe, recipe)
     if any(b"model-labelled" in table.read_bytes() for table in tables):
         click.echo("These labels are model-labelled: unless checked, they show only agreement.")
-    if (compiled := folder / f"{model.recipe.part}.crpf").exists():
-        for table in (t for t in tables if t.stat().st_mtime > compiled.stat().st_mtime):
-            click.echo(f"{table} has changed since `fit`, which must run again to learn from it.")
+    for table in trained_on.changed(tables):
+        click.echo(f"{table} has changed since `fit`, which must run again to learn from it.")
     click.echo(f"Wrote {page}")
-
-
-def _tables(recipe: Recipe, recipe_path: Path) -> list[Path]:
-    manifests = (source for source in recipe.data if isinstance(source, ManifestSource))
-    names = (name for source in manifests for name in (source.path, source.corrections) if name)
-    return [resolve(name, recipe_path) for name in names]
