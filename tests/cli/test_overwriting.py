@@ -14,7 +14,6 @@ from pedcue.files import replacing
 from pedcue.outputs.jsonl import JsonLines
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue_trainer.cli import group as trainer
-from pedcue_trainer.labelling.teacher import PROBE
 from support import rig
 from support.drawn_people import RECIPE, write_folders
 
@@ -49,7 +48,6 @@ SLOW_WRITERS = {
     "timeline.png": "train evaluate scenarios",
     "out/samples.npz": "train fit crossing.toml --out out",
     "out/crossing.json": "train fit crossing.toml --out out",
-    f"out/{PROBE.name}": "train fit teacher.toml --out out",
     "out/video.mp4": "train simulate street.toml --out out",
 }
 
@@ -104,8 +102,7 @@ def test_a_command_replaces_its_own_output_and_another_only_by_force(name):
 
 @pytest.mark.parametrize("name", SLOW_WRITERS)
 def test_a_slow_command_refuses_before_its_work_begins(name):
-    for recipe in ("crossing.toml", "teacher.toml"):
-        shutil.copy(rig.REPO / "trainer/pedcue_trainer/recipes" / recipe, recipe)
+    shutil.copy(rig.REPO / "trainer/pedcue_trainer/recipes/crossing.toml", "crossing.toml")
     check_refusal(SLOW_WRITERS[name], name)
 
 

@@ -44,7 +44,7 @@ def card(tmp_path_factory):
 @pytest.fixture(scope="module")
 def labelled(card, tmp_path_factory):
     out = tmp_path_factory.mktemp("labelled") / "labels"
-    result = label(card, "--out", out, "--no-teacher", "--config", CLIP.with_suffix(".toml"))
+    result = label(card, "--out", out, "--config", CLIP.with_suffix(".toml"))
     assert result.exit_code == 0 and "80/80" in result.output
     return out
 
@@ -60,7 +60,7 @@ def test_a_card_gives_manifests_sheets_and_a_row_for_each_person(card, labelled)
         "body-001.jpg",
         "head-001.jpg",
     ]
-    assert "may hold corrections" in label(card, "--out", labelled, "--no-teacher").output
+    assert "may hold corrections" in label(card, "--out", labelled).output
 
 
 def test_one_word_mends_a_whole_track(labelled, tmp_path):
@@ -108,7 +108,7 @@ def test_a_stopped_run_goes_on_from_where_it_was(card, labelled, tmp_path, monke
 
     monkeypatch.setattr(run.Pipeline, "step", counting)
     monkeypatch.setattr(run, "_NOTE_ANYWAY_S", 5)
-    arguments = card, "--out", tmp_path / "labels", "--no-teacher"
+    arguments = card, "--out", tmp_path / "labels"
     assert label(*arguments).exit_code == 1
     assert (
         "unfinished run on other footage" in label(*arguments, "--set", "camera.hfov_deg=90").output
@@ -133,7 +133,6 @@ def test_a_card_that_is_pulled_out_can_be_put_back(card, labelled, tmp_path, mon
         sources,
         "--out",
         tmp_path / "a",
-        "--no-teacher",
         "--config",
         CLIP.with_suffix(".toml"),
     )
@@ -152,14 +151,12 @@ def test_given_boxes_on_things_are_left_out_and_a_bad_clip_hides_no_other(card, 
         f"{n},{id},{x},40,60,160\n" for n in range(1, 81) for id, x in ((1, 60), (2, 600))
     )
     (tmp_path / "boxes.txt").write_text(things)
-    result = label(
-        sources, "--boxes", tmp_path / "boxes.txt", "--out", tmp_path / "a", "--no-teacher"
-    )
+    result = label(sources, "--boxes", tmp_path / "boxes.txt", "--out", tmp_path / "a")
     assert result.exit_code == 1 and "=3.mp4" in result.output
     assert table(tmp_path / "a/body.csv") == []
 
 
-def test_with_the_teacher_a_real_walker_faces_right(shared, tmp_path):
+def test_a_real_walker_faces_right(shared, tmp_path):
     assert (
         label(shared / "data/jaad/JAAD_clips/video_0046.mp4", "--out", tmp_path / "a").exit_code
         == 0

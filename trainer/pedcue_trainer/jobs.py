@@ -20,7 +20,6 @@ _MODULES = dict.fromkeys(ESTIMATORS, "pedcue_trainer.models.job") | {
     "crossing": "pedcue_trainer.crossing.job",
     "detector": "pedcue_trainer.detector.job",
     "priors": "pedcue_trainer.priors.job",
-    "teacher": "pedcue_trainer.labelling.job",
 }
 
 

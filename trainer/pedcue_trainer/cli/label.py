@@ -29,9 +29,6 @@ from pedcue_trainer.labelling.run import LabelConfig, label
     show_default=True,
     help="Seconds between crops.",
 )
-@click.option(
-    "--teacher/--no-teacher", default=True, help="Without it, nothing is downloaded.  [default: on]"
-)
 @click.option("--boxes", type=EXISTING_FILE, help="Tracks or detections, in place of the detector.")
 @click.option("--signals", type=EXISTING_FILE, help="The footage's speed, as for `pedcue run`.")
 @config_option
@@ -41,7 +38,6 @@ def command(
     sources: tuple[str, ...],
     out: Path,
     every_s: float,
-    teacher: bool,
     boxes: Path | None,
     signals: Path | None,
     config_files: tuple[Path, ...],
@@ -57,9 +53,7 @@ def command(
         raise PedcueError(f"{camera}: `pedcue record` a drive first, and label that")
     footage = list(dict.fromkeys(list_footage(sources)))
     settings = load_settings(config_files, assignments)
-    rows, trouble = label(
-        LabelConfig(footage, settings, boxes, signals, every_s, teacher), bundle, out
-    )
+    rows, trouble = label(LabelConfig(footage, settings, boxes, signals, every_s), bundle, out)
     for part, count in rows.items():
         click.echo(f"{count:,} model-labelled crops in {out / part}.csv")
     click.echo(f"Check {out / 'sheets'}, and correct {out / PEOPLE}.")

@@ -2,22 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from pedcue.boxes import iou
-from pedcue.bundle import Bundle
-from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Measurements, Sighting
+from pedcue.forest import Forest
+from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Sighting
 from pedcue.messages import Orientation, Pedestrian
 from pedcue.perception.orientation import complete_boxes, find_heads
 from pedcue.records import Boxes, Frame, Image
-from pedcue.settings import Settings
-from pedcue.world import World
-
-if TYPE_CHECKING:
-    from pedcue_trainer.labelling.teacher import Teacher
 
 MIN_HEIGHT_PX = 60
 MAX_CROPS_A_PERSON = 30
@@ -36,13 +30,10 @@ class Labelled(NamedTuple):
 
 
 class Labeller:
-    """The teacher corrects the body forest; the world adds time and walking direction."""
+    """A label is what the pipeline says: the forests' readings, joined with the way they walk."""
 
-    def __init__(
-        self, settings: Settings, bundle: Bundle, teacher: "Teacher | None", every_s: float
-    ) -> None:
-        self._world, self._finder = World(settings, bundle.world_models), bundle.finder
-        self._teacher, self._every_s = teacher, every_s
+    def __init__(self, finder: Forest, every_s: float) -> None:
+        self._finder, self._every_s = finder, every_s
         self._people: list[Pedestrian] = []
         self._first_seen_s: dict[int, float] = {}
         self._taken: Counter[int] = Counter()
@@ -52,29 +43,21 @@ class Labeller:
     def in_view(self) -> list[int]:
         return [person.id for person in self._people]
 
-    def step(self, frame: Frame, measured: Measurements) -> Iterator[Labelled]:
-        found = measured.look.people if measured.look else []
-        chosen = [each for each in found if frame.t_s >= self._due_s and self._is_wanted(each)]
-        boxes = np.array([each.box for each in chosen], np.float32).reshape(-1, 4)
-        bodies = complete_boxes(boxes, frame.size_px[1])
-        if chosen:
-            self._due_s = frame.t_s + self._every_s
-        if self._teacher and measured.look:
-            taught = self._teacher.improve(
-                np.array([each.body for each in chosen]), frame.image, bodies
-            )
-            by_box = dict(zip((each.box for each in chosen), taught.tolist(), strict=True))
-            people = [replace(each, body=by_box.get(each.box)) for each in found]
-            measured = replace(measured, look=replace(measured.look, people=people))
-        self._people = self._world.step(measured).message.pedestrians
-        for each in self._people:
+    def step(
+        self, frame: Frame, found: list[Sighting], people: list[Pedestrian]
+    ) -> Iterator[Labelled]:
+        self._people = people
+        for each in people:
             self._first_seen_s.setdefault(each.id, frame.t_s)
-
-        for sighting, body in zip(chosen, bodies, strict=True):
+        if frame.t_s < self._due_s:
+            return
+        for sighting in filter(_is_plain, found):
             person = self._person_at(sighting)
-            if not (person and person.body and self._is_settled(person, frame.t_s)):
+            if not (person and person.body and self._is_wanted(person, frame.t_s)):
                 continue
             self._taken[person.id] += 1
+            self._due_s = frame.t_s + self._every_s
+            (body,) = complete_boxes(np.array([sighting.box], np.float32), frame.size_px[1])
             image, corner = _around(frame.image, body)
             parts = {"body": (person.body, body - corner)}
             if sighting.head and person.head:
@@ -83,23 +66,22 @@ class Labeller:
             presence = 1.0 if sighting.presence is None else sighting.presence
             yield Labelled(person.id, image, parts, presence * person.score)
 
-    def _is_wanted(self, found: Sighting) -> bool:
-        """The teacher is dear, so it is spared things, strays, and those who have crops enough."""
-        _, top, _, bottom = found.box
-        doubted = found.presence is not None and found.presence < LEAST_PRESENCE
-        if not found.body or doubted or found.score < START_SCORE or bottom - top < MIN_HEIGHT_PX:
-            return False
-        person = self._person_at(found)
-        return person is not None and self._taken[person.id] < MAX_CROPS_A_PERSON
-
-    def _is_settled(self, person: Pedestrian, t_s: float) -> bool:
-        return t_s - self._first_seen_s[person.id] >= SETTLING_S
+    def _is_wanted(self, person: Pedestrian, t_s: float) -> bool:
+        is_settled = t_s - self._first_seen_s[person.id] >= SETTLING_S
+        return is_settled and self._taken[person.id] < MAX_CROPS_A_PERSON
 
     def _person_at(self, found: Sighting) -> Pedestrian | None:
         if not self._people:
             return None
         overlaps = iou(np.array([found.box]), np.array([p.box for p in self._people], float))[0]
         return self._people[overlaps.argmax()] if overlaps.max() >= _SAME_IOU else None
+
+
+def _is_plain(found: Sighting) -> bool:
+    _, top, _, bottom = found.box
+    doubted = found.presence is not None and found.presence < LEAST_PRESENCE
+    is_strong = found.score >= START_SCORE and bottom - top >= MIN_HEIGHT_PX
+    return bool(found.body) and is_strong and not doubted
 
 
 def _around(image: Image, box: Boxes) -> tuple[Image, Boxes]:

@@ -36,13 +36,12 @@ class LabelConfig:
     boxes: Path | None
     signals: Path | None
     every_s: float
-    taught: bool
 
     def digest(self, bundle: Bundle) -> str:
         given = filter(None, [*self.footage, self.boxes, self.signals])
         files = [(path.name, path.stat().st_size) for path in given]
         models = [bundle.body.describe()["format"], bundle.head.describe()["format"]]
-        rest = self.settings.camera, self.every_s, self.taught, bundle.detector.describe()
+        rest = self.settings.camera, self.every_s, bundle.detector.describe()
         return hashlib.sha256(ascii((files, models, rest)).encode()).hexdigest()
 
 
@@ -53,13 +52,8 @@ def label(
     boxes = MotTracks(config.boxes) if config.boxes else None
     inputs = RecordedInputs(config.signals, config.settings.can) if config.signals else None
     total = sum(1 if is_image(path) else stated_frames(path) for path in config.footage)
-    teacher, trouble = None, None
-    if config.taught:
-        from pedcue_trainer.labelling.teacher import Teacher
-
-        teacher = Teacher()
-    pipeline = Pipeline(config.settings, bundle)
-    labeller = Labeller(config.settings, bundle, teacher, config.every_s)
+    pipeline, labeller = Pipeline(config.settings, bundle), Labeller(bundle.finder, config.every_s)
+    trouble = None
 
     with closing(Journal(out, config.digest(bundle))) as journal:
         (out / CROPS).mkdir(exist_ok=True)
@@ -73,9 +67,9 @@ def label(
                     noted_s = frame.t_s
                 given = {} if boxes is None else boxes.given_at(frame.index)
                 vehicle = inputs.motion(frame.t_s) if inputs else VehicleMotion()
-                pipeline.step(frame, vehicle=vehicle, **given)
-                assert pipeline.measured is not None
-                for each in labeller.step(frame, pipeline.measured):
+                people = pipeline.step(frame, vehicle=vehicle, **given).message.pedestrians
+                look = pipeline.measured and pipeline.measured.look
+                for each in labeller.step(frame, look.people if look else [], people):
                     name = person_name(config.footage[at.file], frame.index, each.track)
                     journal.add(_saved(out, names.setdefault(each.track, name), frame, each))
         except PedcueError as error:
