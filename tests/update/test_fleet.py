@@ -16,6 +16,7 @@ from pedcue.settings.toml import fields_of
 from pedcue.update.manifest import Refused
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.cli import group as trainer
+from pedcue_trainer.signing import write_update
 from support.rig import json_lines, pedcue, report, wait_for
 
 # As 0.1.0 wrote it.
@@ -102,6 +103,20 @@ def test_signing_takes_settings_alone_and_refuses_what_the_vehicle_would(unit, t
     unit.key_file = tmp_path / "keys/signing.pub"
     assert unit.install(tmp_path / "stick") == unit.install(tmp_path / "stick")
     assert boot(unit) == (0, 4, 4)
+
+
+def test_signing_over_a_higher_version_says_who_will_refuse_it(tmp_path, caplog):
+    (fleet := tmp_path / "fleet.toml").write_text("cues.warn_ttc_s = 3")
+    CliRunner().invoke(trainer, ["keygen", str(tmp_path)])
+    for version in (7, 7, 3):
+        write_update(None, tmp_path / "signing.key", version, tmp_path / "stick", fleet)
+    assert caplog.messages == [f"{tmp_path}/stick held version 7: a vehicle that took it refuses 3"]
+
+
+def test_calibrate_takes_the_lens_and_height_from_signed_settings(unit, clip):
+    unit.keep(settings_stick(unit, 1, "camera = {hfov_deg = 88, height_m = 2.1}"))
+    printed = pedcue("calibrate", clip, "--check", *unit.options).stdout
+    assert "hfov_deg = 88" in printed and "height_m = 2.1" in printed
 
 
 def test_settings_keep_the_models_and_models_keep_the_settings(unit):

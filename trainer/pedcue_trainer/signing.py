@@ -1,5 +1,6 @@
 """Writes a signed update onto a stick."""
 
+import logging
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -11,6 +12,8 @@ from pedcue.errors import PedcueError
 from pedcue.files import check_replaceable
 from pedcue.settings.fleet import read_fleet_settings
 from pedcue.update import durable, manifest, selftest, signatures
+
+log = logging.getLogger(__name__)
 
 
 def write_update(
@@ -31,7 +34,10 @@ def write_update(
     folder = stick / manifest.UPDATE_FOLDER
     if any(path.parent.resolve() == folder.resolve() for path in paths.values()):
         raise PedcueError(f"{folder}: this is where the update is written; copy its files first")
-    _check_is_an_update(folder)
+    if (replaced := _version_to_replace(folder)) > version:
+        log.warning(
+            "%s held version %d: a vehicle that took it refuses %d", stick, replaced, version
+        )
 
     names = list(paths)
     files = {name: path.read_bytes() for name, path in paths.items()}
@@ -62,17 +68,19 @@ def left_out(models: Path, settings: Path | None) -> list[str]:
     return sorted(name for name in names if name.lower() not in MODEL_FILES)
 
 
-def _check_is_an_update(folder: Path) -> None:
-    """What will be replaced must be an earlier update, just as it was signed."""
+def _version_to_replace(folder: Path) -> int:
+    """0 if none. What will be replaced must be an earlier update, just as it was signed."""
     try:
-        signed = manifest.parse_manifest((folder / manifest.MANIFEST).read_bytes()).files
+        earlier = manifest.parse_manifest((folder / manifest.MANIFEST).read_bytes())
+        signed, version = earlier.files, earlier.version
     except (FileNotFoundError, manifest.Refused):
-        signed = {}
+        signed, version = {}, 0
         check_replaceable(folder / manifest.MANIFEST)
         check_replaceable(folder / manifest.SIGNATURE)
     for path in (folder / name for name in manifest.UPDATE_FILES):
         if path.is_file() and signed.get(path.name) != manifest.Entry.of(path.read_bytes()):
             check_replaceable(path)
+    return version
 
 
 def _read_private_key(path: Path) -> Ed25519PrivateKey:

@@ -11,7 +11,7 @@ import click
 from pedcue.files import forcing
 
 if TYPE_CHECKING:
-    from pedcue.settings import Settings
+    from pedcue.settings.layers import Layers
 
 Command = Callable[..., None]
 
@@ -57,17 +57,17 @@ def settings_options(command: Command) -> Command:
         config_files: tuple[Path, ...], assignments: tuple[str, ...], **arguments: Any
     ) -> None:
         start_logging()
-        command(settings=installed_settings(config_files, assignments), **arguments)
+        command(settings=installed_layers(config_files, assignments).settings(), **arguments)
 
     return with_settings
 
 
-def installed_settings(files: tuple[Path, ...], assignments: tuple[str, ...]) -> "Settings":
+def installed_layers(files: tuple[Path, ...], assignments: tuple[str, ...]) -> "Layers":
     from pedcue.settings import layers
 
     if not files and layers.SYSTEM_SETTINGS.exists():
         files = (layers.SYSTEM_SETTINGS,)
-    return layers.load_settings(files, assignments)
+    return layers.Layers.read(files, assignments)
 
 
 def start_logging() -> None:

@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pedcue.cli._options import EXISTING_FILE, force_option, settings_options
+from pedcue.cli._options import (
+    EXISTING_FILE,
+    config_option,
+    force_option,
+    installed_layers,
+    set_option,
+    start_logging,
+)
 from pedcue.errors import PedcueError
 from pedcue.files import PICTURE_NOTE, check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.records import Frame
     from pedcue.settings import Settings
+    from pedcue.settings.layers import Layers
     from pedcue.settings.scene import LensModel
 
 _SMALL_CHILD_M = 1.0
@@ -33,14 +41,16 @@ _SMALL_CHILD_M = 1.0
 )
 @click.option("--check", is_flag=True, help="Measure nothing: use the settings as they are.")
 @force_option
-@settings_options
+@config_option
+@set_option
 def command(
     drive: str,
     opencv: Path | None,
     lens_model: "LensModel | None",
     picture: Path | None,
     check: bool,
-    settings: "Settings",
+    config_files: tuple[Path, ...],
+    assignments: tuple[str, ...],
 ) -> None:
     """Find how the camera is mounted, from a short drive.
 
@@ -56,6 +66,8 @@ def command(
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
 
+    start_logging()
+    settings = _as_driven(installed_layers(config_files, assignments))
     missing = []
     if settings.camera.height_m is None:
         missing.append("measure the camera's height above the road: --set camera.height_m=1.3")
@@ -106,6 +118,15 @@ def command(
             click.echo(f"{key} = {json.encode(value).decode()}")
     if picture:
         save_picture(draw_check(image, settings), picture)
+
+
+def _as_driven(own: "Layers") -> "Settings":
+    """A fleet's units may have their lens and height only from a stick."""
+    from pedcue.settings.fleet import with_fleet
+    from pedcue.update.store import Store
+
+    signed = Store((settings := own.settings()).update.state_dir).newest_settings()
+    return with_fleet(own, signed) if signed else settings
 
 
 def _frames(source: str, settings: "Settings", check: bool) -> Iterator["Frame"]:

@@ -112,8 +112,7 @@ def _camera(settings: Settings) -> str:
 def _calibration(settings: Settings) -> str:
     from pedcue.update.store import Store
 
-    store = Store(settings.update.state_dir)
-    signed, _ = store.settings_of(next(iter(store.read().slots), None))
+    signed = Store(settings.update.state_dir).newest_settings()
     own, fleet = settings.camera, load_settings([signed] if signed else []).camera
     hfov_deg, height_m = own.hfov_deg or fleet.hfov_deg, own.height_m or fleet.height_m
     if hfov_deg is None or height_m is None:

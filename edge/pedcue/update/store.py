@@ -80,6 +80,10 @@ class Store:
         giver = slot and slot.giver("settings")
         return (self.path_of(giver) / SETTINGS, giver.version) if giver else (None, 0)
 
+    def newest_settings(self) -> Path | None:
+        """The signed settings that the service would start with."""
+        return self.settings_of(next(iter(self.read().slots), None))[0]
+
     def check(self, slot: Slot) -> None:
         """Raises unless the slot and its base hold exactly the files that were signed."""
         if slot.base:
