@@ -100,12 +100,18 @@ def signer(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def installed_disk(tmp_path_factory, signer):
-    """What the real installer makes of a fresh Debian. $PEDCUE_MACHINE keeps the downloads."""
+def fresh_disk(tmp_path_factory):
+    """Debian, with the installers not yet run. $PEDCUE_MACHINE keeps the downloads."""
     if why := qemu.why_unavailable():
         pytest.skip(why)
     folder = Path(os.environ.get("PEDCUE_MACHINE") or tmp_path_factory.mktemp("machine")).resolve()
-    with qemu.Machine(folder, qemu.build(folder)) as machine:
+    return qemu.build(folder)
+
+
+@pytest.fixture(scope="session")
+def installed_disk(fresh_disk, signer):
+    """What the real installer makes of it."""
+    with qemu.Machine(fresh_disk.parent, fresh_disk) as machine:
         machine.boot().write("/srv/signing.pub", signer.key_file.read_text())
         assert "pedcue is running" in machine.run(f"{qemu.INSTALL} --key /srv/signing.pub")
         machine.write("/etc/pedcue/pedcue.toml", qemu.SETTINGS)

@@ -3,10 +3,12 @@
 import re
 import subprocess
 
-from pedcue import default_bundle
+import pytest
+
+from pedcue import __version__, default_bundle
 from pedcue.service.replay import find_drives
 from support import machine_buses
-from support.machine import INSTALL, SETTINGS, fat_stick
+from support.machine import INSTALL, SETTINGS, Machine, fat_stick
 
 OVERLAY = "overlayroot=tmpfs"  # all that raspi-config adds, and all that it can take away again
 USE_PARTITION = """
@@ -192,6 +194,30 @@ def test_the_installer_refuses_keeps_settings_and_uninstalls(machine):
     assert (machine.show("LoadState"), machine.show("ActiveState")) == ("not-found", "inactive")
     machine.run(f"{INSTALL} --uninstall --purge && ! id pedcue")
     assert not machine.run("find /etc /opt /usr/local /var/lib -name '*pedcue*'")
+
+
+def test_a_unit_of_the_last_release_is_upgraded_and_its_commands_still_run(
+    fresh_disk, signer, tmp_path
+):
+    settings = f'{SETTINGS}[camera]\nprofile = "pi3"\nheight_m = 1.3\n[cues]\nblind_hold_s = 5'
+    with Machine(tmp_path, fresh_disk) as machine:
+        if "released" not in machine.boot().run("ls /srv"):
+            pytest.skip("needs git and the project's history")
+        machine.write("/srv/signing.pub", signer.key_file.read_text())
+        machine.write("/etc/pedcue/pedcue.toml", settings)
+        machine.run(f"{INSTALL.replace('/srv/pedcue', '/srv/released')} --key /srv/signing.pub")
+        machine.run("systemctl stop pedcue; test -d /opt/pedcue/lib/*/*/pedcue-0.1.0.dist-info")
+
+        assert "pedcue is running" in machine.run(INSTALL)
+        machine.next_summary(a_frame())
+        machine.run("systemctl stop pedcue")
+        assert __version__ in machine.run("pedcue --version")
+        assert machine.run("cat /etc/pedcue/pedcue.toml") == settings
+        checkup = machine.run("pedcue doctor", check=False)
+        # This processor has no AVX2, and the camera shows bars.
+        assert re.findall(r"^FAIL +(\w+)", checkup, re.MULTILINE) == ["kernel", "camera"]
+        assert "the road cannot be seen" in checkup and "keys: 1" in checkup
+        machine.run("pedcue record /tmp/drive.mp4 --seconds 2; test -s /tmp/drive.mp4")
 
 
 def new_partition(folder):

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Builds a fresh Debian Bookworm for machine.py in FOLDER: kernel, initrd, and the disk fresh.img.
-# The disk holds this checkout's wheel and installer, and all that the installer would download.
+# The disk holds the wheel and installer of this checkout and of the last release, and all that
+# they would download.
 # A root tree that FOLDER already has for the same packages is used again.
 #
 # Needs root, mmdebstrap, e2fsprogs, and pip in $PYTHON.
@@ -9,6 +10,7 @@ set -euo pipefail
 FOLDER=$(realpath -m "${1:?Usage: machine.sh FOLDER}")
 REPO=$(realpath "$(dirname "$0")/../..")
 PIP=("${PYTHON:-python3}" -m pip --quiet --disable-pip-version-check)
+RELEASED=7b43401
 PACKAGES=(
     linux-image-amd64 systemd-sysv udev dbus kmod e2fsprogs overlayroot busybox
     python3-venv python3-numpy v4l-utils iproute2 can-utils qemu-guest-agent
@@ -50,6 +52,11 @@ tar -C "$REPO" -c --exclude='*.so' --exclude='*.egg-info' --exclude=__pycache__ 
     pyproject.toml setup.py MANIFEST.in README.md LICENSE edge trainer deploy firmware_config |
     tar -C "$ROOT/srv/pedcue" -x
 "${PIP[@]}" wheel --no-deps --wheel-dir "$ROOT/srv/pedcue/dist" "$ROOT/srv/pedcue"
+rm -rf "$ROOT/srv/released"
+if git -C "$REPO" cat-file -e "$RELEASED"; then
+    git -C "$REPO" archive --prefix=released/ "$RELEASED" | tar -C "$ROOT/srv" -x
+    "${PIP[@]}" wheel --no-deps --wheel-dir "$ROOT/srv/released/dist" "$ROOT/srv/released"
+fi
 "${PIP[@]}" download --dest "$ROOT/srv/wheels" --python-version 3.11 --only-binary=:all: \
     "$ROOT"/srv/pedcue/dist/*.whl numpy==1.24.2
 

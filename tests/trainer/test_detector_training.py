@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -6,6 +7,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from pedcue import PedcueError, default_bundle
+from pedcue.boxes import iou
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, WHOLE_STRIDES
@@ -88,11 +90,27 @@ def test_pasted_people_are_as_tall_as_their_place_on_the_road_asks():
     for height_px in rng.uniform(20, 90, 60):
         crop = Crop(np.full((300, 400, 3), 200, np.uint8), horizon_px=120.0)
         crop.road = np.full((75, 100), 255, np.uint8)
-        paste_walkers(crop, [FIGURE * np.uint8([0, 0, 0, 1])], height_px, rng)
+        paste_walkers(crop, [FIGURE * np.uint8([0, 0, 0, 1])], [height_px], rng)
         ratios += [(bottom - 120) / (bottom - top) for _, top, _, bottom in crop.people]
     assert len(ratios) > 40
     assert 0.5 < min(ratios) < 0.7
     assert 1.3 < max(ratios) < 2.7  # a child beside an adult
+
+
+def test_a_child_is_pasted_in_front_of_people_who_were_there():
+    rng, adult, children = np.random.default_rng(0), np.float32([[80, 20, 130, 140]]), []
+    for _ in range(100):
+        crop = Crop(np.full((160, 200, 3), 200, np.uint8), adult)
+        paste_walkers(crop, [FIGURE], [], rng)
+        children += [box for box in crop.people[1:] if box[3] - box[1] < 100]
+    assert np.count_nonzero(iou(np.array(children), adult) > 0.2) >= 3
+
+
+def test_someone_whom_the_light_has_erased_is_neither_right_nor_wrong():
+    crop = Crop(np.full((60, 100, 3), 8, np.uint8), np.float32([[0, 0, 20, 50], [50, 0, 70, 50]]))
+    crop.image[5:45, 55:65] = 30
+    crop.ignore_the_invisible()
+    assert (crop.people[:, 0].tolist(), crop.ignored[:, 0].tolist()) == ([50], [0])
 
 
 def outputs_for(box, logit=-12.0):
@@ -175,9 +193,23 @@ def test_mining_keeps_false_boxes_and_never_a_labelled_person(material):
 def test_one_seed_is_one_damage(cause):
     image = np.random.default_rng(0).integers(256, size=(90, 160, 3), dtype=np.uint8)
     for seed in range(12):
-        first, again = (damaged(image, cause, 50, np.random.default_rng(seed)) for _ in range(2))
+        rngs = np.random.default_rng(seed), np.random.default_rng(seed)
+        first, again = (damaged(image, image, cause, 50, rng) for rng in rngs)
         np.testing.assert_array_equal(first, again)
         assert not np.array_equal(first, image)
+
+
+def test_compression_spoils_whoever_moves_more_than_what_stands_still():
+    rng = np.random.default_rng(0)
+    image = cv2.resize(rng.integers(90, 170, (24, 40, 3), np.uint8), (320, 192))
+
+    def error(before):
+        spoiled = [
+            damaged(image, before, "compressed", 50, np.random.default_rng(n)) for n in range(8)
+        ]
+        return np.abs(np.array(spoiled) - image.astype(int)).mean()
+
+    assert error(np.full_like(image, 130)) > 1.05 * error(image)
 
 
 def test_sight_is_labelled_by_the_people_whom_the_damage_hides(material, monkeypatch):
@@ -193,6 +225,7 @@ def test_sight_is_labelled_by_the_people_whom_the_damage_hides(material, monkeyp
     monkeypatch.setattr(probing, "by_day", lambda image, *_: image)
     for share in ("_UNDAMAGED_SHARE", "_PHOTO_SHARE", "_PADDED_SHARE", "_SPREAD_SHARE"):
         monkeypatch.setattr(probing, share, 0)
+    monkeypatch.setattr(probing, "_PASSER_BY_SHARE", 0)
     drives = {"one": [blue_road_from(220)]}
     sampler, rng = (
         CropSampler(Material(material.photos, drives, [FIGURE]), 1),

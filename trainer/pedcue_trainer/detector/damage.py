@@ -1,6 +1,6 @@
 """Ways in which a camera goes blind, each at any strength from harmless to total."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import av
@@ -15,13 +15,22 @@ from pedcue_trainer.detector.lighting import at_night, with_noise
 
 _Rng = np.random.Generator
 _MASK_SHAPE = 72, 128
+_RECORDED_SHARE = 0.3  # a dashcam compresses whatever else has happened
 
 
-def damaged(image: Image, cause: Reason, horizon_px: float, rng: _Rng) -> Image:
-    """What is drawn from `rng` never depends on the pixels, so one seed is one damage."""
-    result = _DAMAGES[cause](image, horizon_px, rng)
+def damaged(image: Image, before: Image, cause: Reason, horizon_px: float, rng: _Rng) -> Image:
+    """`before` is the picture without whoever moves in it, whom compression spares least.
+
+    What is drawn from `rng` never depends on the pixels, so one seed is one damage.
+    """
+    if cause == "compressed":
+        result = _through_h264([before, image], int(rng.integers(36, 52)), rng.uniform(0.5, 1))
+    else:
+        result = _DAMAGES[cause](image, horizon_px, rng)
     if rng.random() < 0.5:
         result = with_noise(result, rng.uniform(0.5, 4), rng)
+    if rng.random() < _RECORDED_SHARE:
+        result = _through_h264([result], int(rng.integers(24, 36)), 1)
     return np.asarray(result, np.uint8)
 
 
@@ -108,25 +117,31 @@ def _blurred(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
     return _blend(image, _blur(image, sigma_px), _patch(rng, 0.35))
 
 
-def _compressed(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
-    """One H.264 frame, of a picture that may have been small to begin with."""
-    width, height = (
-        (np.array(image.shape[1::-1]) * rng.uniform(0.4, 1) // 2 * 2).astype(int).tolist()
-    )
+def _through_h264(images: Sequence[MatLike], quantiser: int, scale: float) -> MatLike:
+    """The last of a few frames. The first gets twice the precision, as a still scene comes to."""
+    size_px = np.array(images[0].shape[1::-1])
+    width, height = (size_px * scale // 2 * 2).astype(int).tolist()
     encoder = av.CodecContext.create("libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
     encoder.time_base, encoder.thread_count = Fraction(1, 30), 1
     encoder.options = {
-        "qp": str(rng.integers(34, 52)),
+        "qp": str(quantiser),
         "preset": "veryfast",
-        "x264-params": "ipratio=1",
+        "x264-params": "ipratio=2:scenecut=0",
     }
-    small = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
-    frame = av.VideoFrame.from_ndarray(small, "rgb24").reformat(format="yuv420p")
+    packets = []
+    for number, image in enumerate(images):
+        small = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        frame = av.VideoFrame.from_ndarray(np.asarray(small, np.uint8), "rgb24")
+        frame.pts = number
+        packets += encoder.encode(frame)
     decoder = av.CodecContext.create("h264", "r")
-    packets = [*encoder.encode(frame), *encoder.encode(None), None]
-    (decoded,) = (each for packet in packets for each in decoder.decode(packet))
-    return cv2.resize(decoded.to_ndarray(format="rgb24"), image.shape[1::-1])
+    *_, last = (
+        each
+        for packet in [*packets, *encoder.encode(None), None]
+        for each in decoder.decode(packet)
+    )
+    return cv2.resize(last.to_ndarray(format="rgb24"), size_px.tolist())
 
 
 def _patch(rng: _Rng, whole_share: float = 0.05) -> Floats:
@@ -165,5 +180,4 @@ _DAMAGES: dict[Reason, Callable[[Image, float, _Rng], MatLike]] = {
     "washed_out": _washed_out,
     "raindrops": _raindrops,
     "blurred": _blurred,
-    "compressed": _compressed,
 }

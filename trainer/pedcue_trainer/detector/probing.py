@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pedcue.boxes import iou
+from pedcue.measurements import START_SCORE, SURE_SCORE
 from pedcue.perception.detector import Detector
 from pedcue.perception.detector.model import PAD_LEVEL
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, SIGHT_STRIDE, draw_whole
 from pedcue.records import Boxes, Flags, Floats, Image
-from pedcue.scene.matching import START_SCORE, SURE_SCORE
 from pedcue_trainer.detector.crop import Crop, log_uniform
 from pedcue_trainer.detector.damage import damaged
 from pedcue_trainer.detector.lighting import by_day
-from pedcue_trainer.detector.pasting import paste, place_on_road
+from pedcue_trainer.detector.pasting import any_of, paste, place_on_road
 from pedcue_trainer.detector.pictures import no_boxes
 from pedcue_trainer.detector.sampler import CropSampler
 
@@ -24,6 +24,7 @@ _FRAME_SHAPE = 400, 896
 _PROBES = 24
 # The probes' heights, as shares of the frame's. Away from the horizon only large people are sought.
 _ON_ROAD, _ANYWHERE = (0.11, 0.36), (0.22, 0.45)
+_PASSER_BY, _PASSER_BY_SHARE = (0.3, 0.9), 0.25
 _MATCH_IOU = 0.4
 _UNDAMAGED_SHARE = 0.25
 _PHOTO_SHARE = 0.2
@@ -49,16 +50,24 @@ def draw_lesson(
     sampler: CropSampler, detector: Detector, shape: tuple[int, int], rng: np.random.Generator
 ) -> Lesson:
     scene = sampler.frame(_FRAME_SHAPE, rng, of_photo=rng.random() < _PHOTO_SHARE)
-    cause, seed = rng.choice(len(_CAUSE_SHARES), p=_CAUSE_SHARES), rng.integers(1 << 32)
+    cause, seed = rng.choice(len(_CAUSE_SHARES), p=_CAUSE_SHARES), int(rng.integers(1 << 32))
     damage = None if rng.random() < _UNDAMAGED_SHARE else CAUSES_OF_BLINDNESS[cause]
     horizon_px = len(scene.image) / 2 if scene.horizon_px is None else scene.horizon_px
     grid = shape[0] // SIGHT_STRIDE, shape[1] // SIGHT_STRIDE
 
-    def as_seen(image: Image) -> Image:
-        same_rng = np.random.default_rng(seed)
-        image = np.asarray(by_day(image, same_rng, horizon_px), np.uint8)
-        return damaged(image, damage, horizon_px, same_rng) if damage else image
+    def lit(image: Image) -> Image:
+        return np.asarray(by_day(image, np.random.default_rng([seed, 1]), horizon_px), np.uint8)
 
+    def as_seen(image: Image) -> Image:
+        if damage is None:
+            return lit(image)
+        return damaged(lit(image), empty, damage, horizon_px, np.random.default_rng(seed))
+
+    if rng.random() < _PASSER_BY_SHARE:  # someone near is no cover or smear
+        height_px = len(scene.image) * log_uniform(_PASSER_BY, rng)
+        feet = place_on_road(scene, height_px, rng)
+        paste(scene, any_of(sampler.cutouts, rng), feet, height_px, rng)
+    empty = lit(scene.image)
     probed = _with_probes(scene, sampler, rng)
     probes = probed.people[_found(detector, probed.image, probed.people, SURE_SCORE)]
     # Who has been turned or swung away from their place is not found there either.
@@ -91,7 +100,8 @@ def _with_probes(scene: Crop, sampler: CropSampler, rng: np.random.Generator) ->
     for number in range(_PROBES):
         ground, shares = (replace(scene, road=None), _ANYWHERE) if number % 2 else (scene, _ON_ROAD)
         height_px = len(scene.image) * log_uniform(shares, rng)
-        paste(probed, sampler.cutouts, place_on_road(ground, height_px, rng), height_px, rng)
+        feet = place_on_road(ground, height_px, rng)
+        paste(probed, any_of(sampler.cutouts, rng), feet, height_px, rng)
     return probed
 
 

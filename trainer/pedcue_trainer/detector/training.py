@@ -29,7 +29,7 @@ from pedcue_trainer.optimising import Optimiser, scheduled
 
 # Crops in a batch, their shape and their subjects' heights.
 FAR = 18, (160, 160), (16.0, 100.0)
-NEAR = 8, (160, 352), (20.0, 260.0)
+NEAR = 8, (160, 352), (32.0, 260.0)
 # Far and near batches differ, and driving has one set of norms for both: so do the last steps.
 _FIXED_NORMS_SHARE = 0.12
 _AVERAGE_EVERY_STEPS = 16
