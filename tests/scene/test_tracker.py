@@ -67,6 +67,15 @@ def test_weak_detections_keep_a_track_but_never_start_one():
     assert all([each.id for each in people] == [1] for _, people in frames)
 
 
+def test_weak_boxes_of_another_size_do_not_lead_a_hidden_persons_track_on_to_a_sign():
+    def found_at(t_s):
+        return detections([person(900, 200 if t_s < 1 else 260)], 0.8 if t_s < 1 else WEAK)
+
+    frames = drive(found_at, 3)
+    assert max(each.box[3] - each.box[1] for _, people in frames for each in people) < 210
+    assert not frames[-1][1]
+
+
 def test_a_post_mistaken_once_for_a_person_fades_though_it_still_scores_weakly():
     frames = drive(lambda t_s: detections([person(900)], 0.15 if t_s else 0.6), 2)
     assert not all_ids(frames[20:])

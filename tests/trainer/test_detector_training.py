@@ -212,20 +212,21 @@ def test_compression_spoils_whoever_moves_more_than_what_stands_still():
     assert error(np.full_like(image, 130)) > 1.05 * error(image)
 
 
-def test_sight_is_labelled_by_the_people_whom_the_damage_hides(material, monkeypatch):
+@pytest.mark.parametrize("gain", [0, 0.06], ids=["covered", "found, but too dark to read"])
+def test_sight_is_labelled_by_the_people_whom_the_damage_hides(material, monkeypatch, gain):
     class FindsRed:
         def detect(self, image):
-            boxes = camvid.patches(image[..., 0] > 10)
+            boxes = camvid.patches(image[..., 0] > 1)
             return Detections(boxes, np.ones(len(boxes)))
 
     def left_half_covered(image, *_):
-        return image * (np.arange(image.shape[1]) > image.shape[1] / 2)[:, None]
+        gains = np.where(np.arange(image.shape[1]) > image.shape[1] / 2, 1, gain)
+        return np.uint8(image * gains[:, None])
 
     monkeypatch.setattr(probing, "damaged", left_half_covered)
     monkeypatch.setattr(probing, "by_day", lambda image, *_: image)
-    for share in ("_UNDAMAGED_SHARE", "_PHOTO_SHARE", "_PADDED_SHARE", "_SPREAD_SHARE"):
-        monkeypatch.setattr(probing, share, 0)
-    monkeypatch.setattr(probing, "_PASSER_BY_SHARE", 0)
+    for share in ("UNDAMAGED", "PHOTO", "PADDED", "SPREAD", "PASSER_BY"):
+        monkeypatch.setattr(probing, f"_{share}_SHARE", 0)
     drives = {"one": [blue_road_from(220)]}
     sampler, rng = (
         CropSampler(Material(material.photos, drives, [FIGURE]), 1),

@@ -31,7 +31,7 @@ class OrientationReader:
         readable = can_be_read(boxes, image)
         boxes = complete_boxes(boxes, len(image))
         crops = self._body.front.crops(image, boxes)
-        answers, readable = self._body.histograms(crops), readable & _lit(crops)
+        answers, readable = self._body.histograms(crops), readable & is_lit(crops)
         judged = readable & _well_lit(crops) if _is_night(image) else readable
         head, head_read = self._read_heads(image, boxes)
         return Readings(
@@ -47,7 +47,7 @@ class OrientationReader:
         heads = find_heads(self._finder, image, people)
         crops = self._head.front.crops(image, heads)
         answers = self._head.histograms(crops)
-        readable = _lit(crops) & _in_frame(heads, image)
+        readable = is_lit(crops) & _in_frame(heads, image)
         readable &= heads[:, 3] - heads[:, 1] >= MIN_HEAD_HEIGHT_PX
         readable &= ~np.less(1 - _share(self._head, answers, "background"), MIN_HEAD_PRESENCE)
         return answers["yaw"] @ self._from_head_bins, readable
@@ -116,7 +116,7 @@ def _share(forest: Forest, answers: dict[str, Floats], name: str) -> Floats | fl
     return np.nan
 
 
-def _lit(crops: Crops) -> Flags:
+def is_lit(crops: Crops) -> Flags:
     return crops.max(axis=(1, 2, 3)) >= MIN_BRIGHT_LEVEL
 
 

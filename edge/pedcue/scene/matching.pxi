@@ -1,7 +1,7 @@
 # Which of a look's boxes belongs to which track, and which are of someone new.
 
 cdef double START_SCORE = measurements.START_SCORE, SURE_SCORE = measurements.SURE_SCORE
-cdef double MATCH_IOU = 0.3, WEAK_MATCH_IOU = 0.4, ECHO_IOU = 0.45
+cdef double MATCH_IOU = 0.3, WEAK_MATCH_IOU = 0.4, WEAK_MATCH_GROWTH = 0.13, ECHO_IOU = 0.45
 cdef double MATCH_DEVIATIONS_SQUARED = 16.3  # 99.9% of a chi-squared with three degrees of freedom
 # In box heights: how far a box strays from a sure track, and the most that any may.
 cdef double STRAY_ACROSS = 0.06, STRAY_TOP = 0.08, STRAY_SIZE = 0.12, LONGEST_JUMP = 1.0
@@ -83,7 +83,9 @@ cdef bint may_match(Track track, const Gate *gate, Detection detection) noexcept
         return track.given and detection.given and track.id == detection.id
     expected, found = track.shape.outline, detection.outline
     if detection.score < START_SCORE:
-        return iou(expected, found) >= WEAK_MATCH_IOU
+        # Step by step, weak boxes of other sizes would lead a hidden person's track on to a sign.
+        alike = fabs(log(height_of(found) / height_of(expected))) <= WEAK_MATCH_GROWTH
+        return alike and iou(expected, found) >= WEAK_MATCH_IOU
     # Overlap alone loses a narrow person at a low frame rate; the filter alone loses one whose
     # box jumps as their legs go behind a car. However vague, a track must not take a stranger.
     return iou(expected, found) >= MATCH_IOU or (

@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from pedcue.boxes import iou
+from pedcue.forest import resample
 from pedcue.measurements import START_SCORE, SURE_SCORE
 from pedcue.perception.detector import Detector
 from pedcue.perception.detector.model import PAD_LEVEL
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, SIGHT_STRIDE, draw_whole
+from pedcue.perception.orientation import is_lit
 from pedcue.records import Boxes, Flags, Floats, Image
 from pedcue_trainer.detector.crop import Crop, log_uniform
 from pedcue_trainer.detector.damage import damaged
@@ -21,10 +24,11 @@ from pedcue_trainer.detector.sampler import CropSampler
 NO_CAUSE = -1
 
 _FRAME_SHAPE = 400, 896
-_PROBES = 24
+_PROBES, _PROBE_SHAPE = 24, (32, 16)
 # The probes' heights, as shares of the frame's. Away from the horizon only large people are sought.
 _ON_ROAD, _ANYWHERE = (0.11, 0.36), (0.22, 0.45)
 _PASSER_BY, _PASSER_BY_SHARE = (0.3, 0.9), 0.25
+_TILTED_SHARE, _SUNKEN_HORIZON, _MOST_LEAN = 0.25, (0.55, 0.86), 0.9
 _MATCH_IOU = 0.4
 _UNDAMAGED_SHARE = 0.25
 _PHOTO_SHARE = 0.2
@@ -50,6 +54,8 @@ def draw_lesson(
     sampler: CropSampler, detector: Detector, shape: tuple[int, int], rng: np.random.Generator
 ) -> Lesson:
     scene = sampler.frame(_FRAME_SHAPE, rng, of_photo=rng.random() < _PHOTO_SHARE)
+    if rng.random() < _TILTED_SHARE:
+        scene = _tilted_up(scene, rng)
     cause, seed = rng.choice(len(_CAUSE_SHARES), p=_CAUSE_SHARES), int(rng.integers(1 << 32))
     damage = None if rng.random() < _UNDAMAGED_SHARE else CAUSES_OF_BLINDNESS[cause]
     horizon_px = len(scene.image) / 2 if scene.horizon_px is None else scene.horizon_px
@@ -94,6 +100,20 @@ def draw_lesson(
     return Lesson(canvas, sight, street_level, cause if damage else NO_CAUSE)
 
 
+def _tilted_up(scene: Crop, rng: np.random.Generator) -> Crop:
+    """The horizon sinks and buildings lean together, which is no wrong aim yet."""
+    height, width = scene.image.shape[:2]
+    horizon_px = height / 2 if scene.horizon_px is None else scene.horizon_px
+    sink_px = max(height * rng.uniform(*_SUNKEN_HORIZON) - horizon_px, 0)
+    rows, columns = np.indices((height, width), np.float32)
+    spread = 1 + rng.uniform(0, _MOST_LEAN) * (0.8 - rows / height)
+    maps = width / 2 + (columns - width / 2) * spread, rows - np.float32(sink_px)
+    image = cv2.remap(scene.image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    road = None if scene.road is None else np.zeros_like(scene.road)
+    sunken_px = None if scene.horizon_px is None else horizon_px + sink_px
+    return Crop(np.asarray(image, np.uint8), road=road, horizon_px=sunken_px)
+
+
 def _with_probes(scene: Crop, sampler: CropSampler, rng: np.random.Generator) -> Crop:
     """Half of them stand on the ground, and half anywhere, so that the whole map is taught."""
     probed = replace(scene, image=scene.image.copy(), people=no_boxes())
@@ -106,8 +126,10 @@ def _with_probes(scene: Crop, sampler: CropSampler, rng: np.random.Generator) ->
 
 
 def _found(detector: Detector, image: Image, people: Boxes, score: float) -> Flags:
+    """Someone too dark for the forests to read may well lose their cue, and counts as missed."""
     found = detector.detect(image)
-    return iou(people, found.boxes[found.scores >= score]).max(axis=1, initial=0) > _MATCH_IOU
+    overlaps = iou(people, found.boxes[found.scores >= score]).max(axis=1, initial=0)
+    return (overlaps > _MATCH_IOU) & is_lit(resample(image, people, _PROBE_SHAPE))
 
 
 def _cover(boxes: Floats, grid: tuple[int, int]) -> Floats:
