@@ -212,7 +212,7 @@ def test_a_unit_of_the_last_release_is_upgraded_and_its_commands_still_run(
         machine.next_summary(a_frame())
         machine.run("systemctl stop pedcue")
         assert __version__ in machine.run("pedcue --version")
-        assert machine.run("cat /etc/pedcue/pedcue.toml") == settings
+        assert machine.run("cat /etc/pedcue/pedcue.toml") == settings.strip()
         checkup = machine.run("pedcue doctor", check=False)
         # This processor has no AVX2, and the camera shows bars.
         assert re.findall(r"^FAIL +(\w+)", checkup, re.MULTILINE) == ["kernel", "camera"]

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import cv2
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, WHOLE_STRIDES
 from pedcue.records import Detections
+from pedcue.sources.video import read_video
 from pedcue_trainer.cli.fit import command as fit_command
 from pedcue_trainer.data import camvid
 from pedcue_trainer.data.jaad import Jaad
@@ -21,6 +24,7 @@ from pedcue_trainer.detector import sampler as sampler_module
 from pedcue_trainer.detector.batch import Batch
 from pedcue_trainer.detector.crop import ROAD_STRIDE, Crop
 from pedcue_trainer.detector.damage import damaged
+from pedcue_trainer.detector.detr import Detr
 from pedcue_trainer.detector.loss import detection_loss, ground_loss
 from pedcue_trainer.detector.material import Material
 from pedcue_trainer.detector.mining import mine
@@ -160,6 +164,20 @@ def test_the_teacher_adds_whom_it_is_sure_of_and_excuses_whom_it_suspects(shared
     people, _, ignored = jaad_labels(clip, 100, Detections(boxes, np.array([0.9, 0.9, 0.4, 0.1])))
     assert people.tolist() == [*alone.tolist(), *BOX.tolist()]
     assert ignored.tolist() == [*ignored_alone.tolist(), *(BOX + 100).tolist()]
+
+
+def test_the_teacher_neither_adds_nor_excuses_what_is_too_near_to_have_been_left_out(shared):
+    clip, mirror = Jaad(shared / "data/jaad").clip("video_0044"), np.float32([[0, 0, 400, 600]])
+    alone = jaad_labels(clip, 100, Detections(NO_BOXES, np.zeros(0)))
+    np.testing.assert_equal(jaad_labels(clip, 100, Detections(mirror, np.ones(1))), alone)
+
+
+def test_detr_finds_the_walkers_of_clip_67_and_not_its_chevron_board(shared):
+    clip = Jaad(shared / "data/jaad").clip("video_0067")
+    found = Detr().detect(next(islice(read_video(clip.video), 40, None)).image)
+    people = np.vstack([each.boxes[(each.frames == 40) & each.counted] for each in clip.people])
+    assert (iou(people, found.boxes[found.scores > 0.65]) > 0.5).any(axis=1).sum() >= 3
+    assert iou(np.float32([[250, 400, 335, 570]]), found.boxes[found.scores > 0.3]).max() < 0.3
 
 
 def test_a_mask_gives_lone_people_and_vetoes_the_teacher():

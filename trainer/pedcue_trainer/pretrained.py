@@ -2,7 +2,7 @@
 
 import logging
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from torch import nn
 
@@ -23,7 +23,9 @@ def transformers() -> ModuleType:
 def from_hub(architecture: Any, name: str, **options: Any) -> nn.Module:
     """`options` are those of `from_pretrained`."""
     try:
-        model: nn.Module = architecture.from_pretrained(name, **options)
+        model, report = architecture.from_pretrained(name, output_loading_info=True, **options)
     except OSError as error:
         raise PedcueError(f"{name}: cannot be loaded from huggingface.co: {error}") from None
-    return model.eval()
+    if missing := report["missing_keys"]:  # they would be left random
+        raise PedcueError(f"{name}: this version of transformers finds no {min(missing)} in it")
+    return cast(nn.Module, model.eval())

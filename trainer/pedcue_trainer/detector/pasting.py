@@ -13,7 +13,7 @@ from pedcue_trainer.detector.crop import ROAD_STRIDE, SQUEEZE, Crop, log_uniform
 _CAMERA_OVER_STATURE = (0.55, 1.3)
 _FAINTEST_LEVELS = 6
 _MOST_HIDDEN_SHARE = 0.65
-_SCRAP_SHARE, _BEHIND_SHARE = 0.2, 0.2
+_SCRAP_SHARE = 0.2
 _COMPANION_SHARE, _CHILD_SHARE = 0.25, 0.6
 _SHORTEST_ACCOMPANIED_PX = 28
 # As shares of the height: the head and the hips end lower on a child than on an adult.
@@ -26,10 +26,7 @@ def paste_walkers(
 ) -> None:
     """Then some of all who stand in the crop get a companion, beside or in front of them."""
     for height_px in sorted(heights_px):  # the nearest come last, and stand in front
-        cutout = any_of(cutouts, rng)
-        if rng.random() < _BEHIND_SHARE:
-            cutout = _partly_hidden(cutout, rng)
-        feet = place_on_road(crop, height_px, rng)
+        cutout, feet = any_of(cutouts, rng), place_on_road(crop, height_px, rng)
         paste(crop, cutout, feet, height_px, rng, as_scrap=rng.random() < _SCRAP_SHARE)
 
     width, height = (crop.people[:, 2:] - crop.people[:, :2]).T
@@ -53,17 +50,6 @@ def _as_child(cutout: Image) -> Image:
     height = round(len(cutout) / _CHILD_WIDER)
     rows = np.interp(np.linspace(0, 1, height), _CHILD_ROWS, _ADULT_ROWS) * (len(cutout) - 1)
     return cutout[rows.round().astype(int)]
-
-
-def _partly_hidden(cutout: Image, rng: np.random.Generator) -> Image:
-    """As by a pole, a rail, a bollard or the side of a car."""
-    shares = np.array([(0.25, 1), (1, 0.08), (0.7, 0.45), (0.45, 0.8)])[rng.integers(4)]
-    size = shares * rng.uniform(0.5, 1, 2) * cutout.shape[1::-1]
-    left, top = (cutout.shape[1::-1] - size) * (rng.random(), rng.uniform(0.5, 1.5))
-    top = min(top, len(cutout) - size[1])
-    result = cutout.copy()
-    result[round(top) : round(top + size[1]), round(left) : round(left + size[0]), 3] = 0
-    return result
 
 
 def place_on_road(crop: Crop, height_px: float, rng: np.random.Generator) -> Floats:

@@ -133,8 +133,7 @@ class CropSampler:
     ) -> Crop:
         crop = Crop.blank(shape)
         self._fill(crop, np.zeros(2), crop.size_px, heights_px, rng)
-        # Photos are the clutter that our few streets lack.
-        return self._populated(crop, heights_px, rng.choice([0, 0, 1, 2]), rng)
+        return self._populated(crop, heights_px, 0, rng)
 
     def _fill(
         self,
