@@ -52,6 +52,15 @@ def test_no_look_waits_for_someone_known_if_a_frame_between_looks_can_read_them(
     assert ages[2:] == pytest.approx(1 / 30)
 
 
+def test_a_weak_box_that_is_new_is_read_in_time_to_be_held_against_it():
+    attention, road = Attention(), np.ones((1, len(ROAD_STEPS)))
+    for t_s in (0, 0.066):
+        post = np.array([[600 * t_s, 0, 30 + 600 * t_s, DISTANT]])
+        assert attention.look(t_s, post, np.array([0.3]), road, 1080, 75) == [0]
+        attention.keep(t_s, [0], [Reading(presence=0.0)])
+        attention.catch_up(t_s + 0.033, 75)
+
+
 def test_between_looks_a_walker_is_read_once_and_where_they_have_got_to():
     attention, road = Attention(), np.ones((1, len(ROAD_STEPS)))
     for t_s in (0, 0.1):

@@ -5,6 +5,7 @@ that is no look itself: so no cue waits for them, and the work is spread over th
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _WORTH_READING_SCORE = 0.2
 _DISTANT_HEIGHT_SHARE = 0.12
 _STRIDE = [index for index, step in enumerate(ROAD_STEPS) if abs(step) <= 0.6]
 _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.25, 0.38
+_SAVED_S = 0.07
 _SAME_PLACE_IOU = 0.5
 # Of a box's move, only that of its middle across the picture is more than jitter.
 _SIDEWAYS = np.outer([0.5, 0, 0.5, 0], [1, 0, 1, 0])
@@ -33,9 +35,12 @@ class Reading(NamedTuple):
     riding: float | None = None
 
 
+_UNREAD = Reading()
+
+
 class _Held(NamedTuple):
     since_s: float
-    reading: Reading = Reading()
+    reading: Reading = _UNREAD
     sure: bool = False
     """The box was strong, and the forests saw a person. Anything less may be a pole, from behind
     which someone is about to step."""
@@ -50,7 +55,7 @@ class Attention:
         self._scores: list[float] = []
         self._periods_s: list[float] = []
         self._held: list[_Held] = []
-        self._spent = 0
+        self._credit = 0.0
 
     def look(
         self,
@@ -73,13 +78,17 @@ class Attention:
             for row, held in enumerate(self._held)
             if self._scores[row] >= START_SCORE and not held.sure
         ]
-        self._spent += len(needed)
-        return needed if has_spare_frames else needed + self._most_overdue(t_s, reads_per_s, needed)
+        others = [
+            row
+            for row, held in enumerate(self._held)
+            if row not in needed and not (has_spare_frames and held.reading is not _UNREAD)
+        ]
+        return needed + self._most_overdue(t_s, reads_per_s, others, len(needed))
 
     def catch_up(self, t_s: float, reads_per_s: float) -> tuple[list[int], Boxes]:
         """Rows of the last look, and where their boxes have got to. Only once after each look."""
         is_first = self._caught_up_s < self._looked_s < t_s < self._looked_s + _STALE_S
-        rows = self._most_overdue(t_s, reads_per_s, []) if is_first else []
+        rows = self._most_overdue(t_s, reads_per_s, range(len(self._held))) if is_first else []
         self._caught_up_s = t_s
         return rows, self._boxes[rows] + self._drifts[rows] * (t_s - self._looked_s)
 
@@ -90,16 +99,18 @@ class Attention:
             self._held[row] = _Held(t_s, reading, self._scores[row] >= START_SCORE and not doubted)
         return [each.reading for each in self._held]
 
-    def _most_overdue(self, t_s: float, reads_per_s: float, taken: list[int]) -> list[int]:
+    def _most_overdue(
+        self, t_s: float, reads_per_s: float, rows: Iterable[int], spent: int = 0
+    ) -> list[int]:
+        """Reads that one frame leaves unused are saved for the next, but no longer."""
         span_s = min(t_s - self._chosen_s, _STALE_S) if t_s > self._chosen_s else _STALE_S
-        spare = max(round(reads_per_s * span_s) - self._spent, 0)
-        self._chosen_s, self._spent = t_s, 0
-        waits = [
-            (t_s - held.since_s) / period_s
-            for held, period_s in zip(self._held, self._periods_s, strict=True)
-        ]
-        due = {row for row, periods in enumerate(waits) if periods >= 1}.difference(taken)
-        return sorted(due, key=lambda row: (-waits[row], row))[:spare]
+        earned = reads_per_s * span_s
+        credit = min(self._credit + earned, max(earned, reads_per_s * _SAVED_S)) - spent
+        waits = {row: (t_s - self._held[row].since_s) / self._periods_s[row] for row in rows}
+        due = sorted((row for row in waits if waits[row] >= 1), key=lambda row: -waits[row])
+        chosen = due[: max(round(credit), 0)]
+        self._chosen_s, self._credit = t_s, max(credit - len(chosen), 0)
+        return chosen
 
     def _follow(self, t_s: float, boxes: Boxes) -> None:
         """A reading passes only between two boxes that are each other's best match. A stale one
