@@ -67,6 +67,11 @@ def test_a_car_that_has_yielded_and_stopped_gets_no_warning(jaad, name):
     assert "caution" in {message.cue for message in messages[len(messages) // 2 :]}
 
 
+def test_the_chevron_board_of_clip_67_gets_no_warning_from_those_who_pass_behind_it(jaad):
+    messages = messages_of(islice(read_video(jaad.clip("video_0067").video), 110))
+    assert "warning" not in {message.cue for message in messages}
+
+
 def test_the_empty_road_of_clip_51_raises_no_warning(shared):
     pipeline, frames = Pipeline(), read_video(shared / "data/jaad/JAAD_clips/video_0051.mp4")
     assert "warning" not in {pipeline.step(frame).message.cue for frame in frames}

@@ -1,5 +1,3 @@
-from itertools import islice
-
 import cv2
 import numpy as np
 import pytest
@@ -9,12 +7,10 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from pedcue import PedcueError, default_bundle
-from pedcue.boxes import iou
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, WHOLE_STRIDES
 from pedcue.records import Detections
-from pedcue.sources.video import read_video
 from pedcue_trainer.cli.fit import command as fit_command
 from pedcue_trainer.data import camvid
 from pedcue_trainer.data.jaad import Jaad
@@ -24,7 +20,6 @@ from pedcue_trainer.detector import sampler as sampler_module
 from pedcue_trainer.detector.batch import Batch
 from pedcue_trainer.detector.crop import ROAD_STRIDE, Crop
 from pedcue_trainer.detector.damage import damaged
-from pedcue_trainer.detector.detr import Detr
 from pedcue_trainer.detector.loss import detection_loss, ground_loss
 from pedcue_trainer.detector.material import Material
 from pedcue_trainer.detector.mining import mine
@@ -94,27 +89,11 @@ def test_pasted_people_are_as_tall_as_their_place_on_the_road_asks():
     for height_px in rng.uniform(20, 90, 60):
         crop = Crop(np.full((300, 400, 3), 200, np.uint8), horizon_px=120.0)
         crop.road = np.full((75, 100), 255, np.uint8)
-        paste_walkers(crop, [FIGURE * np.uint8([0, 0, 0, 1])], [height_px], rng)
+        paste_walkers(crop, [FIGURE * np.uint8([0, 0, 0, 1])], height_px, rng)
         ratios += [(bottom - 120) / (bottom - top) for _, top, _, bottom in crop.people]
     assert len(ratios) > 40
     assert 0.5 < min(ratios) < 0.7
     assert 1.3 < max(ratios) < 2.7  # a child beside an adult
-
-
-def test_a_child_is_pasted_in_front_of_people_who_were_there():
-    rng, adult, children = np.random.default_rng(0), np.float32([[80, 20, 130, 140]]), []
-    for _ in range(100):
-        crop = Crop(np.full((160, 200, 3), 200, np.uint8), adult)
-        paste_walkers(crop, [FIGURE], [], rng)
-        children += [box for box in crop.people[1:] if box[3] - box[1] < 100]
-    assert np.count_nonzero(iou(np.array(children), adult) > 0.2) >= 3
-
-
-def test_someone_whom_the_light_has_erased_is_neither_right_nor_wrong():
-    crop = Crop(np.full((60, 100, 3), 8, np.uint8), np.float32([[0, 0, 20, 50], [50, 0, 70, 50]]))
-    crop.image[5:45, 55:65] = 30
-    crop.ignore_the_invisible()
-    assert (crop.people[:, 0].tolist(), crop.ignored[:, 0].tolist()) == ([50], [0])
 
 
 def outputs_for(box, logit=-12.0):
@@ -164,20 +143,6 @@ def test_the_teacher_adds_whom_it_is_sure_of_and_excuses_whom_it_suspects(shared
     people, _, ignored = jaad_labels(clip, 100, Detections(boxes, np.array([0.9, 0.9, 0.4, 0.1])))
     assert people.tolist() == [*alone.tolist(), *BOX.tolist()]
     assert ignored.tolist() == [*ignored_alone.tolist(), *(BOX + 100).tolist()]
-
-
-def test_the_teacher_neither_adds_nor_excuses_what_is_too_near_to_have_been_left_out(shared):
-    clip, mirror = Jaad(shared / "data/jaad").clip("video_0044"), np.float32([[0, 0, 400, 600]])
-    alone = jaad_labels(clip, 100, Detections(NO_BOXES, np.zeros(0)))
-    np.testing.assert_equal(jaad_labels(clip, 100, Detections(mirror, np.ones(1))), alone)
-
-
-def test_detr_finds_the_walkers_of_clip_67_and_not_its_chevron_board(shared):
-    clip = Jaad(shared / "data/jaad").clip("video_0067")
-    found = Detr().detect(next(islice(read_video(clip.video), 40, None)).image)
-    people = np.vstack([each.boxes[(each.frames == 40) & each.counted] for each in clip.people])
-    assert (iou(people, found.boxes[found.scores > 0.65]) > 0.5).any(axis=1).sum() >= 3
-    assert iou(np.float32([[250, 400, 335, 570]]), found.boxes[found.scores > 0.3]).max() < 0.3
 
 
 def test_a_mask_gives_lone_people_and_vetoes_the_teacher():

@@ -18,7 +18,6 @@ SQUEEZE = (0.9, 1.7)
 _SHORTEST_PX = 13
 _LEAST_VISIBLE_SHARE = 0.3
 _ROLL_SIGMA_DEG = 2.5
-_FAINTEST_SIGMA_LEVELS = 3.0
 
 
 @dataclass
@@ -46,16 +45,6 @@ class Crop:
         learnt = is_person & large & (visible >= _LEAST_VISIBLE_SHARE)
         self.people = np.vstack([self.people, cut[learnt]])
         self.ignored = np.vstack([self.ignored, cut[~learnt & (visible > 0)]])
-
-    def ignore_the_invisible(self) -> None:
-        """Whom the light has erased would teach that any dark patch is a person."""
-        boxes = self.people.astype(int).tolist()
-        sigmas = [cv2.meanStdDev(self.image[y0:y1, x0:x1])[1].max() for x0, y0, x1, y1 in boxes]
-        faint = np.less(sigmas, _FAINTEST_SIGMA_LEVELS)
-        self.people, self.ignored = (
-            self.people[~faint],
-            np.vstack([self.ignored, self.people[faint]]),
-        )
 
     def place(
         self,

@@ -21,7 +21,7 @@ from pedcue_trainer.detector.network import People
 _SIDES_PX = {8: (0, 72), 16: (48, 176), 32: (112, math.inf)}
 _CELLS_PER_PERSON = 7
 _BOX_WEIGHT = 2.0
-_ROAD_WEIGHT = 5.0
+_ROAD_WEIGHT = 3.0
 _TINY = 1e-9
 
 
@@ -99,10 +99,8 @@ def _assign(
     fit[crop, person, cell] = score[crop, cell].sqrt() * overlaps**4
 
     overlap *= fit >= fit.topk(_CELLS_PER_PERSON, -1).values[..., -1:]
-    # A cell that two people want goes to the shorter: a child has no other, but the adult has.
-    claim = (overlap > 0) / size[..., 1].clamp(min=1)
-    best, owner = claim.max(1)
-    fit *= (claim == best[:, None]) & (overlap > 0)
+    best, owner = overlap.max(1)
+    fit *= (overlap == best[:, None]) & (overlap > 0)
     target = fit / fit.amax(-1, keepdim=True).clamp(min=1e-20) * overlap.amax(-1, keepdim=True)
     return target.amax(1), people.gather(1, owner[..., None].expand(-1, -1, 4))
 

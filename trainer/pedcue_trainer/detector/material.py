@@ -11,7 +11,7 @@ from pedcue.records import Image
 from pedcue_trainer.data.coco import read_photos
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
-from pedcue_trainer.detector import cutouts, detr, rendered, streets
+from pedcue_trainer.detector import cutouts, rendered, streets
 from pedcue_trainer.detector.pictures import Picture, photo_picture, unlabelled
 from pedcue_trainer.detector.recipe import Recipe
 from pedcue_trainer.detector.road_teacher import RoadTeacher
@@ -49,7 +49,7 @@ def read_material(recipe: Recipe, recipe_path: Path, cache: Path) -> Material:
 
     photos = read_photos(find(data.photos), find(data.photo_labels))
     teachers = streets.Teachers(
-        detr.Detr() if data.teacher == detr.NAME else load_detector(find(data.teacher), 1),
+        load_detector(find(data.teacher), 1),
         RoadTeacher(find(data.road_teacher)) if data.road_teacher else None,
     )
     clips = Jaad(find(data.jaad)).clips(data.split)

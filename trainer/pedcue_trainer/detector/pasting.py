@@ -1,4 +1,4 @@
-"""Puts cut-out people into crops, at the size that their place on the road asks for."""
+"""Puts cut-out people into streets, at the size that their place on the road asks for."""
 
 from collections.abc import Sequence
 
@@ -12,44 +12,20 @@ from pedcue_trainer.detector.crop import ROAD_STRIDE, SQUEEZE, Crop, log_uniform
 # Feet lie below the horizon by a person's height times the camera's height over their stature.
 _CAMERA_OVER_STATURE = (0.55, 1.3)
 _FAINTEST_LEVELS = 6
-_MOST_HIDDEN_SHARE = 0.65
+_MOST_HIDDEN_SHARE = 0.5
+_COMPANION_SHARE = 0.35
 _SCRAP_SHARE = 0.2
-_COMPANION_SHARE, _CHILD_SHARE = 0.25, 0.6
-_SHORTEST_ACCOMPANIED_PX = 28
-# As shares of the height: the head and the hips end lower on a child than on an adult.
-_ADULT_ROWS, _CHILD_ROWS = (0, 0.14, 0.52, 1), (0, 0.21, 0.6, 1)
-_CHILD_WIDER = 1.2
 
 
 def paste_walkers(
-    crop: Crop, cutouts: Sequence[Image], heights_px: Sequence[float], rng: np.random.Generator
+    crop: Crop, cutouts: Sequence[Image], height_px: float, rng: np.random.Generator
 ) -> None:
-    """Then some of all who stand in the crop get a companion, beside or in front of them."""
-    for height_px in sorted(heights_px):  # the nearest come last, and stand in front
-        cutout, feet = any_of(cutouts, rng), place_on_road(crop, height_px, rng)
-        paste(crop, cutout, feet, height_px, rng, as_scrap=rng.random() < _SCRAP_SHARE)
-
-    width, height = (crop.people[:, 2:] - crop.people[:, :2]).T
-    standing = crop.people[height > np.maximum(1.3 * width, _SHORTEST_ACCOMPANIED_PX)]
-    for left, top, right, bottom in standing[rng.random(len(standing)) < _COMPANION_SHARE]:
-        aside = (right - left) * rng.choice([-1, 1]) * rng.uniform(0.1, 0.85)
-        feet = np.array(
-            [(left + right) / 2 + aside, bottom + (bottom - top) * rng.uniform(0, 0.06)]
-        )
-        cutout, share = any_of(cutouts, rng), rng.uniform(0.85, 1.1)
-        if rng.random() < _CHILD_SHARE:
-            cutout, share = _as_child(cutout), rng.uniform(0.5, 0.8)
-        paste(crop, cutout, feet, (bottom - top) * share, rng)
-
-
-def any_of(cutouts: Sequence[Image], rng: np.random.Generator) -> Image:
-    return cutouts[int(rng.integers(len(cutouts)))]
-
-
-def _as_child(cutout: Image) -> Image:
-    height = round(len(cutout) / _CHILD_WIDER)
-    rows = np.interp(np.linspace(0, 1, height), _CHILD_ROWS, _ADULT_ROWS) * (len(cutout) - 1)
-    return cutout[rows.round().astype(int)]
+    """One person, now and then with a second beside them who may be a child."""
+    feet = place_on_road(crop, height_px, rng)
+    paste(crop, cutouts, feet, height_px, rng, as_scrap=rng.random() < _SCRAP_SHARE)
+    if rng.random() < _COMPANION_SHARE:
+        aside = height_px * np.array([rng.choice([-1, 1]) * rng.uniform(0.2, 0.55), 0.02])
+        paste(crop, cutouts, feet + aside, height_px * rng.uniform(0.5, 1.05), rng)
 
 
 def place_on_road(crop: Crop, height_px: float, rng: np.random.Generator) -> Floats:
@@ -65,7 +41,7 @@ def place_on_road(crop: Crop, height_px: float, rng: np.random.Generator) -> Flo
 
 def paste(
     crop: Crop,
-    cutout: Image,
+    cutouts: Sequence[Image],
     feet_px: Floats,
     height_px: float,
     rng: np.random.Generator,
@@ -73,6 +49,7 @@ def paste(
     as_scrap: bool = False,
 ) -> None:
     """A scrap has a person's colours but not their shape: so a pasted edge is no sign of one."""
+    cutout = cutouts[int(rng.integers(len(cutouts)))]
     height = round(height_px)
     width = max(3, round(height * cutout.shape[1] / len(cutout) * log_uniform(SQUEEZE, rng)))
     corner = (feet_px - (width / 2, height)).astype(int)
@@ -90,7 +67,7 @@ def paste(
     behind = crop.image[top:bottom, left:right]
     # Street clothes are darker and duller than those in photos.
     ambient, rgba = float(behind.mean()), patch.astype(np.float32)
-    colours = rgba[..., :3] * (min(rng.uniform(0.35, 1.2), 1) * min(1, ambient / 90 + 0.2))
+    colours = rgba[..., :3] * (rng.uniform(0.35, 1) * min(1, ambient / 90 + 0.2))
     colours += rng.uniform(0, 0.25) * (ambient - colours)
     change = rgba[..., 3:] / 255 * (colours - behind)
     if np.abs(change).mean() >= _FAINTEST_LEVELS:

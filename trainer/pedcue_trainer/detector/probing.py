@@ -17,7 +17,7 @@ from pedcue.records import Boxes, Flags, Floats, Image
 from pedcue_trainer.detector.crop import Crop, log_uniform
 from pedcue_trainer.detector.damage import damaged
 from pedcue_trainer.detector.lighting import by_day
-from pedcue_trainer.detector.pasting import any_of, paste, place_on_road
+from pedcue_trainer.detector.pasting import paste, place_on_road
 from pedcue_trainer.detector.pictures import no_boxes
 from pedcue_trainer.detector.sampler import CropSampler
 
@@ -71,8 +71,7 @@ def draw_lesson(
 
     if rng.random() < _PASSER_BY_SHARE:  # someone near is no cover or smear
         height_px = len(scene.image) * log_uniform(_PASSER_BY, rng)
-        feet = place_on_road(scene, height_px, rng)
-        paste(scene, any_of(sampler.cutouts, rng), feet, height_px, rng)
+        paste(scene, sampler.cutouts, place_on_road(scene, height_px, rng), height_px, rng)
     empty = lit(scene.image)
     probed = _with_probes(scene, sampler, rng)
     probes = probed.people[_found(detector, probed.image, probed.people, SURE_SCORE)]
@@ -120,8 +119,7 @@ def _with_probes(scene: Crop, sampler: CropSampler, rng: np.random.Generator) ->
     for number in range(_PROBES):
         ground, shares = (replace(scene, road=None), _ANYWHERE) if number % 2 else (scene, _ON_ROAD)
         height_px = len(scene.image) * log_uniform(shares, rng)
-        feet = place_on_road(ground, height_px, rng)
-        paste(probed, any_of(sampler.cutouts, rng), feet, height_px, rng)
+        paste(probed, sampler.cutouts, place_on_road(ground, height_px, rng), height_px, rng)
     return probed
 
 

@@ -40,7 +40,6 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
     backbone_rate_share: _Share = 0.3
     weight_decay: Annotated[float, Meta(ge=0)] = 0.05
     street_share: _Share = 0.45
-    learn_norms_until: _Share = 0.88
     held_out_until: _Share = 1.0
     mine_every_steps: _Count = 4000
 

@@ -1,4 +1,4 @@
-"""Draws training crops: collages of photos, and streets, with people pasted in."""
+"""Draws training crops: collages of photos, and streets with people pasted in."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -121,11 +121,11 @@ class CropSampler:
     def _populated(
         self, crop: Crop, heights_px: tuple[float, float], walkers: int, rng: np.random.Generator
     ) -> Crop:
-        if self.cutouts:
-            heights = [log_uniform(heights_px, rng) for _ in range(walkers)]
-            paste_walkers(crop, self.cutouts, heights, rng)
+        # The nearest come last, and stand in front.
+        for height_px in sorted(log_uniform(heights_px, rng) for _ in range(walkers)):
+            if self.cutouts:
+                paste_walkers(crop, self.cutouts, height_px, rng)
         crop.image = relight(crop.image, rng, crop.horizon_px)
-        crop.ignore_the_invisible()
         return crop
 
     def _collage(
@@ -133,7 +133,8 @@ class CropSampler:
     ) -> Crop:
         crop = Crop.blank(shape)
         self._fill(crop, np.zeros(2), crop.size_px, heights_px, rng)
-        return self._populated(crop, heights_px, 0, rng)
+        crop.image = relight(crop.image, rng)
+        return crop
 
     def _fill(
         self,

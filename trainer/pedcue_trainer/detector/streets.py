@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from pedcue.boxes import areas, intersections, iou
 from pedcue.errors import PedcueError
+from pedcue.perception.detector import Detector
 from pedcue.records import Boxes, Detections, Floats, Image
 from pedcue.sources.video import read_video
 from pedcue_trainer.data import camvid, coco
@@ -26,8 +27,6 @@ _TALLEST_PX = 720
 _ROAD_MAP_PX = 256, 144
 _TEACHER_SURE = 0.65
 _TEACHER_SUSPECTS = 0.3
-# JAAD leaves out nobody this near; what the teacher adds there is a mirror or a wiper.
-_TALLEST_UNLABELLED_SHARE = 0.3
 _MOST_EMPTY_PICTURES = 700
 _LEAST_ROAD_SHARE = 0.06
 
@@ -42,13 +41,9 @@ class Labelled(NamedTuple):
     horizon_px: float | None = None
 
 
-class PeopleTeacher(Protocol):
-    def detect(self, image: Image) -> Detections: ...
-
-
 @dataclass(frozen=True)
 class Teachers:
-    people: PeopleTeacher
+    people: Detector
     road: RoadTeacher | None
 
     def mark_road(self, image: Image) -> Floats | None:
@@ -120,8 +115,8 @@ def jaad_labels(clip: Clip, frame: int, teacher: Detections) -> tuple[Boxes, Flo
     JAAD leaves many people out, and boxes others that cannot be seen. The teacher adds the
     former, and an occluded person is kept only where it finds them too.
     """
-    heard = teacher.scores >= _TEACHER_SUSPECTS
-    suspects, sure = teacher.boxes[heard], teacher.scores[heard] >= _TEACHER_SURE
+    suspects = teacher.boxes[teacher.scores >= _TEACHER_SUSPECTS]
+    sure = teacher.scores[teacher.scores >= _TEACHER_SUSPECTS] >= _TEACHER_SURE
     people, weights, ignored = [], [], []
     for person in clip.people:
         for row in np.flatnonzero(person.frames == frame):
@@ -133,23 +128,22 @@ def jaad_labels(clip: Clip, frame: int, teacher: Detections) -> tuple[Boxes, Flo
             else:
                 ignored.append(box)
     overlap = iou(suspects, _stack(people + ignored)).max(axis=1, initial=0)
-    distant = suspects[:, 3] - suspects[:, 1] < _TALLEST_UNLABELLED_SHARE * clip.size_px[1]
-    added = distant & sure & (overlap < 0.2)
+    added = sure & (overlap < 0.2)
     people += list(suspects[added])
     weights += [clip.frame_count**-0.5] * int(added.sum())
-    ignored += list(suspects[distant & ~added & (overlap < 0.4)])
+    ignored += list(suspects[~added & (overlap < 0.4)])
     return _stack(people), np.array(weights), _stack(ignored)
 
 
 def camvid_drives(
-    root: Path, left_out: tuple[str, ...], teacher: PeopleTeacher
+    root: Path, left_out: tuple[str, ...], teacher: Detector
 ) -> Iterator[tuple[str, Iterator[Labelled]]]:
     for name, stills in groupby(camvid.stills(root), lambda still: still.sequence):
         if name not in left_out:
             yield name, (_from_camvid(still, teacher) for still in list(stills))
 
 
-def _from_camvid(still: camvid.Still, teacher: PeopleTeacher) -> Labelled:
+def _from_camvid(still: camvid.Still, teacher: Detector) -> Labelled:
     image, mask = read_rgb(still.image), still.read_mask()
     people, ignored = camvid_labels(mask, teacher.detect(image))
     # Stills come a second apart or closer, so a person recurs less than in a clip.

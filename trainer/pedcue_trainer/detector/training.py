@@ -29,7 +29,9 @@ from pedcue_trainer.optimising import Optimiser, scheduled
 
 # Crops in a batch, their shape and their subjects' heights.
 FAR = 18, (160, 160), (16.0, 100.0)
-NEAR = 8, (160, 352), (32.0, 260.0)
+NEAR = 8, (160, 352), (20.0, 260.0)
+# Far and near batches differ, and driving has one set of norms for both: so do the last steps.
+_FIXED_NORMS_SHARE = 0.12
 _AVERAGE_EVERY_STEPS = 16
 _SAVE_EVERY_STEPS = 500
 _MOST_MISTAKES = 4000
@@ -68,8 +70,7 @@ def train(network: Network, material: Material, recipe: Recipe, checkpoint: Path
             mined = mine(averaged.eval(), material.pictures, rng)
             mistakes = np.vstack([mistakes, mined])[-_MOST_MISTAKES:]
         for batch in _until_mining(material, mistakes, recipe, step):
-            # Far and near batches differ, and driving has one set of norms for both.
-            if network.training != (learns_norms := step < plan.learn_norms_until * plan.steps):
+            if network.training != (learns_norms := step < (1 - _FIXED_NORMS_SHARE) * plan.steps):
                 network.train(learns_norms)
             loss = _loss(learner, dino, batch.to(training_device()), _is_near(step))
             rate = plan.learning_rate * scheduled(step, plan.steps)
