@@ -63,9 +63,8 @@ def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
     [
         ("dark", 0.55, None),
         ("dark", 0.45, "dark"),
-        ("raindrops", 0.6, "raindrops"),
-        ("blurred", 0.75, None),
-        ("compressed", 0.75, "compressed"),
+        ("raindrops", 0.72, "raindrops"),
+        ("blurred", 0.78, None),
     ],
 )
 def test_night_is_borne_until_half_of_the_people_are_missed(cause, sight, said):
@@ -75,7 +74,7 @@ def test_night_is_borne_until_half_of_the_people_are_missed(cause, sight, said):
 def test_neither_verdict_nor_cause_flickers_near_the_threshold():
     rng = np.random.default_rng(0)
     causes = rng.choice(["blurred", "raindrops"], 300)
-    said = troubles([maps_with(np.s_[:], rng.normal(0.7, 0.08), cause) for cause in causes])
+    said = troubles([maps_with(np.s_[:], rng.normal(0.75, 0.08), cause) for cause in causes])
     assert sum(before != after for before, after in pairwise(said)) <= 3
     assert said[-1]
 

@@ -73,16 +73,12 @@ class Attention:
         self._scores = scores.tolist()
         heights = ((boxes[:, 3] - boxes[:, 1]) / frame_height_px).tolist()
         self._periods_s = [*map(_period_s, self._scores, heights, road.tolist())]
-        needed = [
-            row
-            for row, held in enumerate(self._held)
-            if self._scores[row] >= START_SCORE and not held.sure
-        ]
-        others = [
-            row
-            for row, held in enumerate(self._held)
-            if row not in needed and not (has_spare_frames and held.reading is not _UNREAD)
-        ]
+        needed, others = [], []
+        for row, held in enumerate(self._held):
+            if self._scores[row] >= START_SCORE and not held.sure:
+                needed.append(row)
+            elif held.reading is _UNREAD or not has_spare_frames:
+                others.append(row)
         return needed + self._most_overdue(t_s, reads_per_s, others, len(needed))
 
     def catch_up(self, t_s: float, reads_per_s: float) -> tuple[list[int], Boxes]:

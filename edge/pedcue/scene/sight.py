@@ -9,11 +9,8 @@ from pedcue.messages import PathUnreadable
 # Of the frame's width, to each side of straight ahead: the path, and who is a step from it.
 _PATH_HALF_WIDTH = 0.2
 # Of the people whom a clear day would show. Night cannot be wiped off, so more of it is borne.
-# Compression smears whoever moves far more than the still pictures that sight was learned from.
-_BLIND_BELOW = 0.7
-_BLIND_BELOW_BY_CAUSE = {"dark": 0.5, "compressed": 0.8}
+_BLIND_BELOW, _BLIND_IN_THE_DARK_BELOW = 0.75, 0.5
 _HYSTERESIS = 0.12
-_ALWAYS_ENOUGH = 0.9
 _MEMORY_S = 0.2
 _HOLD_S = 0.5
 _CAUSE_MEMORY_S = 2.0
@@ -49,8 +46,8 @@ class SightMonitor:
         cause = max(
             blame, key=lambda each: blame[each] * _CAUSE_OUSTED_BY ** (each == self.trouble)
         )
-        limit = _BLIND_BELOW_BY_CAUSE.get(cause, _BLIND_BELOW)
-        if self._found < (min(limit + _HYSTERESIS, _ALWAYS_ENOUGH) if self.trouble else limit):
+        limit = _BLIND_IN_THE_DARK_BELOW if cause == "dark" else _BLIND_BELOW
+        if self._found < limit + (_HYSTERESIS if self.trouble else 0):
             self.trouble, self._blind_s = cause, t_s
         elif not 0 <= t_s - self._blind_s < _HOLD_S:
             self.trouble = None

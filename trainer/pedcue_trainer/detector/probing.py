@@ -64,15 +64,16 @@ def draw_lesson(
     def lit(image: Image) -> Image:
         return np.asarray(by_day(image, np.random.default_rng([seed, 1]), horizon_px), np.uint8)
 
-    def as_seen(image: Image) -> Image:
-        if damage is None:
-            return lit(image)
-        return damaged(lit(image), empty, damage, horizon_px, np.random.default_rng(seed))
-
     if rng.random() < _PASSER_BY_SHARE:  # someone near is no cover or smear
         height_px = len(scene.image) * log_uniform(_PASSER_BY, rng)
         paste(scene, sampler.cutouts, place_on_road(scene, height_px, rng), height_px, rng)
-    empty = lit(scene.image)
+    without_probes = lit(scene.image)
+
+    def as_seen(image: Image) -> Image:
+        if damage is None:
+            return lit(image)
+        return damaged(lit(image), without_probes, damage, horizon_px, np.random.default_rng(seed))
+
     probed = _with_probes(scene, sampler, rng)
     probes = probed.people[_found(detector, probed.image, probed.people, SURE_SCORE)]
     # Who has been turned or swung away from their place is not found there either.
