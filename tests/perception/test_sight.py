@@ -54,8 +54,8 @@ def test_a_camera_that_starts_blind_is_never_called_clear():
 def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
     clear, covered = maps_with(), maps_with(np.s_[:])
     assert troubles([clear, covered, clear, clear]) == [None] * 4
-    said = troubles([clear, *[covered] * 5, *[clear] * 14])
-    assert said == [None] * 2 + ["obstructed"] * 15 + [None] * 3
+    said = troubles([clear, *[covered] * 5, *[clear] * 16])
+    assert said == [None] * 2 + ["obstructed"] * 17 + [None] * 3
 
 
 @pytest.mark.parametrize(

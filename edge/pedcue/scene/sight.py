@@ -11,7 +11,7 @@ _PATH_HALF_WIDTH = 0.2
 # Of the people whom a clear day would show. Night cannot be wiped off, so more of it is borne.
 _BLIND_BELOW, _BLIND_IN_THE_DARK_BELOW = 0.75, 0.5
 _HYSTERESIS = 0.12
-_MEMORY_S = 0.2
+_MEMORY_S = 0.25
 _HOLD_S = 0.5
 _CAUSE_MEMORY_S = 2.0
 _CAUSE_OUSTED_BY = 2.0
