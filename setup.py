@@ -27,15 +27,32 @@ native = module(
 perception = module(
     "pedcue.perception._native", sources=["edge/pedcue/perception/_native.pyx"], libraries=["m"]
 )
-tracking = module(
-    "pedcue.scene.tracking",
-    sources=["edge/pedcue/scene/tracking.pyx"],
-    # No fused multiply-adds, so that a Pi and the desktop that replays its log round alike.
-    extra_compile_args=[*FLAGS, "-ffp-contract=off"],
-    libraries=["m"],
-)
+world = [
+    module(
+        ".".join(path.with_suffix("").parts[1:]),
+        sources=[str(path)],
+        # No fused multiply-adds, so that a Pi and the desktop that replays its log round alike.
+        extra_compile_args=[*FLAGS, "-ffp-contract=off"],
+        libraries=["m"],
+    )
+    for path in sorted(Path("edge/pedcue/world").rglob("*.pyx"))
+]
+DIRECTIVES = {"language_level": 3, "auto_pickle": False, "autotestdict": False}
+WORLD_DIRECTIVES = DIRECTIVES | {
+    "allow_none_for_extension_args": False,
+    "cdivision": True,
+    "cpow": True,
+    "infer_types": True,
+    # Plain C functions are smaller, and this form of signature lets stubtest check them.
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
 
 setup(
-    ext_modules=cythonize([native, perception, tracking], language_level=3),
+    ext_modules=[
+        *cythonize([native, perception], compiler_directives=DIRECTIVES),
+        *cythonize(world, compiler_directives=WORLD_DIRECTIVES),
+    ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -1,6 +1,8 @@
 """Imports point down the list in docs/architecture.md."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "edge/pedcue"
@@ -15,14 +17,24 @@ LAYERS = [
     {"transport"},
     {"pipeline"},
     {"bundle"},
-    {"world"},
-    {"perception", "scene"},
+    {"world", "perception"},
     {"forest", "lens"},
     {"settings", "measurements"},
     {"messages", "tables", "files", "boxes"},
     {"records", "angles", "errors", "input_health", "litert", "worker", "__version__"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+WORLD_LAYERS = [
+    {"__init__"},
+    {"world"},
+    {"people"},
+    {"risk"},
+    {"tracking"},
+    {"sensors"},
+    {"ego", "filters"},
+    {"parameters", "priors", "numerics"},
+]
+WORLD_DEPTH = {name: depth for depth, layer in enumerate(WORLD_LAYERS) for name in layer}
 TRAINER_ONLY = {"pedcue_trainer", "torch", "cv2", "scipy", "sklearn", "matplotlib", "tqdm"}
 
 
@@ -44,6 +56,31 @@ def test_imports_point_down():
         if DEPTH[name[1]] <= DEPTH[home]
     }
     assert not upward
+
+
+def sources(folder):
+    return [path for path in folder.rglob("*") if path.suffix in (".py", ".pyx")]
+
+
+def test_imports_point_down_inside_the_world():
+    world = PACKAGE / "world"
+    edges = {
+        (Path(path.relative_to(world).parts[0]).stem, name)
+        for path in (*sources(world), *world.rglob("*.pxd"))
+        for name in re.findall(r"^from pedcue\.world\.(\w+)", path.read_text(), re.MULTILINE)
+    }
+    assert ("sensors", "filters") in edges
+    assert not {(a, b) for a, b in edges if a != b and WORLD_DEPTH[b] <= WORLD_DEPTH[a]}
+
+
+def test_no_other_class_has_the_name_of_one_of_the_world():
+    def classes(paths):
+        pattern = re.compile(r"^(?:cdef )?class (\w+)", re.MULTILINE)
+        return [name for path in paths for name in pattern.findall(path.read_text())]
+
+    everywhere = Counter(classes(sources(PACKAGE) + sources(PACKAGE.parents[1] / "trainer")))
+    ours = classes([*sources(PACKAGE / "world"), PACKAGE / "measurements.py"])
+    assert not {name for name in ours if everywhere[name] > 1}
 
 
 def test_the_runtime_imports_nothing_of_the_trainer():

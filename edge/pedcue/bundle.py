@@ -10,9 +10,9 @@ from pedcue.forest import Forest
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.detector.street import StreetNetwork
 from pedcue.perception.orientation import FINDER_AXES, yaw_axis
-from pedcue.scene.crossing import CrossingModel
-from pedcue.scene.priors import Priors
 from pedcue.world import Models
+from pedcue.world.priors import Priors
+from pedcue.world.risk.crossing import CrossingModel
 
 MODEL_FILES = (
     "detector.tflite",

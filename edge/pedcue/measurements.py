@@ -1,21 +1,22 @@
 """All that cues are decided from, as plain data: a log of it replays a drive exactly.
 
-The docstrings become the descriptions in the log's schema.
+The docstrings become the descriptions in the log's schema. A field's `name` is its key in a log.
 """
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from pedcue.angles import YAW_BINS
 from pedcue.messages import PathUnreadable, Reason
 from pedcue.records import VehicleMotion
 
-MAX_SIGHTINGS = 1000
+MAX_DETECTIONS = 1000
 ROAD_STEPS = (-2.0, -1.2, -0.6, -0.25, 0.0, 0.25, 0.6, 1.2, 2.0)
 """Where the road is read: to the picture's right of someone's feet, in their own heights."""
 START_SCORE, SURE_SCORE = 0.4, 0.55
-"""A weaker box can keep a track, but never starts one; a sure one may be close beside another."""
+"""A box under the first can keep a track, but not start one. A box over the second may start one
+close beside another."""
 LEAST_PRESENCE = 0.5
 """Below this, the body forest takes a box for no person."""
 
@@ -31,8 +32,8 @@ _Yaws = Annotated[list[_Probability], Meta(min_length=YAW_BINS, max_length=YAW_B
 _Road = Annotated[list[_Probability], Meta(min_length=len(ROAD_STEPS), max_length=len(ROAD_STEPS))]
 
 
-class Sighting(Struct, frozen=True):
-    """One box of one look, with an id only if it came with one. Null is what was not read.
+class Detection(Struct, frozen=True):
+    """One box, with an id only if it came with one. Null is what was not read.
 
     Body and head give the probability of each view yaw. Road is the probability of road at nine
     places level with the feet, from two heights to the picture's left to two to its right.
@@ -48,7 +49,7 @@ class Sighting(Struct, frozen=True):
     road: _Road | None = None
 
 
-class Sight(Struct, frozen=True):
+class Visibility(Struct, frozen=True):
     """For each column of the picture: the probability that someone on the road there would be
     found, and the likeliest cause of a miss."""
 
@@ -76,18 +77,18 @@ class Flow(Struct, frozen=True):
     focus_sd: tuple[_Spread, _Spread] = (1.0, 1.0)
 
 
-class Look(Struct, frozen=True):
-    """What one search of a picture found.
+class DetectionCycle(Struct, frozen=True):
+    """What one run of the networks found in a picture.
 
     Road is the probability that the vehicle is on one, and horizon a share of the frame's height.
-    Cut says that the picture has nothing in common with that of the last look.
+    Cut says that the picture has nothing in common with that of the last cycle.
     """
 
-    people: Annotated[list[Sighting], Meta(max_length=MAX_SIGHTINGS)]
+    detections: Annotated[list[Detection], Meta(max_length=MAX_DETECTIONS)] = field(name="people")
     flow: Flow | None = None
     road: _Probability = 0.0
     horizon: _Probability | None = None
-    sight: Sight | None = None
+    visibility: Visibility | None = field(default=None, name="sight")
     cut: bool = False
 
 
@@ -99,7 +100,7 @@ class Mounting(Struct, frozen=True):
 
 
 class Measurements(Struct, frozen=True, kw_only=True):
-    """One frame, or with no size a fault in its place. Between looks, a frame has no look.
+    """One frame, or with no size a fault in its place. Only some frames have a detection cycle.
 
     Troubles are those that need no setting. Remembered is from an earlier drive.
     """
@@ -113,5 +114,5 @@ class Measurements(Struct, frozen=True, kw_only=True):
     troubles: tuple[Reason, ...] = ()
     vehicle: VehicleMotion = VehicleMotion()
     size_px: tuple[_Side, _Side] | None = None
-    look: Look | None = None
+    cycle: DetectionCycle | None = field(default=None, name="look")
     remembered: Mounting | None = None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pedcue.bundle import Bundle
 from pedcue.lens import Lens
-from pedcue.measurements import Look, Measurements, Mounting
+from pedcue.measurements import DetectionCycle, Measurements, Mounting
 from pedcue.messages import Reason
 from pedcue.perception.blankness import blankness
 from pedcue.perception.detection_stage import Detected, DetectionStage
@@ -109,7 +109,7 @@ class Pipeline:
             troubles=(*troubles, blank) if blank else tuple(troubles),
             vehicle=vehicle,
             size_px=None if blank else frame.size_px,
-            look=self._look(frame, found, ids),
+            cycle=self._cycle(frame, found, ids),
             remembered=remembered,
         )
         return self._decide(measured)
@@ -120,7 +120,9 @@ class Pipeline:
         measured = Measurements(frame=None, t_s=float(t_s), troubles=(reason,), vehicle=vehicle)
         return self._decide(measured)
 
-    def _look(self, frame: Frame, found: Detected, ids: NDArray[np.int64] | None) -> Look | None:
+    def _cycle(
+        self, frame: Frame, found: Detected, ids: NDArray[np.int64] | None
+    ) -> DetectionCycle | None:
         if (maps := self.maps) is None:
             return None
         reader = self._models()[1]
@@ -132,9 +134,9 @@ class Pipeline:
         lens = self._aimed_lens(frame.size_px, maps)
         flow, cut = self._flow.measure(frame, lens, found.detections, maps.road)
         self._lap("flow")
-        sight = sight_of_the_road(found.maps) if found.maps else None
+        visibility = sight_of_the_road(found.maps) if found.maps else None
         road, horizon = round(road_ahead(maps.road, lens), 2), round(maps.horizon, 4)
-        return Look(people, flow, road, horizon, sight, cut)
+        return DetectionCycle(people, flow, road, horizon, visibility, cut)
 
     def _catch_up(self, frame: Frame, reader: PeopleReader) -> None:
         """What no cue waits for is done in the frames between looks."""
@@ -146,9 +148,9 @@ class Pipeline:
 
     def _aimed_lens(self, size_px: tuple[int, int], maps: StreetMaps) -> Lens:
         """As the world has learned it, or else as the settings and the horizon have it."""
-        scene, camera = self.world.scene, self.world.settings.camera
-        if scene and scene.ego.lens.size_px == size_px:
-            return scene.ego.lens
+        if self.world.lens.size_px == size_px:
+            return self.world.lens
+        camera = self.world.settings.camera
         lens = Lens(camera, size_px)
         if camera.pitch_deg is None:
             pitch, _ = lens.aim_for([lens.centre_px[0], maps.horizon * size_px[1]])

@@ -75,7 +75,7 @@ def test_another_drive_is_a_cut_and_another_size_is_not(shared):
         pipeline = Pipeline(bundle=BUNDLE)
         for index, frame in enumerate(frames):
             pipeline.step(replace(frame, t_s=index / 10))
-            yield pipeline.measured.look.cut
+            yield pipeline.measured.cycle.cut
 
     smaller = [replace(frame, image=cv2.resize(frame.image, (640, 360))) for frame in one[3:]]
     assert list(cuts(one[:3] + other[:3])) == [False] * 3 + [True, False, False]

@@ -1,23 +1,23 @@
 import pytest
 
 from pedcue.measurements import Mounting
-from pedcue.scene.aim import Aim
 from pedcue.service.mounting_memory import FILE_NAME, MountingMemory
 from pedcue.service.replay import LoggedDrive
 from pedcue.settings.scene import Camera
+from pedcue.world.ego.mounting import Extrinsics
 from support import rig
 
 LENS = Camera(hfov_deg=66, height_m=1.3)
 
 
 def after_a_drive(folder, pitch=0.05):
-    aim, memory = Aim(LENS), MountingMemory(folder, "picamera")
+    extrinsics, memory = Extrinsics(LENS), MountingMemory(folder, "picamera")
     for _ in range(100):
-        aim.pitch.see(pitch, 0.01, 0.1)
-        aim.yaw.see(-0.1, 0.01, 0.1)
-    assert memory.exchange(LENS, aim) is None
+        extrinsics.pitch.update(pitch, 0.01, 0.1)
+        extrinsics.yaw.update(-0.1, 0.01, 0.1)
+    memory.exchange(LENS, extrinsics.learned)
     memory.close()
-    return aim.learned
+    return extrinsics.learned
 
 
 def recalled(folder, camera=LENS, source="picamera"):

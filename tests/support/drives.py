@@ -19,9 +19,9 @@ def reports(*people, seconds, alter=lambda seen: seen, image=None, stamp=None, *
     simulated = drive(*people, seconds=seconds, **how)
     world = World(simulated.scenario.settings, MODELS)
     for measured in map(alter, map(untracked, exactly(simulated))):
-        if look := measured.look:
-            near = [each for each in look.people if each.box[3] - each.box[1] > 30]
-            measured = replace(measured, look=replace(look, people=near))
+        if cycle := measured.cycle:
+            near = [each for each in cycle.detections if each.box[3] - each.box[1] > 30]
+            measured = replace(measured, cycle=replace(cycle, detections=near))
         yield Report.of(world.step(measured), measured, world, image=image, stamp=stamp)
 
 

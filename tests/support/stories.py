@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from pedcue.angles import YAW_CENTRES_DEG
 from pedcue.bundle import default_bundle
 from pedcue.lens import Lens
-from pedcue.measurements import ROAD_STEPS, Flow, Look, Measurements, Sighting
+from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Flow, Measurements
 from pedcue.records import VehicleMotion
-from pedcue.scene.crossing import CrossingModel
-from pedcue.scene.priors import Priors
 from pedcue.settings import Settings
 from pedcue.settings.scene import Camera
 from pedcue.world import Models, World
+from pedcue.world.priors import Priors
+from pedcue.world.risk.crossing import CrossingModel
 from pedcue_trainer.simulate import world as simulated
 from pedcue_trainer.simulate.scenario import Drive, Scenario
 from pedcue_trainer.simulate.truth import sight
@@ -30,7 +30,7 @@ SIZE_PX = (1280, 720)
 
 @dataclass
 class Story:
-    world: simulated.World | None
+    world: simulated.Simulation | None
     messages: list
     events: list
 
@@ -80,13 +80,13 @@ def play(frames, settings=None, world=None):
 
 
 def exactly(world):
-    """Every frame is a look, and ids count the scenario's people from 1."""
+    """Every frame is a detection cycle, and ids count the scenario's people from 1."""
     truth, size_px = sight(world), world.scenario.size_px
     body, head = (histograms(world.view_yaw_deg(yaw)) for yaw in (world.body_yaw, world.head_yaw))
     road, flows = _road(world), _flows(world)
     for frame, t_s in enumerate(world.t_s.tolist()):
         people = [
-            Sighting(
+            Detection(
                 box=tuple(truth.boxes[frame, row].clip(0, size_px * 2).tolist()),
                 score=0.8,
                 id=row + 1,
@@ -98,8 +98,8 @@ def exactly(world):
             )
             for row in np.flatnonzero(truth.visible_share[frame] > 0.2).tolist()
         ]
-        look = Look(people, flows[frame], road=1.0)
-        yield Measurements(frame=frame, t_s=t_s, size_px=size_px, look=look)
+        cycle = DetectionCycle(people, flows[frame], road=1.0)
+        yield Measurements(frame=frame, t_s=t_s, size_px=size_px, cycle=cycle)
 
 
 def _road(world):
@@ -135,31 +135,33 @@ def histograms(view_yaw_deg):
 
 
 def showing(t_s, boxes, size_px=SIZE_PX, frame=0):
-    """A look at bare boxes, with ids from 1."""
-    people = [Sighting(tuple(box), 1.0, id) for id, box in enumerate(boxes, 1)]
-    return Measurements(frame=frame, t_s=t_s, size_px=size_px, look=Look(people))
+    """A detection cycle of bare boxes, with ids from 1."""
+    people = [Detection(tuple(box), 1.0, id) for id, box in enumerate(boxes, 1)]
+    return Measurements(frame=frame, t_s=t_s, size_px=size_px, cycle=DetectionCycle(people))
 
 
 def between(start_s, end_s, alter):
     return lambda seen: alter(seen) if start_s <= seen.t_s + 1e-6 < end_s else seen
 
 
-def looks(**changes):
-    return lambda seen: replace(seen, look=seen.look and replace(seen.look, **changes))
+def cycles(**changes):
+    return lambda seen: replace(seen, cycle=seen.cycle and replace(seen.cycle, **changes))
 
 
 def everyone(alter):
-    return lambda seen: looks(people=[*map(alter, seen.look.people)])(seen) if seen.look else seen
+    return lambda seen: (
+        cycles(detections=[*map(alter, seen.cycle.detections)])(seen) if seen.cycle else seen
+    )
 
 
 def gone(start_s, end_s=np.inf):
     """Everyone vanishes for a while."""
-    return between(start_s, end_s, looks(people=[]))
+    return between(start_s, end_s, cycles(detections=[]))
 
 
 def black(start_s, end_s):
     return between(
-        start_s, end_s, lambda s: replace(s, size_px=None, look=None, troubles=("black",))
+        start_s, end_s, lambda s: replace(s, size_px=None, cycle=None, troubles=("black",))
     )
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
-from pedcue.scene.crossing import FEATURES, CrossingModel
 from pedcue.settings import Settings
 from pedcue.settings.scene import Vehicle
+from pedcue.world.risk.crossing import FEATURES, CrossingModel
 from pedcue_trainer.crossing import job
 from pedcue_trainer.crossing.samples import Samples
 from pedcue_trainer.simulate.scenario import Actor

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pedcue.bundle import default_bundle
 from pedcue.cli import main
 from pedcue.errors import PedcueError
-from pedcue.scene.priors import Priors
+from pedcue.world.priors import Priors
 from pedcue_trainer.drive_logs import replay
 from pedcue_trainer.priors import job
 from pedcue_trainer.simulate.scenario import Actor

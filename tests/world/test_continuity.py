@@ -8,11 +8,11 @@ from pedcue_trainer.simulate.scenario import Actor, Move
 from support.stories import (
     between,
     black,
+    cycles,
     drive,
     everyone,
     exactly,
     gone,
-    looks,
     mounted,
     untracked,
     watch,
@@ -48,7 +48,7 @@ def test_someone_hidden_with_no_cue_is_not_reported():
 
 def test_someone_watched_is_dropped_as_they_leave_by_the_side():
     world = drive(Actor(x_m=30, y_m=-2.6, heading_deg=90))
-    last_seen_s = max(seen.t_s for seen in exactly(world) if seen.look.people)
+    last_seen_s = max(seen.t_s for seen in exactly(world) if seen.cycle.detections)
     story = watch(world, untracked)
     assert (story.cue_at(last_seen_s), story.cue_at(last_seen_s + 0.2)) == ("watch", None)
 
@@ -76,7 +76,7 @@ def test_a_change_of_size_changes_neither_id_nor_cues():
 
 @pytest.mark.parametrize(("live", "ids"), [(False, {1, 2}), (True, {1})])
 def test_a_cut_in_footage_starts_afresh_but_a_camera_has_none(live, ids):
-    cut = between(1.0, 1.1, looks(cut=True))
+    cut = between(1.0, 1.1, cycles(cut=True))
     story = watch(drive(WALKS_INTO_THE_PATH), untracked, cut, lambda s: replace(s, live=live))
     assert story.ids() == ids
 
@@ -85,7 +85,7 @@ def test_a_cut_in_footage_starts_afresh_but_a_camera_has_none(live, ids):
 @pytest.mark.parametrize("fault_s", [0.0, 0.1, 2.0])
 def test_a_child_who_sinks_below_a_creeping_vans_view_keeps_their_cue(told, fault_s):
     world = drive(CHILD_IN_THE_LANE, kmh=4, seconds=14, camera=VAN, brake_at_s=6.3)
-    assert max(seen.t_s for seen in exactly(world) if seen.look.people) < 5
+    assert max(seen.t_s for seen in exactly(world) if seen.cycle.detections) < 5
     story = watch(world, untracked, black(5.3, 5.3 + fault_s), told=told)
     assert story.message_at(6.2).cue == ("unknown" if fault_s > 1 else "warning")
     assert "none" not in {message.cue for message in story.messages}
@@ -101,7 +101,7 @@ def test_a_child_at_a_waiting_bumper_is_never_forgotten_and_moving_off_is_warned
 
 def test_a_child_whom_the_detector_loses_while_half_of_them_still_shows_is_kept_too():
     world = drive(walks_up_to_the_van(), kmh=0, seconds=9, camera=VAN)
-    cut_s = next(s.t_s for s in exactly(world) if s.look.people[0].box[3] >= s.size_px[1])
+    cut_s = next(s.t_s for s in exactly(world) if s.cycle.detections[0].box[3] >= s.size_px[1])
     assert watch(world, untracked, gone(cut_s + 0.2)).at(8).why == "below_picture"
 
 
@@ -121,7 +121,7 @@ def test_an_adult_who_passes_does_not_stand_in_for_the_child_below():
 @pytest.mark.parametrize("other", [Actor(7, 0.5, stature_m=1.1), Actor(4.5, -2.6, stature_m=1.1)])
 def test_another_child_who_comes_into_view_does_not_stand_in_either(other):
     hidden = between(
-        0, 6, lambda seen: looks(people=[p for p in seen.look.people if p.id == 1])(seen)
+        0, 6, lambda seen: cycles(detections=[p for p in seen.cycle.detections if p.id == 1])(seen)
     )
     world = drive(walks_up_to_the_van(), other, kmh=0, seconds=9, camera=VAN)
     people = watch(world, hidden, untracked).people[-1]

@@ -8,7 +8,17 @@ from pedcue.settings import Settings
 from pedcue.settings.scene import Cues
 from pedcue_trainer.drive_logs import roadless, unread
 from pedcue_trainer.simulate.scenario import Actor, Move, Street
-from support.stories import CAMERA, between, drive, everyone, gone, looks, mounted, untracked, watch
+from support.stories import (
+    CAMERA,
+    between,
+    cycles,
+    drive,
+    everyone,
+    gone,
+    mounted,
+    untracked,
+    watch,
+)
 
 WALKS_INTO_THE_PATH = Actor(x_m=45, y_m=-6.25, heading_deg=90, speed_kmh=5)
 STANDS_IN_THE_LANE = Actor(x_m=45, y_m=0)
@@ -115,9 +125,9 @@ def test_a_stopped_vehicle_gets_no_warning_of_someone_walking_up_to_it(told):
 
 
 def test_before_any_speed_is_known_someone_close_ahead_is_no_reason_to_warn():
-    story = watch(drive(Actor(x_m=3, y_m=0), kmh=0), looks(flow=None))
+    story = watch(drive(Actor(x_m=3, y_m=0), kmh=0), cycles(flow=None))
     assert story.cues() == {"caution"}
-    assert watch(drive(STANDS_IN_THE_LANE), looks(flow=None)).warned_before_impact_s() > 1.7
+    assert watch(drive(STANDS_IN_THE_LANE), cycles(flow=None)).warned_before_impact_s() > 1.7
 
 
 def test_a_vehicle_that_yields_and_stops_is_not_warned_any_more():
@@ -147,7 +157,7 @@ def test_someone_at_the_kerb_who_gets_a_new_id_is_not_warned_of():
 
 def test_a_still_picture_does_not_hold_back_a_warning_when_the_gap_closes_fast():
     def behind_a_lorry(seen):
-        return looks(flow=seen.look.flow and replace(seen.look.flow, growth=0.0))(seen)
+        return cycles(flow=seen.cycle.flow and replace(seen.cycle.flow, growth=0.0))(seen)
 
     assert watch(drive(STANDS_IN_THE_LANE), behind_a_lorry).warned_before_impact_s() > 1.7
 
@@ -166,7 +176,7 @@ def test_people_who_sweep_across_the_picture_in_a_bend_are_not_crossing():
     world = drive(Actor(x_m=30, y_m=-3.0), seconds=3, street=Street(bend_radius_m=50))
     assert "warning" not in watch(world).cues()
     assert watch(world).at(2).vy_mps == pytest.approx(0, abs=0.3)
-    blind_to_turning = watch(world, looks(flow=None))
+    blind_to_turning = watch(world, cycles(flow=None))
     assert abs(blind_to_turning.at(2).vy_mps) > 0.8
 
 

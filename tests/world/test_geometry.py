@@ -22,9 +22,9 @@ from support.stories import (
     SIZE_PX,
     between,
     configured,
+    cycles,
     drive,
     everyone,
-    looks,
     mounted,
     play,
     showing,
@@ -154,7 +154,7 @@ FRAMES = st.lists(
 def test_any_boxes_and_any_report_give_finite_messages_inside_the_frame(frames, settings):
     times_s = np.cumsum([gap_s for gap_s, *_ in frames]).tolist()
     measured = [
-        looks(flow=flow)(replace(showing(t_s, boxes), vehicle=vehicle))
+        cycles(flow=flow)(replace(showing(t_s, boxes), vehicle=vehicle))
         for t_s, (_, boxes, vehicle, flow) in zip(times_s, frames, strict=True)
     ]
     for message in play(measured, settings).messages:

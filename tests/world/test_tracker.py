@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pedcue.measurements import START_SCORE, SURE_SCORE, Look, Measurements, Sighting
+from pedcue.measurements import START_SCORE, SURE_SCORE, Detection, DetectionCycle, Measurements
 from pedcue.perception.detection_stage import DetectionStage
 from support.stories import play
 
@@ -20,19 +20,19 @@ def person(x_px, height_px=200, feet_px=800):
 def detections(boxes, score=0.8, presence=None):
     scores = np.broadcast_to(score, len(boxes)).tolist()
     pairs = zip(boxes, scores, strict=True)
-    return [Sighting(tuple(box), score, presence=presence) for box, score in pairs]
+    return [Detection(tuple(box), score, presence=presence) for box, score in pairs]
 
 
-def look(t_s, found, size_px=FRAME_PX):
+def cycle(t_s, found, size_px=FRAME_PX):
     return Measurements(
-        frame=0, t_s=t_s, size_px=size_px, look=None if found is None else Look(found)
+        frame=0, t_s=t_s, size_px=size_px, cycle=None if found is None else DetectionCycle(found)
     )
 
 
 def drive(found_at, seconds, fps=30):
     """Each frame's time and people, with the detector run as seldom as in the pipeline."""
     stage, times_s = DetectionStage(), (np.arange(round(seconds * fps)) / fps).tolist()
-    story = play(look(t_s, found_at(t_s) if stage.is_due(t_s) else None) for t_s in times_s)
+    story = play(cycle(t_s, found_at(t_s) if stage.is_due(t_s) else None) for t_s in times_s)
     return list(zip(times_s, story.people, strict=True))
 
 
@@ -154,7 +154,10 @@ def test_an_approaching_box_is_steadier_than_the_detections_and_does_not_lag():
 @pytest.mark.parametrize("t_s", [0.0, 60.0])
 def test_a_leap_in_time_ends_tracks_and_ids_are_not_reused(t_s):
     found = detections([person(600, 200, 600)])
-    assert [people[0].id for people in play([look(5.0, found), look(t_s, found)]).people] == [1, 2]
+    assert [people[0].id for people in play([cycle(5.0, found), cycle(t_s, found)]).people] == [
+        1,
+        2,
+    ]
 
 
 _found = st.tuples(st.floats(0, 1900), st.floats(0, 1060), st.floats(1, 1080), st.floats(0.1, 1))
@@ -164,10 +167,10 @@ _found = st.tuples(st.floats(0, 1900), st.floats(0, 1060), st.floats(1, 1080), s
 def test_whatever_is_detected_tracks_are_distinct_and_inside_the_frame(steps):
     times_s = np.cumsum([step_s for step_s, _ in steps]).tolist()
     found = [
-        [Sighting((x, y, x + size, y + size), score) for x, y, size, score in each]
+        [Detection((x, y, x + size, y + size), score) for x, y, size, score in each]
         for _, each in steps
     ]
-    for people in play(map(look, times_s, found)).people:
+    for people in play(map(cycle, times_s, found)).people:
         assert len({each.id for each in people}) == len(people)
         for left, top, right, bottom in (each.box for each in people):
             assert 0 <= left < right <= FRAME_PX[0] and 0 <= top < bottom <= FRAME_PX[1]

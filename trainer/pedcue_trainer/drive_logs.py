@@ -57,12 +57,12 @@ def replay(
 
 def unread(measured: Measurements) -> Measurements:
     """With head and body switched off."""
-    if not (look := measured.look):
+    if not (cycle := measured.cycle):
         return measured
-    people = [replace(each, body=None, head=None) for each in look.people]
-    return replace(measured, look=replace(look, people=people))
+    people = [replace(each, body=None, head=None) for each in cycle.detections]
+    return replace(measured, cycle=replace(cycle, detections=people))
 
 
 def roadless(measured: Measurements) -> Measurements:
     """As if no road were to be seen."""
-    return replace(measured, look=measured.look and replace(measured.look, road=0.0))
+    return replace(measured, cycle=measured.cycle and replace(measured.cycle, road=0.0))

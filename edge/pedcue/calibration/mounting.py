@@ -30,7 +30,7 @@ _MAX_ANGLE_DEG = 30.0
 
 
 @dataclass(frozen=True)
-class Mounting:
+class MountingFit:
     pitch_deg: float
     yaw_deg: float
     doubt_deg: float
@@ -38,7 +38,7 @@ class Mounting:
     pairs: int
 
 
-def find_mounting(frames: Iterable[Frame], camera: Camera, origin: str) -> Mounting:
+def find_mounting(frames: Iterable[Frame], camera: Camera, origin: str) -> MountingFit:
     pairs = np.array(list(islice(_moving_pairs(frames, camera), _MAX_PAIRS)))
     if len(pairs) >= _MIN_PAIRS:
         # In a bend the camera travels a little sideways, which would pass for yaw.
@@ -60,7 +60,7 @@ def find_mounting(frames: Iterable[Frame], camera: Camera, origin: str) -> Mount
         raise PedcueError(
             f"{origin}: the camera points over {_MAX_ANGLE_DEG:.0f} degrees off ahead"
         )
-    return Mounting(float(whole[0]), float(whole[1]), doubt_deg, len(pairs))
+    return MountingFit(float(whole[0]), float(whole[1]), doubt_deg, len(pairs))
 
 
 def _angles_deg(focus: Floats) -> Floats:

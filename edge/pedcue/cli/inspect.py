@@ -5,8 +5,8 @@ import click
 from pedcue.bundle import MODEL_FILES, Bundle, default_bundle
 from pedcue.forest import Forest
 from pedcue.perception.detector import load_detector
-from pedcue.scene.crossing import CrossingModel
-from pedcue.scene.priors import Priors
+from pedcue.world.priors import Priors
+from pedcue.world.risk.crossing import CrossingModel
 
 
 @click.command("inspect")

@@ -1,10 +1,18 @@
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 KERNELS: tuple[str, ...]
 
+@disjoint_base
+class Scratch:
+    def __new__(cls, size: int) -> Self: ...
+
+@disjoint_base
 class Model:
-    def __init__(self, data: bytes) -> None: ...
+    def __new__(cls, data: bytes) -> Self: ...
     def vote(self, inputs: NDArray[np.uint8], kernel: str) -> NDArray[np.uint64]: ...
 
 def channels_shape(

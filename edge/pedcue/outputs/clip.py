@@ -41,7 +41,7 @@ class Pacer:
         self._last_s = -np.inf
 
     def wants(self, measured: Measurements) -> bool:
-        if wanted := bool(measured.look) and abs(measured.t_s - self._last_s) >= _GAP_S:
+        if wanted := bool(measured.cycle) and abs(measured.t_s - self._last_s) >= _GAP_S:
             self._last_s = measured.t_s
         return wanted
 
@@ -66,7 +66,7 @@ class Picture:
     @classmethod
     def of(cls, small: Image, measured: Measurements, message: FrameMessage) -> "Picture":
         size_px = np.tile(measured.size_px or (1, 1), 2)
-        found = measured.look.people if measured.look else []
+        found = measured.cycle.detections if measured.cycle else []
         boxes = [each.box for each in found if each.score >= _FAINTEST_SCORE]
         boxes += [person.box for person in message.pedestrians]
         cued = [(p.box / size_px, str(p.cue)) for p in message.pedestrians if p.cue != "none"]

@@ -52,8 +52,7 @@ class Report:
             model=message.model,
             speed_source=None if vehicle.speed_mps is None else vehicle.source,
         )
-        models, settings = world.models, world.settings
-        mounting = world.scene.ego.aim.learned if world.scene else None
+        models, settings, mounting = world.models, world.settings, world.mounting
         return cls(
             message, step.events, status, image, measured, models, settings, maps, stamp, mounting
         )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.measurements import MAX_SIGHTINGS, Sighting
+from pedcue.measurements import MAX_DETECTIONS, Detection
 from pedcue.perception.attention import Attention, Reading
 from pedcue.perception.orientation import OrientationReader, can_be_read
 from pedcue.perception.road import road_at_feet
@@ -25,9 +25,9 @@ class PeopleReader:
         ids: NDArray[np.int64] | None,
         maps: StreetMaps,
         reads_per_s: float,
-    ) -> list[Sighting]:
+    ) -> list[Detection]:
         """Boxes that come with `ids` are all read, at every look."""
-        boxes, scores = found.boxes[:MAX_SIGHTINGS], found.scores[:MAX_SIGHTINGS]
+        boxes, scores = found.boxes[:MAX_DETECTIONS], found.scores[:MAX_DETECTIONS]
         road = road_at_feet(maps.road, boxes, frame.size_px).round(2)
         if ids is None:
             worth = scores * can_be_read(boxes, frame.image)
@@ -46,7 +46,7 @@ class PeopleReader:
             road.tolist(),
         )
         return [
-            Sighting(tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading, beside)
+            Detection(tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading, beside)
             for box, score, name, reading, beside in zip(*columns, strict=False)
         ]
 

@@ -10,8 +10,8 @@ from pedcue.messages import FrameMessage, Pedestrian
 from pedcue.outputs.clip import AFTER_S, BEFORE_S, LONGEST_S
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
-from pedcue.scene.tracking import ADULT_M
 from pedcue.settings import Settings
+from pedcue.world.parameters import ADULT_M
 
 _STEP_S = 0.09
 _SHOWN_BEFORE_S = 2.0

@@ -68,7 +68,7 @@ def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Fig
         for frame in read_video(video):
             people.append(len(pipeline.step(frame).message.pedestrians))
             stages_ms.append(pipeline.stages_ms)
-            looks += bool(pipeline.measured and pipeline.measured.look)
+            looks += bool(pipeline.measured and pipeline.measured.cycle)
     frames_ms = [sum(each.values()) for each in stages_ms]
     return {
         "frames": len(frames_ms),

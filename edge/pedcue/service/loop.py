@@ -166,8 +166,10 @@ class FrameLoop:
 
     def _remembered(self) -> Mounting | None:
         world = self._pipeline.world
-        aim = world.scene.ego.aim if world.scene else None
-        return self._memory.exchange(world.settings.camera, aim) if self._memory else None
+        if self._memory is None:
+            return None
+        remembered = self._memory.exchange(world.settings.camera, world.mounting)
+        return remembered if world.needs_mounting else None
 
     @contextmanager
     def _blaming_the_models(self) -> Iterator[None]:

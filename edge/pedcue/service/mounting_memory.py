@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import astuple
 
 from pedcue.measurements import Mounting
-from pedcue.scene.aim import Aim
 from pedcue.settings.scene import Camera
 from pedcue.update.durable import replace_whole
 from pedcue.worker import Worker
@@ -44,15 +43,14 @@ class MountingMemory:
         self._worker = Worker("mounting", self._work)
         self._worker.start()
 
-    def exchange(self, camera: Camera, aim: Aim | None) -> Mounting | None:
-        """Takes what `aim` has learned, and gives what is remembered if it has nothing to go by."""
+    def exchange(self, camera: Camera, learned: Mounting | None) -> Mounting | None:
+        """Takes the angles learned on this drive, and gives those remembered for this lens."""
         lens = camera.hfov_deg, camera.lens_model, camera.distortion, camera.centre
         kept = self._kept
-        if aim and (learned := aim.learned):
+        if learned:
             self._learned = SavedMounting(self._source, lens, learned)
-        wanted = aim is None or None in (aim.pitch.reference, aim.yaw.reference)
         fits = kept is not None and (kept.source, kept.lens) == (self._source, lens)
-        return kept.mounting if kept and wanted and fits else None
+        return kept.mounting if kept and fits else None
 
     def close(self) -> None:
         self._worker.stop()

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.records import Flags, Floats
-from pedcue.scene.crossing import FEATURES, CrossingModel
 from pedcue.settings import Settings
 from pedcue.world import Models, World
+from pedcue.world.risk.crossing import FEATURES, CrossingModel
 from pedcue_trainer.crossing.replay import Sightings, sight, tracked
 from pedcue_trainer.data.jaad import Clip, Person
 from pedcue_trainer.evaluate.cues import is_crosser

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.measurements import Look, Measurements, Sighting
+from pedcue.measurements import Detection, DetectionCycle, Measurements
 from pedcue.records import Boxes, Flags, Floats
-from pedcue.scene.tracking import crossing_features
 from pedcue.world import World
+from pedcue.world.risk.crossing import FEATURES
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Person
 from pedcue_trainer.simulate import noise
 
@@ -53,20 +53,21 @@ class Sightings:
             now = ordered[starts[frame] : starts[frame + 1]]
             rows = zip(*(column.tolist() for column in vars(now).values()), strict=True)
             people = [
-                Sighting(
+                Detection(
                     tuple(box), 1.0, id, body if has_body else None, head if has_head else None
                 )
                 for _, id, box, body, head, has_body, has_head in rows
             ]
-            yield Measurements(frame=frame, t_s=frame / FPS, size_px=size_px, look=Look(people))
+            yield Measurements(
+                frame=frame, t_s=frame / FPS, size_px=size_px, cycle=DetectionCycle(people)
+            )
 
 
 def tracked(world: World) -> tuple[NDArray[np.int64], Flags, Floats]:
     """Each track's id, whether it was just seen, and what the crossing model is told of it."""
-    assert world.scene is not None
-    tracker = world.scene.tracker
-    ids = np.array([track.id for track in tracker.tracks], np.int64)
-    return ids, np.array([track.seen for track in tracker.tracks], bool), crossing_features(tracker)
+    ids = np.array([track.id for track in world.tracks], np.int64)
+    seen = np.array([track.seen for track in world.tracks], bool)
+    return ids, seen, np.reshape(world.crossing_features(), (-1, len(FEATURES)))
 
 
 def sight_clip(clip: Clip, rng: np.random.Generator) -> Sightings | None:

@@ -1,4 +1,4 @@
-"""Training rows: the scene's own features, from labelled clips replayed through it."""
+"""Training rows: the world's own features, from labelled clips replayed through it."""
 
 from dataclasses import dataclass, replace
 

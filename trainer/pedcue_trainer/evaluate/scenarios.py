@@ -11,7 +11,7 @@ from pedcue.messages import Pedestrian
 from pedcue.world import Models
 from pedcue_trainer.drive_logs import replay
 from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
-from pedcue_trainer.simulate.world import World
+from pedcue_trainer.simulate.world import Simulation
 
 LEAD_S = 1.7
 REACTION_S = 0.3
@@ -21,7 +21,7 @@ REACTION_S = 0.3
 class Run:
     """The scenario's first person is the one whom the vehicle may strike."""
 
-    world: World
+    world: Simulation
     reports: list[list[Pedestrian]]
     """For each frame, the most urgent first."""
 
@@ -74,6 +74,6 @@ class Run:
         return self.lead_s >= LEAD_S - 1e-6 or warned_s <= self.knowable_s + REACTION_S + 1e-6
 
 
-def run(world: World, drive: Iterable[Measurements], models: Models) -> Run:
+def run(world: Simulation, drive: Iterable[Measurements], models: Models) -> Run:
     messages = replay(drive, models, world.scenario.settings)
     return Run(world, [message.pedestrians for message in messages])

@@ -8,7 +8,7 @@ import numpy as np
 
 from pedcue.boxes import iou
 from pedcue.forest import Forest
-from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Sighting
+from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Detection
 from pedcue.messages import Orientation, Pedestrian
 from pedcue.perception.orientation import complete_boxes, find_heads
 from pedcue.records import Boxes, Frame, Image
@@ -44,7 +44,7 @@ class Labeller:
         return [person.id for person in self._people]
 
     def step(
-        self, frame: Frame, found: list[Sighting], people: list[Pedestrian]
+        self, frame: Frame, found: list[Detection], people: list[Pedestrian]
     ) -> Iterator[Labelled]:
         self._people = people
         for each in people:
@@ -70,14 +70,14 @@ class Labeller:
         is_settled = t_s - self._first_seen_s[person.id] >= SETTLING_S
         return is_settled and self._taken[person.id] < MAX_CROPS_A_PERSON
 
-    def _person_at(self, found: Sighting) -> Pedestrian | None:
+    def _person_at(self, found: Detection) -> Pedestrian | None:
         if not self._people:
             return None
         overlaps = iou(np.array([found.box]), np.array([p.box for p in self._people], float))[0]
         return self._people[overlaps.argmax()] if overlaps.max() >= _SAME_IOU else None
 
 
-def _is_plain(found: Sighting) -> bool:
+def _is_plain(found: Detection) -> bool:
     _, top, _, bottom = found.box
     doubted = found.presence is not None and found.presence < LEAST_PRESENCE
     is_strong = found.score >= START_SCORE and bottom - top >= MIN_HEIGHT_PX

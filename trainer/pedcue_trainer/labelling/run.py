@@ -68,8 +68,8 @@ def label(
                 given = {} if boxes is None else boxes.given_at(frame.index)
                 vehicle = inputs.motion(frame.t_s) if inputs else VehicleMotion()
                 people = pipeline.step(frame, vehicle=vehicle, **given).message.pedestrians
-                look = pipeline.measured and pipeline.measured.look
-                for each in labeller.step(frame, look.people if look else [], people):
+                cycle = pipeline.measured and pipeline.measured.cycle
+                for each in labeller.step(frame, cycle.detections if cycle else [], people):
                     name = person_name(config.footage[at.file], frame.index, each.track)
                     journal.add(_saved(out, names.setdefault(each.track, name), frame, each))
         except PedcueError as error:

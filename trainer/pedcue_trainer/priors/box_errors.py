@@ -8,7 +8,7 @@ from scipy.optimize import least_squares, nnls
 from pedcue.boxes import iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
-from pedcue.scene.priors import BoxErrors
+from pedcue.world.priors import BoxErrors
 from pedcue_trainer.data.jaad import Clip
 
 _MIN_LOOKS = 8
@@ -24,10 +24,10 @@ def box_errors(clip: Clip, drive: list[Measurements]) -> Iterator[Floats]:
         labels = dict(zip(person.frames[person.counted], person.boxes[person.counted], strict=True))
         rows = []
         for measured in drive:
-            if measured.look and measured.look.people and measured.frame in labels:
+            if measured.cycle and measured.cycle.detections and measured.frame in labels:
                 label, boxes = (
                     labels[measured.frame],
-                    np.array([p.box for p in measured.look.people]),
+                    np.array([p.box for p in measured.cycle.detections]),
                 )
                 if (overlaps := iou(label[None], boxes)[0]).max() >= 0.5:
                     left, top, right, bottom = (boxes[overlaps.argmax()] - label) / (

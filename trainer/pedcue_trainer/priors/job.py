@@ -15,8 +15,8 @@ from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.files import check_replaceable, write_whole
 from pedcue.records import Floats
-from pedcue.scene.priors import EVIDENCE, Existence, Habits, Priors
 from pedcue.settings.toml import convert, load_toml
+from pedcue.world.priors import EVIDENCE, Existence, Habits, Priors
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.drive_logs import logged
@@ -83,8 +83,8 @@ def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
     # Few false boxes hang in the air or double another, so every true one is also shown in each of
     # those ways, as a rare false one.
     spoiled = np.tile(evidence[real == 1], (2, 1, 1))
-    for rows, kind in zip(spoiled, ("off_the_ground", "echo"), strict=True):
-        rows[:, EVIDENCE.index(kind)] = rows[:, EVIDENCE.index("looks")]
+    for rows, kind in zip(spoiled, ("off_the_ground", "duplicate"), strict=True):
+        rows[:, EVIDENCE.index(kind)] = rows[:, EVIDENCE.index("cycles")]
     false = np.vstack([*spoiled])
     model = LogisticRegression(max_iter=500).fit(
         np.vstack([evidence, false]),

@@ -1,4 +1,4 @@
-"""A labelled drive, replayed: what the tracker held of each track at each look."""
+"""A labelled drive, replayed: what the tracker held of each track at each detection cycle."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -6,10 +6,10 @@ from scipy.optimize import linear_sum_assignment
 from pedcue.boxes import areas, intersections, iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
-from pedcue.scene.priors import EVIDENCE
-from pedcue.scene.tracking import MODES_LEFTWARD, boxes_px, road_aside, stands_on_road
 from pedcue.settings import Settings
 from pedcue.world import Models, World
+from pedcue.world.filters.imm import MODES_LEFTWARD
+from pedcue.world.priors import EVIDENCE
 from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, Clip
 
 SIDEWAYS = np.array(MODES_LEFTWARD)
@@ -35,23 +35,23 @@ LOOK = np.dtype(
 
 
 def watch(clip: Clip, drive: list[Measurements], models: Models) -> np.ndarray:
-    """A row for each track at each look."""
+    """A row for each track at each detection cycle."""
     world, tables = World(Settings(), models), [np.zeros(0, LOOK)]
     for measured in drive:
         world.step(measured)
-        if not (measured.look and world.scene and (tracks := world.scene.tracker.tracks)):
+        if not (measured.cycle and (tracks := world.tracks)):
             continue
         rows = np.zeros(len(tracks), LOOK)
         rows["t_s"] = measured.t_s
-        boxes = np.array(boxes_px(tracks, world.scene.ego.lens))
+        boxes = np.array(world.track_boxes_px())
         rows["real"] = _is_real(boxes, clip, measured.frame)
         for row, track in zip(rows, tracks, strict=True):
-            row["who"] = f"{clip.name} {track.id}" if track.named else ""
+            row["who"] = f"{clip.name} {track.id}" if track.confirmed else ""
             row["age_s"], row["unseen_s"], row["seen"] = track.age_s, track.unseen_s, track.seen
-            row["evidence"] = [track.evidence[kind] for kind in EVIDENCE]
-            row["modes"], row["vy_mps"] = track.motion.chances, track.motion.vy_mps
-            row["vy_variance"] = track.motion.vy_variance
-            row["on_road"], row["road_aside"] = stands_on_road(track), road_aside(track)
+            row["evidence"] = [getattr(track.evidence, kind) for kind in EVIDENCE]
+            row["modes"] = track.motion.mode_probabilities
+            row["vy_mps"], row["vy_variance"] = zip(*track.motion.mode_vy, strict=True)
+            row["on_road"], row["road_aside"] = track.roadside.on_road, track.roadside.road_aside
         tables.append(rows)
     return np.concatenate(tables)
 

@@ -12,7 +12,7 @@ from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.records import Boxes
 from pedcue.settings import Settings
 from pedcue_trainer.simulate.truth import sight
-from pedcue_trainer.simulate.world import World
+from pedcue_trainer.simulate.world import Simulation
 
 LABELS_VERSION = 1
 LOOKING_DEG = 20.0
@@ -23,7 +23,7 @@ LABELS_MARK = r'\A\{"schema":\d+,"frame":0,"t":0.0,"speed_mps":'
 TRACKS_MARK = r"\A\d+,\d+,"
 
 
-def write_video(world: World, path: Path, crf: int) -> Boxes:
+def write_video(world: Simulation, path: Path, crf: int) -> Boxes:
     """Returns [frames, people, 4] the boxes of the people as drawn."""
     from pedcue_trainer.simulate.render.film import film
 
@@ -36,7 +36,7 @@ def write_video(world: World, path: Path, crf: int) -> Boxes:
     return np.array(boxes)
 
 
-def write_labels(world: World, path: Path, boxes: Boxes | None = None) -> None:
+def write_labels(world: Simulation, path: Path, boxes: Boxes | None = None) -> None:
     """A JSON line for each frame. Ids count the scenario's people from 1."""
     truth = sight(world)
     head_deg = world.view_yaw_deg(world.head_yaw)

@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from scipy.special import expit
 
 from pedcue.lens import Lens
-from pedcue.measurements import ROAD_STEPS, Flow, Look, Measurements, Sighting
+from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Flow, Measurements
 from pedcue.perception.detection_stage import DetectionStage
 from pedcue.records import Boxes, Floats, VehicleMotion
-from pedcue.scene.ego import USUAL_CAMERA_HEIGHT_M
+from pedcue.world.parameters import PARAMETERS
 from pedcue_trainer.simulate import noise
 from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
-from pedcue_trainer.simulate.world import World, across_street, place
+from pedcue_trainer.simulate.world import Simulation, across_street, place
 
 _FAINTEST_SCORE = 0.1
 
 
-def observe(world: World) -> Iterator[Measurements]:
+def observe(world: Simulation) -> Iterator[Measurements]:
     """With the detector's misses and phantoms, and no word from the vehicle."""
     scenario, stage = world.scenario, DetectionStage()
     rng, lens = np.random.default_rng([scenario.seed, 2]), Lens(scenario.camera, scenario.size_px)
@@ -27,11 +27,13 @@ def observe(world: World) -> Iterator[Measurements]:
     for frame, sighting in _phantoms(world, lens, rng):
         people[frame].append(sighting)
     for frame, t_s in enumerate(world.t_s.tolist()):
-        look = Look(people[frame], flows.get(frame), road=1.0) if frame in looks else None
-        yield Measurements(frame=frame, t_s=t_s, size_px=scenario.size_px, look=look)
+        cycle = (
+            DetectionCycle(people[frame], flows.get(frame), road=1.0) if frame in looks else None
+        )
+        yield Measurements(frame=frame, t_s=t_s, size_px=scenario.size_px, cycle=cycle)
 
 
-def told(world: World, drive: Iterable[Measurements]) -> Iterator[Measurements]:
+def told(world: Simulation, drive: Iterable[Measurements]) -> Iterator[Measurements]:
     """With what a vehicle would say of itself, by a speedometer that is a few per cent out."""
     gain = 1 + 0.02 * np.random.default_rng([world.scenario.seed, 3]).standard_normal()
     rates_dps = np.degrees(np.gradient(world.heading, world.t_s))
@@ -39,7 +41,7 @@ def told(world: World, drive: Iterable[Measurements]) -> Iterator[Measurements]:
     return (replace(each, vehicle=motion) for each, motion in zip(drive, motions, strict=True))
 
 
-def found_boxes(world: World, rng: np.random.Generator) -> Boxes:
+def found_boxes(world: Simulation, rng: np.random.Generator) -> Boxes:
     """[frames, people, 4]; NaN where the detector finds nothing."""
     truth, size_px, dt_s = sight(world), world.scenario.size_px, 1 / world.scenario.fps
     boxes = noise.shaken(truth.boxes, size_px[1], dt_s, rng).clip(0, np.tile(size_px, 2))
@@ -50,7 +52,7 @@ def found_boxes(world: World, rng: np.random.Generator) -> Boxes:
     return boxes.astype(np.float32)
 
 
-def _people(world: World, rng: np.random.Generator) -> list[list[Sighting]]:
+def _people(world: Simulation, rng: np.random.Generator) -> list[list[Detection]]:
     scenario, boxes, dt_s = world.scenario, found_boxes(world, rng), 1 / world.scenario.fps
     shape, heights_px = boxes.shape[:2], boxes[..., 3] - boxes[..., 1]
     rides = np.array([actor.rides for actor in scenario.people], bool)
@@ -63,17 +65,19 @@ def _people(world: World, rng: np.random.Generator) -> list[list[Sighting]]:
         np.where(rides, *(each.draw(shape, dt_s, rng) for each in (noise.RIDER, noise.WALKER))),
         _road(world, world.feet_m, np.array([a.stature_m for a in scenario.people]), rng),
     ]
-    people: list[list[Sighting]] = [[] for _ in world.t_s]
+    people: list[list[Detection]] = [[] for _ in world.t_s]
     frames, rows = np.nonzero((heights_px > 0) & (columns[1] >= _FAINTEST_SCORE))
     found = (column[frames, rows].tolist() for column in columns)
     for frame, box, score, body, head, presence, riding, road in zip(frames, *found, strict=True):
         body = body if box[3] - box[1] >= noise.MIN_BODY_PX else None
         head = head if box[3] - box[1] >= noise.MIN_HEAD_PX else None
-        people[frame].append(Sighting(tuple(box), score, None, body, head, presence, riding, road))
+        people[frame].append(Detection(tuple(box), score, None, body, head, presence, riding, road))
     return people
 
 
-def _phantoms(world: World, lens: Lens, rng: np.random.Generator) -> Iterator[tuple[int, Sighting]]:
+def _phantoms(
+    world: Simulation, lens: Lens, rng: np.random.Generator
+) -> Iterator[tuple[int, Detection]]:
     """Things beside the road that pass for a person for a moment."""
     scenario, fps = world.scenario, world.scenario.fps
     for _ in range(rng.poisson(noise.PHANTOMS_PER_S * scenario.duration_s)):
@@ -104,11 +108,13 @@ def _phantoms(world: World, lens: Lens, rng: np.random.Generator) -> Iterator[tu
                 score, presence = float(scores[frame]), float(presences[frame])
                 yield (
                     frame,
-                    Sighting(box, score, None, body, None, presence, 0.0, road[frame].tolist()),
+                    Detection(box, score, None, body, None, presence, 0.0, road[frame].tolist()),
                 )
 
 
-def _road(world: World, feet_m: Floats, statures_m: Floats, rng: np.random.Generator) -> Floats:
+def _road(
+    world: Simulation, feet_m: Floats, statures_m: Floats, rng: np.random.Generator
+) -> Floats:
     """[frames, people, len(ROAD_STEPS)]. The map's kerb is soft and astray, the more so far off."""
     street, right = world.scenario.street, -world.camera_axes[:, None, None, 1]
     steps_m = np.outer(statures_m, ROAD_STEPS)[..., None] * right
@@ -120,7 +126,9 @@ def _road(world: World, feet_m: Floats, statures_m: Floats, rng: np.random.Gener
     return expit(2 * (inside_m / blur_m + astray))
 
 
-def _flows(world: World, looks: list[int], lens: Lens, rng: np.random.Generator) -> dict[int, Flow]:
+def _flows(
+    world: Simulation, looks: list[int], lens: Lens, rng: np.random.Generator
+) -> dict[int, Flow]:
     camera, focal = world.scenario.camera, lens.focal_px / lens.size_px[0]
     spans_s = np.diff(world.t_s[looks])
 
@@ -133,7 +141,7 @@ def _flows(world: World, looks: list[int], lens: Lens, rng: np.random.Generator)
     nods = np.diff(np.arcsin(world.camera_axes[looks, 0, 2]))
     share = noise.SPEED_BIAS * rng.standard_normal() + noise.SPEED_SD * error(0.1)
     speeds_mps = world.speed_mps[looks[1:]]
-    to_growth = spans_s / (camera.height_m or USUAL_CAMERA_HEIGHT_M) / focal
+    to_growth = spans_s / (camera.height_m or PARAMETERS.camera.usual_height_m) / focal
     growths = (speeds_mps * np.exp(share) + noise.STILL_SD_MPS * error(0.01)) * to_growth
     growth_sds = np.hypot(noise.SPEED_SD * growths, noise.STILL_SD_MPS * to_growth)
     return {

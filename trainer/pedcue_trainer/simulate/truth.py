@@ -6,7 +6,7 @@ import numpy as np
 
 from pedcue.lens import Lens
 from pedcue.records import Boxes, Flags, Floats
-from pedcue_trainer.simulate.world import World, place
+from pedcue_trainer.simulate.world import Simulation, place
 
 IN_VIEW_SHARE = 0.5
 """Someone is geometrically in view when this much of them is in the frame and not hidden."""
@@ -16,7 +16,7 @@ _UP, _ACROSS = (grid.ravel() for grid in np.meshgrid(np.linspace(0, 1, 9), [-0.5
 
 
 @dataclass(frozen=True)
-class Sight:
+class TrueBoxes:
     """[frames, people]; people are taken to be upright cards that face the camera."""
 
     boxes: Boxes
@@ -24,7 +24,7 @@ class Sight:
     visible_share: Floats
 
 
-def sight(world: World) -> Sight:
+def sight(world: Simulation) -> TrueBoxes:
     scenario = world.scenario
     frames, people = world.x_m.shape
     stature_m = np.array([actor.stature_m for actor in scenario.people])
@@ -46,10 +46,10 @@ def sight(world: World) -> Sight:
     pixels = pixels.reshape(frames, people, len(_UP), 2)
     inside = ((pixels >= 0) & (pixels <= scenario.size_px)).all(axis=3)
     boxes = np.concatenate([np.fmin.reduce(pixels, axis=2), np.fmax.reduce(pixels, axis=2)], axis=2)
-    return Sight(boxes.astype(np.float32), inside.mean(axis=2))
+    return TrueBoxes(boxes.astype(np.float32), inside.mean(axis=2))
 
 
-def _behind_parked(world: World, points: Floats) -> Flags:
+def _behind_parked(world: Simulation, points: Floats) -> Flags:
     """Whether the line from the camera to each point passes through a parked vehicle."""
     hidden = np.zeros(points.shape[:2], dtype=bool)
     for car in world.scenario.parked:

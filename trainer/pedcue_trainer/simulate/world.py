@@ -38,7 +38,7 @@ def across_street(street: Street, points_m: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class World:
+class Simulation:
     """Arrays have a row for each frame, and those about people a column for each of them.
 
     The world's axes are x, y as `place` gives them, and z up. Angles not named _deg are radians.
@@ -82,7 +82,7 @@ class World:
         return None
 
 
-def play(scenario: Scenario) -> World:
+def play(scenario: Scenario) -> Simulation:
     camera, drive, street = scenario.camera, scenario.drive, scenario.street
     t_s = np.arange(max(round(scenario.duration_s * scenario.fps), 2)) / scenario.fps
 
@@ -112,7 +112,7 @@ def play(scenario: Scenario) -> World:
     neck_deg = wrap_deg(np.degrees(to_camera - body_yaw)).clip(-_NECK_LIMIT_DEG, _NECK_LIMIT_DEG)
     glancing = np.array([_glancing(actor, t_s) for actor in scenario.people]).reshape(-1, len(t_s))
     offsets_m = feet_m - bumper_m[:, None]
-    return World(
+    return Simulation(
         scenario=scenario,
         t_s=t_s,
         speed_mps=speed_mps,

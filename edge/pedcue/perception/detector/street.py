@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.boxes import areas, intersections
-from pedcue.measurements import Sight
+from pedcue.measurements import Visibility
 from pedcue.messages import PathUnreadable
 from pedcue.perception.detector import grids
 from pedcue.perception.detector.model import Model, Signature
@@ -136,13 +136,13 @@ class StreetNetwork:
         return boxes, scores[whole], np.array([top, bottom]) + np.array([1, -1]) * _SEAM_PX * down
 
 
-def sight_of_the_road(maps: StreetMaps) -> Sight:
+def sight_of_the_road(maps: StreetMaps) -> Visibility:
     """Each column of the map, weighted to the rows where people on the road would show."""
     weights = maps.street_level + 1e-3
     lost = (1 - maps.sight) * weights / weights.sum(axis=0)
     causes = np.einsum("rc,rck->ck", lost, maps.causes).argmax(axis=1).tolist()
     found = (1 - lost.sum(axis=0, dtype=float)).clip(0).round(2).tolist()
-    return Sight(found, [CAUSES_OF_BLINDNESS[each] for each in causes])
+    return Visibility(found, [CAUSES_OF_BLINDNESS[each] for each in causes])
 
 
 def draw_whole(image: Image, canvas: Image) -> tuple[int, int]:

@@ -18,10 +18,10 @@ from pedcue_trainer.evaluate.scenarios import Run, run
 from pedcue_trainer.evaluate.timeline import plot_timelines
 from pedcue_trainer.simulate import suite
 from pedcue_trainer.simulate.measuring import observe, told
-from pedcue_trainer.simulate.world import World, play
+from pedcue_trainer.simulate.world import Simulation, play
 
 _ALONE = "camera alone"
-_WAYS: dict[str, Callable[[World, list[Measurements]], Iterable[Measurements]]] = {
+_WAYS: dict[str, Callable[[Simulation, list[Measurements]], Iterable[Measurements]]] = {
     _ALONE: lambda _, drive: drive,
     "speed and yaw rate given": told,
     "head and body off": lambda _, drive: map(unread, drive),
@@ -104,7 +104,7 @@ def command(
     plot_timelines(plotted, plot)
 
 
-def _through_pixels(world: World, bundle: Bundle) -> Iterator[Measurements]:
+def _through_pixels(world: Simulation, bundle: Bundle) -> Iterator[Measurements]:
     from pedcue_trainer.simulate.render.film import film
 
     return measure((frame for frame, _ in film(world)), bundle, world.scenario.settings)

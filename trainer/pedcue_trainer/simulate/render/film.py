@@ -10,10 +10,10 @@ from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.mesh import Mesh, sheet
 from pedcue_trainer.simulate.render.street import build_street
-from pedcue_trainer.simulate.world import World
+from pedcue_trainer.simulate.world import Simulation
 
 
-def film(world: World) -> Iterator[tuple[Frame, Boxes]]:
+def film(world: Simulation) -> Iterator[tuple[Frame, Boxes]]:
     """Each frame, with everyone's whole box, hidden or not; NaN for those behind the camera."""
     scenario = world.scenario
     rng = np.random.default_rng([scenario.seed, 4])

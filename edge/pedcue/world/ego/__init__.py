@@ -1,0 +1,1 @@
+"""How the vehicle moves, and how the camera sits on it."""

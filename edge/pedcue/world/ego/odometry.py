@@ -1,0 +1,224 @@
+"""The vehicle's own motion, from what it reports and what a camera sees. Left is positive."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pedcue.messages import Motion
+from pedcue.records import MAX_SPEED_MPS, MAX_YAW_RATE_DPS, VehicleMotion
+from pedcue.settings import Settings
+from pedcue.world.ego.speed import SpeedFilter
+from pedcue.world.parameters import PARAMETERS
+
+P = PARAMETERS.odometry
+
+_YAW_RATE_DRIFT = math.radians(P.yaw_rate_drift_dps) ** 2
+_REPORTED_YAW_RATE_VARIANCE = math.radians(P.yaw_rate_reported_sd_dps) ** 2
+_STEERING_LIMIT_RADPS2 = math.radians(P.steering_limit_dps2)
+
+
+class VisualMotion(NamedTuple):
+    """The vehicle's motion over `span_s`, as a camera saw it."""
+
+    span_s: float
+    speed_mps: float
+    speed_sd_mps: float
+    scale_sd_share: float
+    """What the uncertainty of the camera's pitch adds to that of the speed."""
+    yaw_rate_radps: float
+    yaw_rate_sd_radps: float
+
+
+@dataclass(slots=True)
+class Travel:
+    """Since the last detection cycle."""
+
+    dt_s: float = 0.0
+    distance_m: float = 0.0
+    turn_rad: float = 0.0
+
+
+class Odometry:
+    def __init__(self, settings: Settings) -> None:
+        self._camera, self._standstill_mps = settings.camera, settings.cues.standstill_mps
+        self.lever_m = max(settings.vehicle.bumper_to_rear_axle_m - self._camera.to_bumper_m, 0.0)
+        """From the rear axle, about which the vehicle turns, to the camera."""
+        self.travel = Travel()
+        self.bend_radps = 0.0
+        """The yaw rate that the path is expected to follow."""
+        self.disputed = False
+        """The reported speed and the visual one disagree."""
+        self._report = VehicleMotion()
+        self._reported, self._visual = SpeedFilter(), SpeedFilter()
+        self._visual_scale_sd_share = P.visual_first_scale_sd_share
+        self._dispute = 0.0
+        self._yaw_rate_radps, self._yaw_rate_variance = 0.0, P.yaw_rate_first_sd_radps**2
+        self._smoothed_radps = self._steering_radps2 = 0.0
+
+    @property
+    def has_reported_speed(self) -> bool:
+        """There is one, and it is believed."""
+        return self._report.speed_mps is not None and not self.disputed
+
+    @property
+    def has_visual_speed(self) -> bool:
+        return self._visual.known
+
+    @property
+    def speed_mps(self) -> float:
+        if self._report.speed_mps is not None and not self.disputed:
+            return self._report.speed_mps
+        # Noise must not add up to a drive while the vehicle waits.
+        moves = abs(self._visual.mps) > self._standstill_mps * P.visual_creep_share
+        return self._visual.mps if moves else 0.0
+
+    @property
+    def speed_sd_mps(self) -> float:
+        if self.has_reported_speed:
+            return P.reported_sd_mps / P.reported_averaging_factor
+        return self._visual.sd_mps
+
+    @property
+    def scale_sd_share(self) -> float:
+        """By how much the speed may be out, in the metres that people are placed in."""
+        if self.has_reported_speed:
+            unknown_lens = self._camera.hfov_deg is None
+            return P.unknown_scale_sd_share if unknown_lens else P.reported_scale_sd_share
+        unknown_height = self._camera.height_m is None
+        return math.hypot(self._visual_scale_sd_share, P.unknown_scale_sd_share * unknown_height)
+
+    @property
+    def disputed_excess_mps(self) -> float:
+        """By how much a disputed report is the faster. Risk allows for that speed too."""
+        return max((self._report.speed_mps or 0.0) - self.speed_mps, 0.0)
+
+    @property
+    def braking_mps2(self) -> float:
+        return (self._reported if self.has_reported_speed else self._visual).braking_mps2
+
+    @property
+    def yaw_rate_sd_radps(self) -> float:
+        moving_mps = abs(self.speed_mps) + P.parallax_floor_mps
+        parallax_radps = math.radians(P.parallax_deg_per_m) * moving_mps
+        sd_radps = math.hypot(math.sqrt(self._yaw_rate_variance), parallax_radps)
+        return min(sd_radps, math.radians(P.yaw_rate_worst_sd_dps))
+
+    @property
+    def reversing(self) -> bool:
+        return self._report.reversing and not (self.disputed and self.speed_mps > 0)
+
+    @property
+    def sideslip_rad(self) -> float | None:
+        """How far left of straight ahead the camera travels. None if too slow, or in a bend."""
+        speed_mps, rate_radps = self._visual.mps, self._yaw_rate_radps
+        if speed_mps > max(P.straight_least_mps, abs(rate_radps) * P.straight_least_radius_m):
+            return rate_radps * self.lever_m / speed_mps
+        return None
+
+    def message(self) -> Motion:
+        visual, reported, report = self.has_visual_speed, self.has_reported_speed, self._report
+        rate_dps = math.degrees(self._smoothed_radps) if visual else None
+        rate_dps = rate_dps if report.yaw_rate_dps is None else report.yaw_rate_dps
+        return Motion(
+            round(self.speed_mps, 2) if visual or reported else None,
+            None if rate_dps is None else round(rate_dps, 2) + 0.0,
+            "camera" if visual and not reported else report.source,
+        )
+
+    def advance(self, dt_s: float, report: VehicleMotion) -> None:
+        """For each frame or fault."""
+        speed_mps = _within(report.speed_mps, MAX_SPEED_MPS)
+        rate_dps = _within(report.yaw_rate_dps, MAX_YAW_RATE_DPS)
+        self._report = VehicleMotion(speed_mps, rate_dps, report.source, report.reversing)
+        self._reported.predict(dt_s)
+        self._visual.predict(dt_s)
+        if speed_mps is None or not self.has_visual_speed:
+            self._dispute, self.disputed = 0.0, False
+        if speed_mps is not None:
+            self._reported.update(speed_mps, P.reported_sd_mps)
+
+        self._yaw_rate_variance += _YAW_RATE_DRIFT * dt_s
+        if rate_dps is not None:
+            self._yaw_rate_radps = math.radians(rate_dps)
+            self._yaw_rate_variance = _REPORTED_YAW_RATE_VARIANCE
+        elif self.has_reported_speed and abs(self.speed_mps) < self._standstill_mps:
+            # A standing vehicle cannot turn, so what slides through the picture is traffic.
+            self._yaw_rate_radps, self._yaw_rate_variance = 0.0, 1e-12
+        elif not self.has_visual_speed:
+            self._yaw_rate_radps *= math.exp(-dt_s / P.yaw_rate_memory_s)
+        self.travel.dt_s += dt_s
+        self.travel.distance_m += dt_s * self.speed_mps
+        self.travel.turn_rad += dt_s * self._yaw_rate_radps
+
+    def end_cycle(self, seen: VisualMotion | None) -> Travel:
+        """Gives the travel since the last detection cycle, corrected by what this one saw."""
+        travel, self.travel = self.travel, Travel()
+        if seen:
+            before_mps, before_radps = self.speed_mps, self._yaw_rate_radps
+            self._update_speed(seen)
+            self._update_yaw_rate(seen)
+            span_s = min(seen.span_s, travel.dt_s)
+            travel.distance_m += span_s * (self.speed_mps - before_mps)
+            travel.turn_rad += span_s * (self._yaw_rate_radps - before_radps)
+        self._follow_steering(travel.dt_s)
+        return travel
+
+    def _update_speed(self, seen: VisualMotion) -> None:
+        if abs(seen.speed_mps) > MAX_SPEED_MPS:
+            return
+        visual = self._visual
+        share = min(seen.speed_sd_mps / max(abs(seen.speed_mps), 1e-3), P.visual_worst_sd_share)
+        blend = -math.expm1(-seen.span_s / P.visual_scale_memory_s) if visual.known else 1.0
+        scale_sd_share = math.hypot(P.visual_bias_share * share, seen.scale_sd_share)
+        self._visual_scale_sd_share += blend * (scale_sd_share - self._visual_scale_sd_share)
+        # Errors grow with the reading, so low readings would otherwise be given more weight.
+        sd_mps = max(seen.speed_sd_mps, share * (abs(visual.mps) if visual.known else 0.0))
+        visual.update(seen.speed_mps, math.hypot(sd_mps, P.visual_floor_sd_mps))
+        self._check_reported_speed(seen.span_s)
+
+    def _check_reported_speed(self, span_s: float) -> None:
+        if (reported_mps := self._report.speed_mps) is None:
+            return
+        unknowns = (self._camera.hfov_deg, self._camera.height_m).count(None)
+        scale_sd_share = math.hypot(
+            self._visual_scale_sd_share,
+            P.unknown_scale_sd_share * unknowns**0.5,
+            P.dispute_scale_sd_share,
+        )
+        ratio = math.exp(P.dispute_sds * scale_sd_share)
+        slack_mps = P.dispute_slack_mps + self._visual.sd_mps
+        low, high = self._visual.mps - slack_mps, self._visual.mps + slack_mps
+        if not min(low / ratio, low * ratio) <= reported_mps <= max(high * ratio, high / ratio):
+            self._dispute = min(self._dispute + span_s / P.dispute_after_s, P.dispute_most_factor)
+        else:
+            # A signal that is stuck at 0 also agrees at a standstill, so that counts for little.
+            lasts_s = P.dispute_after_s if abs(reported_mps) > slack_mps else P.dispute_fades_s
+            self._dispute = max(self._dispute - span_s / lasts_s, 0.0)
+        self.disputed = self._dispute > (0.0 if self.disputed else 1.0)
+
+    def _update_yaw_rate(self, seen: VisualMotion) -> None:
+        if abs(seen.yaw_rate_radps) <= math.radians(MAX_YAW_RATE_DPS):
+            error = seen.yaw_rate_radps - self._yaw_rate_radps
+            variance = self._yaw_rate_variance + seen.yaw_rate_sd_radps**2
+            gain = self._yaw_rate_variance / max(variance, error**2 / P.yaw_rate_outlier_sds**2)
+            self._yaw_rate_radps += gain * error
+            self._yaw_rate_variance *= 1 - gain
+
+    def _follow_steering(self, dt_s: float) -> None:
+        """Weaving is smoothed away, but steering into a bend is followed at once.
+
+        It is also expected to go on for a moment, or the path would sweep the pavement.
+        """
+        change = self._yaw_rate_radps - self._smoothed_radps
+        haste = 1 + (change / math.radians(P.weave_dps)) ** 2
+        change *= -math.expm1(-dt_s * haste / P.bend_memory_s)
+        self._smoothed_radps += change
+        steering = change / max(dt_s, 1e-3)
+        steering = min(max(steering, -_STEERING_LIMIT_RADPS2), _STEERING_LIMIT_RADPS2)
+        blend = -math.expm1(-dt_s / P.steering_memory_s)
+        self._steering_radps2 += (steering - self._steering_radps2) * blend
+        self.bend_radps = self._smoothed_radps + P.steering_lasts_s * self._steering_radps2
+
+
+def _within(value: float | None, limit: float) -> float | None:
+    return float(value) if value is not None and abs(value) <= limit else None

@@ -1,0 +1,380 @@
+"""Where someone is and how they move: an interacting multiple model (IMM) filter.
+
+docs/filter.md has the equations. Lengths are as if the person were an adult, so that a new
+estimate of their stature never looks like movement.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, NAN, atan2, cos, exp, expm1, log, sin, sqrt
+
+from pedcue.world.numerics cimport normalise, square
+
+from msgspec.structs import asdict
+
+from pedcue.world.parameters import PARAMETERS
+
+MODES_LEFTWARD = (0, 0, 1, -1, 0, 1, -1)
+
+
+cdef struct Constants:
+    double facing_astray_share, stature_sd_share, velocity_memory_s
+    double speed_bias_memory_s, speed_drift_m2ps3, heading_bias_memory_s, turn_bias_memory_s
+    double outlier_chi2, likelihood_floor_share, least_gain_learned_share
+    double nearest_m, known_velocity_sd_mps
+
+cdef Constants P = asdict(PARAMETERS.imm)
+
+
+@cython.final
+cdef class PositionFix:
+    """A sensor's measurement: how far forward someone is, on a line of sight that slopes left.
+
+    Of the variance of each error, `bias_share` is a bias that carries over to the next fix.
+    """
+
+    def __init__(
+        self, double x_m, double slope, double x_sd_m, double across_sd_m, double bias_share
+    ):
+        self.x_m, self.slope, self.x_sd_m, self.across_sd_m = x_m, slope, x_sd_m, across_sd_m
+        self.bias_share = bias_share
+
+
+@cython.final
+cdef class Dynamics:
+    """Each mode's usual state, and how common the mode is."""
+
+    def __init__(self, habits, double sensor_bias_s):
+        p, pace_mps = PARAMETERS.imm, habits.pace_mps
+        stands = p.standing_along_sd_mps, p.standing_across_sd_mps
+        along = pace_mps, p.walking_sway_sd_mps
+        across = pace_mps / p.crossing_straightness_factor, habits.pace_sd_mps
+        fast_along = p.riding_along_sd_factor * p.riding_mps, p.riding_sway_sd_mps
+        fast_across = p.riding_sd_mps, p.riding_sd_mps
+        sds_mps = [stands, along, across, across, fast_along, fast_across, fast_across]
+        paces_mps = [0, pace_mps, pace_mps, pace_mps, p.riding_mps, p.riding_mps, p.riding_mps]
+        for m in range(MODES):
+            vx_sd_mps, vy_sd_mps = sds_mps[m]
+            self.means[m][VY] = MODES_LEFTWARD[m] * paces_mps[m]
+            self.variances[m][VX], self.variances[m][VY] = square(vx_sd_mps), square(vy_sd_mps)
+
+        moving = [habits.walks_along, habits.crosses / 2, habits.crosses / 2]
+        walking = [share * (1 - p.running_share) for share in moving]
+        running = [share * p.running_share for share in moving]
+        slow = [p.riders_slow_along_share] + [p.riders_slow_across_share] * 2
+        fast = [p.riders_fast_along_share] + [p.riders_fast_across_share] * 2
+        walkers = [habits.stands] + walking + running
+        riders = [p.riders_standing_share] + slow + fast
+        self.walkers_shares, self.riders_shares = walkers, riders
+        self.keeps_on_s, self.sensor_bias_s = habits.keeps_on_s, sensor_bias_s
+
+
+@cython.final
+cdef class Transition:
+    """From one detection cycle to the next. It is the same for every track.
+
+    The vehicle drives `distance_m` and turns left by `turn_rad`, about an axle that is `lever_m`
+    behind the camera. `realigned_rad` is by how much the estimate of the camera's yaw has grown.
+    """
+
+    def __init__(
+        self, Dynamics dynamics, *, double dt_s, double distance_m, double turn_rad,
+        double realigned_rad, double lever_m,
+        double speed_sd_mps, double heading_sd_rad, double yaw_rate_sd_radps,
+    ):
+        self.dynamics, self.dt_s, self.distance_m = dynamics, dt_s, distance_m
+        self.turn_rad, self.lever_m = turn_rad, lever_m
+        self.cos, self.sin = cos(turn_rad - realigned_rad), sin(turn_rad - realigned_rad)
+        self.speed_sd_mps, self.heading_sd_rad = speed_sd_mps, heading_sd_rad
+        self.yaw_rate_sd_radps = yaw_rate_sd_radps
+
+        self.switching = -expm1(-dt_s / dynamics.keeps_on_s)
+        # A vehicle's speed changes only so fast, so a large error in it must be a slow one.
+        speed_bias_s = max(P.speed_bias_memory_s, 2 * square(speed_sd_mps) / P.speed_drift_m2ps3)
+        self.kept[X] = self.kept[Y] = self.kept[GAIN] = 1
+        self.kept[VX] = self.kept[VY] = exp(-dt_s / P.velocity_memory_s)
+        self.kept[SPEED_BIAS] = exp(-dt_s / speed_bias_s)
+        self.kept[HEADING_BIAS] = exp(-dt_s / P.heading_bias_memory_s)
+        self.kept[TURN_BIAS] = exp(-dt_s / P.turn_bias_memory_s)
+        self.kept[RANGE_BIAS] = self.kept[ACROSS_BIAS] = exp(-dt_s / dynamics.sensor_bias_s)
+
+
+cdef inline void move(double *state, Transition step, double ahead_m) noexcept:
+    """F x: both move on, and the axes turn with the vehicle."""
+    dt_s, distance_m, vx, vy = step.dt_s, step.distance_m, state[VX], state[VY]
+    x = state[X] + dt_s * (vx - step.speed_sd_mps * state[SPEED_BIAS]) - distance_m * state[GAIN]
+    y = state[Y] + dt_s * vy
+    y += distance_m * (step.heading_sd_rad * state[HEADING_BIAS] - step.turn_rad / 2 * state[GAIN])
+    misturned_m = dt_s * step.yaw_rate_sd_radps * ahead_m * state[TURN_BIAS]
+    state[X] = step.cos * x + step.sin * y
+    state[Y] = step.cos * y - step.sin * x + misturned_m
+    state[VX] = step.cos * vx + step.sin * vy
+    state[VY] = step.cos * vy - step.sin * vx
+
+
+cdef void move_covariance(Gaussian *state, Transition step, double ahead_m) noexcept:
+    """F P F', as F applied to the rows, and then to the rows of the transpose."""
+    for i in range(STATES):
+        move(state.covariance[i], step, ahead_m)
+    for i in range(STATES):
+        for j in range(i):
+            swapped = state.covariance[i][j]
+            state.covariance[i][j] = state.covariance[j][i]
+            state.covariance[j][i] = swapped
+    for i in range(STATES):
+        move(state.covariance[i], step, ahead_m)
+
+
+cdef struct Innovation:  # of the distance forward, and of the offset from the line of sight
+    double error[2]
+    double inverse[2][2]  # of its covariance S
+    double cross[2][STATES]  # H P
+    double mahalanobis_squared, determinant
+
+
+cdef inline void observe(const double *state, PositionFix fix, double *out) noexcept:
+    """H x."""
+    bias = sqrt(fix.bias_share)
+    out[0] = state[X] + bias * fix.x_sd_m * state[RANGE_BIAS]
+    out[1] = state[Y] - fix.slope * state[X] + bias * fix.across_sd_m * state[ACROSS_BIAS]
+
+
+cdef void innovate(const Gaussian *state, PositionFix fix, Innovation *out) noexcept:
+    cdef double[2] column, expected, of_x, of_across
+    for i in range(STATES):
+        observe(state.covariance[i], fix, column)
+        out.cross[0][i], out.cross[1][i] = column[0], column[1]
+    observe(state.mean, fix, expected)
+    observe(out.cross[0], fix, of_x)
+    observe(out.cross[1], fix, of_across)
+    xx = of_x[0] + (1 - fix.bias_share) * square(fix.x_sd_m)
+    yy = of_across[1] + (1 - fix.bias_share) * square(fix.across_sd_m)
+    xy = of_across[0]
+    out.determinant = xx * yy - xy * xy
+    out.inverse[0][0], out.inverse[1][1] = yy / out.determinant, xx / out.determinant
+    out.inverse[0][1] = out.inverse[1][0] = -xy / out.determinant
+    out.error[0], out.error[1] = fix.x_m - expected[0], -expected[1]
+    out.mahalanobis_squared = 0
+    for a in range(2):
+        for b in range(2):
+            out.mahalanobis_squared += out.error[a] * out.inverse[a][b] * out.error[b]
+
+
+cdef void correct(Gaussian *state, const Innovation *new, double trust) noexcept:
+    """The Kalman update, with its gain scaled by `trust`."""
+    for i in range(STATES):
+        by_x = trust * (new.cross[0][i] * new.inverse[0][0] + new.cross[1][i] * new.inverse[1][0])
+        by_y = trust * (new.cross[0][i] * new.inverse[0][1] + new.cross[1][i] * new.inverse[1][1])
+        state.mean[i] += by_x * new.error[0] + by_y * new.error[1]
+        # One triangle is mirrored, so that rounding cannot break the symmetry.
+        for j in range(i + 1):
+            state.covariance[i][j] -= by_x * new.cross[0][j] + by_y * new.cross[1][j]
+            state.covariance[j][i] = state.covariance[i][j]
+
+
+@cython.final
+cdef class Imm:
+    """It starts with a vague position around `first`, which `update` must then be given.
+
+    `scale_sd_share` is by how much the vehicle's speed may be out of scale.
+    """
+
+    def __init__(self, Dynamics dynamics, PositionFix first, double scale_sd_share):
+        x, y = first.x_m, first.x_m * first.slope
+        self.gain_prior = 1
+        self.gain_prior_variance = square(P.stature_sd_share) + square(scale_sd_share)
+        for m in range(MODES):
+            mode = &self.modes[m]
+            for i in range(STATES):
+                mode.mean[i] = dynamics.means[m][i]
+                mode.covariance[i][i] = 1 if i >= SPEED_BIAS else dynamics.variances[m][i]
+            mode.mean[X], mode.mean[Y], mode.mean[GAIN] = x, y, self.gain_prior
+            mode.covariance[X][X] = mode.covariance[Y][Y] = x * x + y * y
+            mode.covariance[GAIN][GAIN] = self.gain_prior_variance
+            self.mode_probabilities[m] = self.mode_prior[m] = 1.0 / MODES
+        self.combined = self.modes[0]
+
+    def predict(self, Transition step, bint held=False):
+        """Someone who is `held` is taken to stay where they are on the ground."""
+        ahead_m = self.combined.mean[X]
+        for m in range(MODES):
+            mode = &self.modes[m]
+            self.mix(m, step)
+            if held:
+                self.hold(m)
+            else:
+                self.decay(m, step)
+                move_covariance(mode, step, ahead_m)
+            move(mode.mean, step, ahead_m)
+            mode.mean[Y] -= step.turn_rad * step.lever_m
+        self.combine()
+
+    def revise_mode_prior(
+        self, Dynamics dynamics, double riding, double along, double left, double right
+    ):
+        """From the probability that they ride, and the likelihood of each way of moving.
+
+        It replaces the last prior, since pictures of one person are one piece of evidence.
+        """
+        cdef double prior[MODES]
+        cdef double[MODES] fits = [1, along, left, right, along, left, right]
+        for m in range(MODES):
+            prior[m] = (1 - riding) * dynamics.walkers_shares[m]
+            prior[m] += riding * dynamics.riders_shares[m]
+            prior[m] *= P.facing_astray_share + (1 - P.facing_astray_share) * fits[m]
+        normalise(prior, MODES)
+        for m in range(MODES):
+            self.mode_probabilities[m] *= prior[m] / self.mode_prior[m]
+            self.mode_prior[m] = prior[m]
+        normalise(self.mode_probabilities, MODES)
+
+    def update(self, PositionFix fix):
+        cdef Innovation innovations[MODES]
+        cdef double costs[MODES]  # negative log likelihoods
+        nearest = least = INFINITY
+        for m in range(MODES):
+            innovate(&self.modes[m], fix, &innovations[m])
+            nearest = min(nearest, innovations[m].mahalanobis_squared)
+        # A fix that no mode explains is probably an outlier.
+        trust = 1 / max(nearest / P.outlier_chi2, 1)
+        for m in range(MODES):
+            new = &innovations[m]
+            correct(&self.modes[m], new, trust)
+            costs[m] = trust * (new.mahalanobis_squared + log(new.determinant)) / 2
+            least = min(least, costs[m])
+        for m in range(MODES):
+            self.mode_probabilities[m] *= exp(least - costs[m]) + P.likelihood_floor_share
+        normalise(self.mode_probabilities, MODES)
+        self.combine()
+
+    def gain_likelihood(self):
+        """What the fixes alone say of GAIN, with its prior divided out: a mean and a deviation."""
+        variance = self.combined.covariance[GAIN][GAIN]
+        shift = self.combined.mean[GAIN] - self.gain_prior
+        learned = max(1 - variance / self.gain_prior_variance, P.least_gain_learned_share)
+        return self.gain_prior + shift / learned, sqrt(variance / learned)
+
+    def assume_gain(self, double gain):
+        """Moves each mode to where it would be, had GAIN started from this value."""
+        shift = (gain - self.gain_prior) / self.gain_prior_variance
+        for m in range(MODES):
+            for i in range(STATES):
+                self.modes[m].mean[i] += self.modes[m].covariance[i][GAIN] * shift
+        self.gain_prior = gain
+        self.combine()
+
+    def rescale_range(self, double factor):
+        """Slides each mode along the line of sight. An `update` must follow."""
+        for m in range(MODES):
+            mode = &self.modes[m]
+            for i in range(X, Y + 1):
+                mode.mean[i] *= factor
+                for j in range(STATES):
+                    mode.covariance[i][j] *= factor
+                    mode.covariance[j][i] *= factor
+
+    cdef void mix(self, int m, Transition step) noexcept:
+        """Takes in those who switch to this mode. They keep all their state but the velocity."""
+        cdef double[STATES] gap, carried
+        mode, arriving = &self.modes[m], step.switching * self.mode_prior[m]
+        staying = (1 - step.switching) * self.mode_probabilities[m]
+        self.mode_probabilities[m] = staying + arriving + 1e-12
+        weight = arriving / self.mode_probabilities[m]
+        for i in range(STATES):
+            carried[i] = 0 if i == VX or i == VY else 1
+            gap[i] = carried[i] * self.combined.mean[i] + step.dynamics.means[m][i] - mode.mean[i]
+            mode.mean[i] += weight * gap[i]
+        for i in range(STATES):
+            for j in range(STATES):
+                stays = mode.covariance[i][j] + weight * gap[i] * gap[j]
+                arrives = carried[i] * carried[j] * self.combined.covariance[i][j]
+                mode.covariance[i][j] = (1 - weight) * stays + weight * arrives
+            mode.covariance[i][i] += weight * step.dynamics.variances[m][i]
+
+    cdef void decay(self, int m, Transition step) noexcept:
+        """Velocities and biases drift back to what is usual. This is all the process noise."""
+        mode, usual = &self.modes[m], &step.dynamics.means[m][0]
+        for i in range(STATES):
+            mode.mean[i] = usual[i] + step.kept[i] * (mode.mean[i] - usual[i])
+            for j in range(STATES):
+                mode.covariance[i][j] *= step.kept[i] * step.kept[j]
+            variance = 1.0 if i >= SPEED_BIAS else step.dynamics.variances[m][i]
+            mode.covariance[i][i] += variance * (1 - square(step.kept[i]))
+
+    cdef void hold(self, int m) noexcept:
+        self.modes[m] = self.combined
+        for i in range(STATES):
+            if i != X and i != Y and i != GAIN:
+                self.modes[m].mean[i] = 0
+
+    cdef void combine(self) noexcept:
+        """The mixture's mean and covariance, with the spread of the modes' means."""
+        cdef Gaussian whole
+        cdef double gap[STATES]
+        for i in range(STATES):
+            whole.mean[i] = 0
+            for m in range(MODES):
+                whole.mean[i] += self.mode_probabilities[m] * self.modes[m].mean[i]
+            for j in range(STATES):
+                whole.covariance[i][j] = 0
+        for m in range(MODES):
+            mode, weight = &self.modes[m], self.mode_probabilities[m]
+            for i in range(STATES):
+                gap[i] = mode.mean[i] - whole.mean[i]
+            for i in range(STATES):
+                for j in range(STATES):
+                    whole.covariance[i][j] += weight * (mode.covariance[i][j] + gap[i] * gap[j])
+        self.combined = whole
+
+    def closing_mps(self, double speed_mps, double speed_sd_mps):
+        """How fast the gap closes, at this speed of the vehicle."""
+        row = closing_row(speed_mps, speed_sd_mps)
+        return mean_along(&row, &self.combined)
+
+    def velocity_in_view_mps(self):
+        """To the right of the line of sight, and toward the camera. NaN is not known."""
+        state, bearing = &self.combined, atan2(self.combined.mean[Y], self.combined.mean[X])
+        unsure_x = state.covariance[VX][VX] > square(P.known_velocity_sd_mps)
+        unsure_y = state.covariance[VY][VY] > square(P.known_velocity_sd_mps)
+        vx, vy = 0.0 if unsure_x else state.mean[VX], NAN if unsure_y else state.mean[VY]
+        toward_mps = NAN if unsure_x else -vx * cos(bearing) - vy * sin(bearing)
+        return vx * sin(bearing) - vy * cos(bearing), toward_mps
+
+    @property
+    def x_m(self):
+        return self.combined.mean[X]
+
+    @property
+    def y_m(self):
+        return self.combined.mean[Y]
+
+    @property
+    def vy_mps(self):
+        return self.combined.mean[VY]
+
+    @property
+    def x_sd_m(self):
+        return sqrt(self.combined.covariance[X][X])
+
+    @property
+    def ahead_m(self):
+        """As `x_m`, but safe to divide by."""
+        return max(self.combined.mean[X], P.nearest_m)
+
+    @property
+    def bearing_rad(self):
+        """To the left."""
+        return atan2(self.combined.mean[Y], self.combined.mean[X])
+
+    @property
+    def mode_vy(self):
+        """Each mode's mean and variance of VY."""
+        return [(self.modes[m].mean[VY], self.modes[m].covariance[VY][VY]) for m in range(MODES)]
+
+    @property
+    def mean(self):
+        """Over all modes, as is the covariance."""
+        return self.combined.mean
+
+    @property
+    def covariance(self):
+        return self.combined.covariance

@@ -1,0 +1,72 @@
+"""Tracks as the people of a message, rounded as they are published."""
+
+from libc.math cimport M_PI, NAN, floor, isnan, rint
+
+from pedcue.world.filters.orientation cimport OrientationFilter, Yaw, view_of
+from pedcue.world.risk.path cimport Encounter
+
+from msgspec.structs import replace
+
+from pedcue import angles, messages
+from pedcue.world.parameters import PARAMETERS
+
+cdef double CYCLIST_PROBABILITY = PARAMETERS.track.cyclist_probability
+
+
+def describe(assessment, box, bint lens_known, bint road_known):
+    cdef Encounter encounter
+    track, encounter, crossing = assessment
+    cdef OrientationFilter orientation = track.orientation
+    cdef double bearing_deg = track.motion.bearing_rad / (M_PI / 180) if lens_known else NAN
+    return messages.Pedestrian(
+        id=track.id,
+        box=box,
+        score=rounded(track.score.value * track.existence, 1000),
+        body=describe_yaw(orientation.body, bearing_deg),
+        head=describe_yaw(orientation.head, bearing_deg),
+        looking=rounded(orientation.looking, 1000),
+        crossing=rounded(crossing, 1000),
+        x_m=rounded(encounter.x_m, 100) if lens_known else None,
+        y_m=rounded(encounter.y_m, 100),
+        vy_mps=rounded(encounter.vy_mps, 100) if track.age_s > 0 else None,
+        ttc_s=rounded(encounter.ttc_s, 100),
+        cue=messages.CUES[track.cue.level],
+        kind="cyclist" if track.riding.value >= CYCLIST_PROBABILITY else "pedestrian",
+        on_road=rounded(track.roadside.on_road, 100) if road_known else None,
+        why=track.cue.why if track.cue.level else None,
+    )
+
+
+def moved_on(person, box, double dt_s, double closing_mps):
+    """Between detection cycles: the same person and cue, a little later."""
+    x_m, y_m, ttc_s = person.x_m, person.y_m, person.ttc_s
+    return replace(
+        person,
+        box=box,
+        x_m=None if x_m is None else round(x_m - closing_mps * dt_s, 2),
+        y_m=None if y_m is None else round(y_m + (person.vy_mps or 0) * dt_s, 2),
+        ttc_s=None if ttc_s is None else round(max(ttc_s - dt_s, 0.0), 2),
+    )
+
+
+cdef describe_yaw(Yaw yaw, double bearing_deg):
+    if isnan(yaw.view_yaw_deg):
+        return None
+    # Rounding down keeps the whole number in the same quadrant as the angle.
+    whole_deg = floor(yaw.view_yaw_deg + 1e-6)
+    return messages.Orientation(
+        angles.VIEWS[view_of(whole_deg)],
+        wrapped(whole_deg),
+        None if isnan(bearing_deg) else wrapped(rint(wrapped(whole_deg) + 180 + bearing_deg)),
+        rounded(yaw.confidence, 100),
+    )
+
+
+cdef int wrapped(double whole_deg) noexcept:
+    """Into (-180, 180], from under 900."""
+    return 180 - (900 - <int>whole_deg) % 360
+
+
+cdef rounded(double value, double steps):
+    """To the nearest of so many steps a unit; None for NaN, and never -0."""
+    return None if isnan(value) else rint(value * steps) / steps + 0.0

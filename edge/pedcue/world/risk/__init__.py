@@ -1,0 +1,1 @@
+"""Tracks against the path of the vehicle, and the cues that follow."""

@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+from typing import final
+
+from numpy.typing import ArrayLike
+from typing_extensions import disjoint_base
+
+from pedcue.records import Floats
+from pedcue.world.risk.crossing import CrossingFile
+from pedcue.world.risk.path import Encounter
+from pedcue.world.tracking.track import Track
+
+FEATURES: tuple[str, ...]
+
+def features(track: Track, encounter: Encounter) -> list[float]: ...
+
+@final
+class HiddenUnit:
+    def __init__(self, weights: Sequence[float], bias: float, output_weight: float) -> None: ...
+
+@disjoint_base
+class CrossingNet:
+    def __init__(self, file: CrossingFile) -> None: ...
+    def probability(self, track: Track, encounter: Encounter) -> float: ...
+    def predict(self, rows: ArrayLike) -> Floats: ...

@@ -1,0 +1,24 @@
+from typing import final
+
+from pedcue.settings import Settings
+from pedcue.world.ego.odometry import Odometry
+from pedcue.world.filters.imm import Imm
+from pedcue.world.filters.orientation import OrientationFilter
+
+@final
+class Encounter:
+    @property
+    def x_m(self) -> float: ...
+    @property
+    def y_m(self) -> float: ...
+    @property
+    def vy_mps(self) -> float: ...
+    @property
+    def closing_mps(self) -> float: ...
+    @property
+    def ttc_s(self) -> float: ...
+
+@final
+class SweptPath:
+    def __init__(self, settings: Settings, odometry: Odometry, heading_sd_rad: float) -> None: ...
+    def encounter(self, motion: Imm, scale: float, orientation: OrientationFilter) -> Encounter: ...

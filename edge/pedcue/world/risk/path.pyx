@@ -1,0 +1,68 @@
+"""The ground that the vehicle is about to sweep, and where someone is in relation to it."""
+
+cimport cython
+from libc.math cimport NAN, sqrt
+
+from pedcue.world.filters.imm cimport VY, X, Y, Imm, closing_row, mean_along, sd_along
+from pedcue.world.filters.orientation cimport OrientationFilter
+from pedcue.world.numerics cimport clip
+
+from msgspec.structs import asdict
+
+from pedcue.world.parameters import PARAMETERS
+
+
+cdef struct Constants:
+    double longest_ttc_s, least_closing_mps, bend_lasts_s, bend_least_mps
+
+cdef Constants P = asdict(PARAMETERS.risk)
+
+
+@cython.final
+cdef class Encounter:
+    """Someone against the path: where they are now, and when the vehicle gets there."""
+
+
+@cython.final
+cdef class SweptPath:
+    """The vehicle's size and motion at one detection cycle."""
+
+    def __init__(self, settings, odometry, double heading_sd_rad):
+        camera, vehicle = settings.camera, settings.vehicle
+        self.speed_mps, self.speed_sd_mps = odometry.speed_mps, odometry.speed_sd_mps
+        self.disputed_excess_mps = odometry.disputed_excess_mps
+        self.braking_mps2 = odometry.braking_mps2
+        self.has_reported_speed = odometry.has_reported_speed
+        self.has_visual_speed = odometry.has_visual_speed
+        self.bend_radps, self.heading_sd_rad = odometry.bend_radps, heading_sd_rad
+        self.width_m, self.keeps_right = vehicle.width_m, vehicle.keeps == "right"
+        self.axle_to_bumper_m = odometry.lever_m + camera.to_bumper_m
+        self.camera_to_bumper_m, self.camera_left_m = camera.to_bumper_m, camera.left_m
+
+    cdef double bend_m(self, double ahead_m) noexcept:
+        """How far left its centre line lies: a parabola whose curvature is yaw rate over speed."""
+        speed_mps = max(self.speed_mps, P.bend_least_mps)
+        ahead_m = clip(ahead_m, 0, P.bend_lasts_s * speed_mps)
+        return self.bend_radps / speed_mps * ahead_m * (ahead_m / 2 + self.axle_to_bumper_m)
+
+    def encounter(self, Imm motion, double scale, OrientationFilter orientation):
+        """`scale` turns the IMM's metres into true ones."""
+        it, state = Encounter(), &motion.combined
+        closing = closing_row(self.speed_mps, self.speed_sd_mps)
+        it.camera_x_m = state.mean[X] * scale
+        it.x_m = it.camera_x_m - self.camera_to_bumper_m
+        it.y_m = state.mean[Y] * scale + self.camera_left_m
+        it.vy_mps, it.vy_sd_mps = state.mean[VY] * scale, sqrt(state.covariance[VY][VY]) * scale
+        it.closing_mps = mean_along(&closing, state) * scale
+        it.closing_sd_mps = sd_along(&closing, state) * scale
+        least_mps = max(it.closing_sd_mps, it.x_m / P.longest_ttc_s, P.least_closing_mps)
+        closes = it.closing_mps > least_mps
+        it.ttc_s = max(it.x_m, 0) / it.closing_mps if closes else NAN
+        it.offset_m = it.y_m - self.bend_m(it.x_m)
+        it.miss_m = it.offset_m + (it.vy_mps * it.ttc_s if closes else 0.0)
+        it.inward = -1 if it.offset_m > 0 else 1
+        it.kerb_side = (it.inward > 0) == self.keeps_right
+        cdef double bearing_rad = motion.bearing_rad
+        it.body = orientation.body.direction(bearing_rad)
+        it.head = orientation.head.direction(bearing_rad)
+        return it

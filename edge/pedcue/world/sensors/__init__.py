@@ -1,0 +1,1 @@
+"""All that knows of pixels, boxes and the edges of a picture."""

@@ -1,0 +1,129 @@
+"""Which boxes may belong to which track and at what cost, and which duplicate another box."""
+
+cimport cython
+from libc.math cimport fabs, log, sqrt
+
+from pedcue.world.filters.association cimport GreedyAssignment
+from pedcue.world.filters.imm cimport X, Y, Imm, sd_along, zero_row
+from pedcue.world.numerics cimport square
+from pedcue.world.sensors.outline cimport Outline, area_of, height_of, intersection, iou, slope_of
+from pedcue.world.sensors.projection cimport Observation
+from pedcue.world.sensors.silhouette cimport Silhouette
+
+from msgspec.structs import asdict
+
+from pedcue.world.parameters import PARAMETERS
+
+
+cdef struct Constants:
+    double start_score, sure_score, gate_chi2, gate_iou, weak_gate_iou, weak_growth_share
+    double longest_jump_heights, across_sd_heights, top_sd_heights, size_sd_share, range_floor_m
+    double worst_cost_chi2, doubt_weight, overlap_weight, duplicate_iou, duplicate_inside_share
+
+cdef Constants P = asdict(PARAMETERS.gating)
+
+
+@cython.final
+cdef class Gate:
+    """Where a track's next box is expected.
+
+    With a `given_id` it admits only boxes of that id. A `held` track needs a box to overlap.
+    """
+
+    cdef Outline expected
+    cdef double across_variance, top_variance, size_variance  # in the box's own heights
+    cdef double base_cost  # more for a vague or doubtful track
+    cdef bint held, id_given
+    cdef long long id
+
+    def __init__(self, Silhouette silhouette, Imm motion, double existence, bint held, given_id):
+        self.expected, self.held = silhouette.expected, held
+        self.id_given, self.id = given_id is not None, given_id or 0
+        state, height = &motion.combined, height_of(self.expected)
+        x = fabs(state.mean[X]) + P.range_floor_m
+        sideways = zero_row()
+        sideways.of[X], sideways.of[Y] = -state.mean[Y] / x, 1
+        across_sd = sd_along(&sideways, state) / x / height
+        size_sd = sqrt(state.covariance[X][X]) / x
+        self.across_variance = square(across_sd) + square(P.across_sd_heights)
+        self.top_variance = square(size_sd * self.expected.top / height) + square(P.top_sd_heights)
+        self.size_variance = square(size_sd) + square(P.size_sd_share)
+        determinant = self.across_variance * self.top_variance * self.size_variance
+        self.base_cost = log(determinant) + P.doubt_weight * (1 - existence)
+
+    cdef double mahalanobis_squared(self, Outline found) noexcept:
+        expected, height = self.expected, height_of(self.expected)
+        return (
+            square((slope_of(found) - slope_of(expected)) / height) / self.across_variance
+            + square((found.top - expected.top) / height) / self.top_variance
+            + square(log(height_of(found) / height)) / self.size_variance
+        )
+
+    cdef bint admits(self, Observation seen) noexcept:
+        if self.id_given or seen.id_given:
+            return self.id_given and seen.id_given and self.id == seen.id
+        expected, found, height = self.expected, seen.outline, height_of(self.expected)
+        if seen.score < P.start_score:
+            # Weak boxes of other sizes would lead a hidden person's track on to a road sign.
+            alike = fabs(log(height_of(found) / height)) <= P.weak_growth_share
+            return alike and iou(expected, found) >= P.weak_gate_iou
+        # Overlap alone loses a narrow person at a low frame rate. The filter alone loses one whose
+        # legs go behind a car. The limit on a jump keeps a vague track from taking a stranger.
+        return iou(expected, found) >= P.gate_iou or (
+            not self.held
+            and fabs(slope_of(found) - slope_of(expected)) < P.longest_jump_heights * height
+            and self.mahalanobis_squared(found) <= P.gate_chi2
+        )
+
+    cdef double cost(self, Observation seen) noexcept:
+        misfit = min(self.mahalanobis_squared(seen.outline), P.worst_cost_chi2)
+        overlap = iou(self.expected, seen.outline)
+        return misfit + self.base_cost - P.overlap_weight * (overlap + seen.score)
+
+
+def associate(list gates, list observations):
+    """Each gate's observation, or None."""
+    cdef Gate gate
+    cdef Observation seen
+    cdef int row, column
+    assignment = GreedyAssignment(len(gates), len(observations))
+    for row, gate in enumerate(gates):
+        for column, seen in enumerate(observations):
+            if gate.admits(seen):
+                assignment.allow(row, column, gate.cost(seen))
+    return [None if each is None else observations[each] for each in assignment.solve()]
+
+
+def may_start_track(Observation spare, list tracked):
+    """Not a weak box, nor a second box on someone tracked, such as one on their torso.
+
+    A sure box has to overlap more to be dismissed, since it may be a companion.
+    """
+    cdef Observation other
+    if spare.id_given:
+        return True
+    if not spare.score >= P.start_score:
+        return False
+    for other in tracked:
+        overlap = iou(spare.outline, other.outline)
+        shared = intersection(spare.outline, other.outline)
+        inside = shared > P.duplicate_inside_share * area_of(spare.outline)
+        weak = spare.score < min(other.score, P.sure_score)
+        if overlap > P.duplicate_iou or (weak and (overlap > P.gate_iou or inside)):
+            return False
+    return True
+
+
+def duplication(Observation seen, list tracked):
+    """From 0 to 1: how well a stronger box explains this one.
+
+    Their heights must be alike too, so that a child in front of an adult is no duplicate.
+    """
+    cdef Observation other
+    best = 0.0
+    for other in tracked:
+        if other.score > seen.score:
+            inside = intersection(seen.outline, other.outline) / area_of(seen.outline)
+            ratio = height_of(seen.outline) / height_of(other.outline)
+            best = max(best, inside * min(ratio, 1 / ratio))
+    return square(best)

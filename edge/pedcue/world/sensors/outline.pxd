@@ -1,0 +1,37 @@
+# Geometry of outlines: boxes in slopes, to the right and down for each metre forward. Slopes
+# outlast a change of the frame's size. All functions are inline, so there is no .pyx.
+
+cdef struct Outline:
+    double left, top, right, bottom
+
+
+cdef struct Sides:
+    bint left, top, right, bottom
+
+
+cdef inline double width_of(Outline outline) noexcept:
+    return outline.right - outline.left
+
+
+cdef inline double height_of(Outline outline) noexcept:
+    return outline.bottom - outline.top
+
+
+cdef inline double area_of(Outline outline) noexcept:
+    return width_of(outline) * height_of(outline)
+
+
+cdef inline double slope_of(Outline outline) noexcept:
+    """Of its middle, to the left."""
+    return (outline.left + outline.right) / -2
+
+
+cdef inline double intersection(Outline a, Outline b) noexcept:
+    cdef double width = min(a.right, b.right) - max(a.left, b.left)
+    cdef double height = min(a.bottom, b.bottom) - max(a.top, b.top)
+    return max(width, 0) * max(height, 0)
+
+
+cdef inline double iou(Outline a, Outline b) noexcept:
+    cdef double shared = intersection(a, b)
+    return shared / max(area_of(a) + area_of(b) - shared, 1e-12)

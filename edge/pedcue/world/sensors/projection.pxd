@@ -1,0 +1,20 @@
+cimport cython
+
+from pedcue.world.sensors.outline cimport Outline, Sides
+
+
+# As `priors.BoxErrors`, but with the grains as slopes.
+cdef struct BoxNoise:
+    double height_sd, height_grain, centre_sd, centre_grain, lasting_share
+
+
+@cython.final
+cdef class Observation:
+    cdef readonly object detection
+    cdef readonly double score
+    cdef readonly double off_the_ground  # from 0 to 1
+    cdef Outline outline
+    cdef Sides cut  # by the frame's edge or the bonnet
+    cdef BoxNoise noise
+    cdef bint id_given
+    cdef long long id

@@ -1,0 +1,48 @@
+"""Whether the part of the picture that holds the path can be read, and if not, why."""
+
+import math
+from itertools import pairwise
+
+from pedcue.measurements import Visibility
+from pedcue.messages import PathUnreadable
+from pedcue.world.parameters import PARAMETERS
+
+P = PARAMETERS.visibility
+
+
+class VisibilityMonitor:
+    """Steadies the verdicts of single cycles, so that neither trouble nor its cause flickers."""
+
+    def __init__(self) -> None:
+        self.trouble: PathUnreadable | None = None
+        self._t_s = self._blind_s = -math.inf
+        self._found = 1.0
+        self._blame: dict[PathUnreadable, float] = {}
+
+    def update(self, t_s: float, visibility: Visibility, ahead_share: float) -> None:
+        """`ahead_share` is where in the frame's width the vehicle is heading."""
+        columns, count = visibility.found, len(visibility.found)
+        middle = min(max(ahead_share, 0), 1) * count
+        reach = max(P.path_half_width_share * count, 0.5)
+        path = [each for each in range(count) if abs(each + 0.5 - middle) <= reach]
+        # The path is as readable as its worst two columns together, the width of someone near.
+        stretches = pairwise(path * 2 if len(path) == 1 else path)
+        found = min(columns[one] + columns[other] for one, other in stretches) / 2
+
+        gap_s, self._t_s = abs(t_s - self._t_s), t_s
+        self._found = found + (self._found - found) * math.exp(-gap_s / P.memory_s)
+        fading = math.exp(-gap_s / P.cause_memory_s)
+        blame = self._blame = {cause: fading * each for cause, each in self._blame.items()}
+        for column in path:
+            cause = visibility.cause[column]
+            blame[cause] = blame.get(cause, 0) + 1 - columns[column]
+
+        cause = max(
+            blame, key=lambda each: blame[each] * P.cause_ousted_factor ** (each == self.trouble)
+        )
+        dark = cause == "dark"
+        limit = P.blind_in_the_dark_below_probability if dark else P.blind_below_probability
+        if self._found < limit + (P.hysteresis_probability if self.trouble else 0):
+            self.trouble, self._blind_s = cause, t_s
+        elif not 0 <= t_s - self._blind_s < P.hold_s:
+            self.trouble = None
