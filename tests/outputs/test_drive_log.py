@@ -20,9 +20,10 @@ from pedcue import Bundle, Frame, PedcueError, Pipeline, default_bundle
 from pedcue.outputs.drive_log import DriveLog
 from pedcue.outputs.report import Report
 from pedcue.records import Tracks, VehicleMotion
-from pedcue.scene.crossing import CrossingModel
 from pedcue.service.replay import LoggedDrive
 from pedcue.settings.layers import Layers
+from pedcue.world.parameters import PARAMETERS
+from pedcue.world.risk.crossing import CrossingModel
 from support import rig
 
 DEMO = default_bundle().parent / "demo.mp4"
@@ -200,6 +201,28 @@ FRAME = b'{"frame":0,"t_s":0,"size_px":[64,64],"look":{"people":%s}}'
 def test_another_file_is_refused_as_what_it_is(tmp_path, messages, cause):
     with pytest.raises(PedcueError, match=f"other.mcap: .*{cause}"):
         list(LoggedDrive(write_topics(tmp_path / "other.mcap", *messages)).reports(Layers()))
+
+
+def test_a_log_holds_every_constant_of_the_world(driven):
+    with driven[0].open("rb") as file:
+        _, _, heading = next(make_reader(file).iter_messages("/drive"))
+    assert json.loads(heading.data)["parameters"] == msgspec.to_builtins(PARAMETERS)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "named"),
+    [
+        (None, []),
+        ("junk", []),
+        (msgspec.to_builtins(PARAMETERS), []),
+        ({"imm": {"outlier_chi2": -1, "retired_s": 2}, "risk": []}, ["imm.outlier_chi2"]),
+    ],
+)
+def test_replay_names_the_constants_that_have_changed(tmp_path, caplog, parameters, named):
+    heading = json.dumps(json.loads(START[1]) | {"parameters": parameters}).encode()
+    path = write_topics(tmp_path / "older.mcap", ("/drive", heading))
+    assert list(LoggedDrive(path).reports(Layers())) == []
+    assert [message.rpartition(": ")[2] for message in caplog.messages] == named
 
 
 def test_a_chunk_that_would_unpack_past_the_limit_is_not_unpacked(tmp_path):

@@ -21,6 +21,7 @@ from pedcue.outputs.report import Report
 from pedcue.records import Stamp
 from pedcue.settings import Camera, Cues, Settings, Vehicle
 from pedcue.world import Models
+from pedcue.world.parameters import PARAMETERS, Parameters
 
 FORMAT = 1
 # Each flush ends a chunk that can be read without the rest, so a power cut costs this much.
@@ -36,6 +37,7 @@ class Drive(Struct, frozen=True):
     camera: Camera
     vehicle: Vehicle
     cues: Cues
+    parameters: Parameters
 
 
 TOPICS: dict[type, str] = {
@@ -76,7 +78,7 @@ class DriveLog:
         if (settings := report.settings) and settings is not self._settings:
             self._settings = settings
             sections = settings.camera, settings.vehicle, settings.cues
-            records.append(Drive(FORMAT, __version__, message.boot, *sections))
+            records.append(Drive(FORMAT, __version__, message.boot, *sections, PARAMETERS))
         if report.models is not self._models:
             self._models = report.models
             records.append(report.models)

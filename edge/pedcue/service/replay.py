@@ -27,6 +27,7 @@ from pedcue.outputs.report import Output, Report
 from pedcue.records import Stamp
 from pedcue.settings.layers import Layer, Layers
 from pedcue.world import Models, World
+from pedcue.world.parameters import changed_since
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ class LoggedDrive:
         self.boot, self.settings = self._heading(first)
         """As the drive began, for others to be laid over."""
         self.start_ns = first.log_time
+        self._parameters = self._decode(_DECODERS[Drive], first).get("parameters")
 
     def measurements(self) -> Iterator[Measurements]:
         """A log that is not whole ends in an error."""
@@ -102,7 +104,10 @@ class LoggedDrive:
                 world.configure(layers.settings(record))
 
     def reports(self, layers: Layers) -> Iterator[Report]:
-        """As `replayed`, but gaps are named, and a log that is not whole ends in an error."""
+        """As `replayed`, but what may change the cues is named, and damage ends in an error."""
+        if changed := changed_since(self._parameters):
+            text = "%s: cues may differ, since these constants have changed: %s"
+            log.warning(text, self.path, ", ".join(changed))
         expected = 0
         for report in self.replayed(layers):
             if missing := report.message.seq - expected:
