@@ -1,0 +1,144 @@
+"""The filter of docs/filter.md in NumPy, with every matrix written out. It is slow and plain."""
+
+import numpy as np
+
+from pedcue.world.parameters import PARAMETERS
+from pedcue.world.priors import Habits
+
+P = PARAMETERS.imm
+X, Y, VX, VY, GAIN, SPEED, HEADING, TURN, RANGE, ACROSS = range(10)
+HABITS = Habits(0.15, 0.35, 0.5, pace_mps=1.3, pace_sd_mps=0.5, keeps_on_s=5.0, passes_kerb=0.9)
+SENSOR_BIAS_S = 0.4
+
+
+def _modes():
+    """Each mode's usual state and its deviation, and its shares of walkers and of riders."""
+    pace, ride, run = HABITS.pace_mps, P.riding_mps, P.running_share
+    along, across = HABITS.walks_along, HABITS.crosses / 2
+    walks_across = pace / P.crossing_straightness_factor, HABITS.pace_sd_mps
+    rides_along = P.riding_along_sd_factor * ride, P.riding_sway_sd_mps
+    rides_across = P.riding_sd_mps, P.riding_sd_mps
+    table = np.array(
+        [
+            (0, P.standing_along_sd_mps, P.standing_across_sd_mps, HABITS.stands),
+            (0, pace, P.walking_sway_sd_mps, along * (1 - run)),
+            (pace, *walks_across, across * (1 - run)),
+            (-pace, *walks_across, across * (1 - run)),
+            (0, *rides_along, along * run),
+            (ride, *rides_across, across * run),
+            (-ride, *rides_across, across * run),
+        ]
+    )
+    slow = P.riders_slow_along_share, P.riders_slow_across_share, P.riders_slow_across_share
+    fast = P.riders_fast_along_share, P.riders_fast_across_share, P.riders_fast_across_share
+    means, sds = np.zeros((2, 7, 10))
+    means[:, VY], sds[:, [VX, VY]], sds[:, SPEED:] = table[:, 0], table[:, 1:3], 1
+    return means, sds, table[:, 3], np.array([P.riders_standing_share, *slow, *fast])
+
+
+USUAL, USUAL_SD, WALKERS, RIDERS = _modes()
+
+
+def moments(weights, means, covariances):
+    """Of a mixture of Gaussians."""
+    mean = weights @ means
+    spread = np.einsum("mi,mj->mij", means - mean, means - mean)
+    return mean, np.einsum("m,mij->ij", weights, covariances + spread)
+
+
+def decay(step):
+    """The diagonal of A."""
+    speed_s = max(P.speed_bias_memory_s, 2 * step.speed_sd_mps**2 / P.speed_drift_m2ps3)
+    lasts_s = np.full(10, np.inf)
+    lasts_s[[VX, VY]], lasts_s[[RANGE, ACROSS]] = P.velocity_memory_s, SENSOR_BIAS_S
+    lasts_s[[SPEED, HEADING, TURN]] = speed_s, P.heading_bias_memory_s, P.turn_bias_memory_s
+    return np.exp(-step.dt_s / lasts_s)
+
+
+def motion_matrix(step, ahead_m):
+    """F."""
+    moves, turns, misturns = np.eye(10), np.eye(10), np.zeros((10, 10))
+    dt_s, distance_m = step.dt_s, step.distance_m
+    moves[X, [VX, GAIN, SPEED]] = dt_s, -distance_m, -dt_s * step.speed_sd_mps
+    sideways = -distance_m * step.turn_rad / 2, distance_m * step.heading_sd_rad
+    moves[Y, [VY, GAIN, HEADING]] = dt_s, *sideways
+    angle = step.turn_rad - step.realigned_rad
+    rotation = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+    turns[:2, :2] = turns[2:4, 2:4] = rotation
+    misturns[Y, TURN] = dt_s * step.yaw_rate_sd_radps * ahead_m
+    return turns @ moves + misturns
+
+
+def innovation(mean, covariance, fix):
+    """The innovation, its covariance S, and H."""
+    sds = np.array([fix.x_sd_m, fix.across_sd_m])
+    h = np.zeros((2, 10))
+    h[:, :2] = [[1, 0], [-fix.slope, 1]]
+    h[:, RANGE:] = np.diag(np.sqrt(fix.bias_share) * sds)
+    r = np.diag((1 - fix.bias_share) * sds**2)
+    return np.array([fix.x_m, 0]) - h @ mean, h @ covariance @ h.T + r, h
+
+
+class PlainImm:
+    def __init__(self, first, scale_sd_share):
+        position = first.x_m * np.array([1, first.slope])
+        self.means, variances = USUAL.copy(), USUAL_SD**2
+        self.means[:, :2], self.means[:, GAIN] = position, 1
+        variances[:, :2] = position @ position
+        variances[:, GAIN] = P.stature_sd_share**2 + scale_sd_share**2
+        self.covariances = np.array([np.diag(each) for each in variances])
+        self.probabilities = self.prior = np.full(7, 1 / 7)
+
+    def combined(self):
+        return moments(self.probabilities, self.means, self.covariances)
+
+    def predict(self, step, held=False):
+        mean, covariance = self.combined()
+        f, a = motion_matrix(step, mean[X]), np.diag(decay(step))
+        lever = -step.turn_rad * step.lever_m * np.eye(10)[Y]
+        self._mix(1 - np.exp(-step.dt_s / HABITS.keeps_on_s))
+        for m in range(7):
+            if held:
+                self.means[m] = f @ (mean * np.isin(range(10), [X, Y, GAIN])) + lever
+                self.covariances[m] = covariance
+            else:
+                q = (np.eye(10) - a @ a) @ np.diag(USUAL_SD[m] ** 2)
+                self.means[m] = f @ (USUAL[m] + a @ (self.means[m] - USUAL[m])) + lever
+                self.covariances[m] = f @ (a @ self.covariances[m] @ a + q) @ f.T
+
+    def _mix(self, switching):
+        """Each mode is a mixture of eight: itself, and a switch from each of the seven."""
+        carry = np.diag(~np.isin(range(10), [VX, VY])).astype(float)
+        mixed = []
+        for m, prior in enumerate(self.prior):
+            fresh = (np.eye(10) - carry) @ np.diag(USUAL_SD[m] ** 2)
+            stays = (1 - switching) * self.probabilities[m]
+            weights = np.array([stays, *(switching * prior * self.probabilities)])
+            means = np.array([self.means[m], *(self.means @ carry + USUAL[m])])
+            covariances = [self.covariances[m], *(carry @ self.covariances @ carry + fresh)]
+            mixed.append((weights.sum(), *moments(weights / weights.sum(), means, covariances)))
+        self.probabilities, self.means, self.covariances = map(np.array, zip(*mixed, strict=True))
+
+    def revise_mode_prior(self, riding, along, left, right):
+        fits = np.array([1, along, left, right, along, left, right])
+        prior = (1 - riding) * WALKERS + riding * RIDERS
+        prior *= P.facing_astray_share + (1 - P.facing_astray_share) * fits
+        posterior = self.probabilities * prior / self.prior
+        self.probabilities, self.prior = posterior / posterior.sum(), prior / prior.sum()
+
+    def update(self, fix):
+        news = [innovation(*each, fix) for each in zip(self.means, self.covariances, strict=True)]
+        distances = np.array([error @ np.linalg.solve(s, error) for error, s, _ in news])
+        trust = min(P.outlier_chi2 / max(distances.min(), 1e-300), 1)
+        for m, (error, s, h) in enumerate(news):
+            k = trust * self.covariances[m] @ h.T @ np.linalg.inv(s)
+            self.means[m] += k @ error
+            self.covariances[m] -= k @ h @ self.covariances[m]
+        log_likelihoods = -(distances + np.log([np.linalg.det(s) for _, s, _ in news])) / 2
+        tempered = np.exp(trust * (log_likelihoods - log_likelihoods.max()))
+        posterior = self.probabilities * (tempered + P.likelihood_floor_share)
+        self.probabilities = posterior / posterior.sum()
+
+    def rescale_range(self, factor):
+        scaling = np.diag([factor, factor, *[1] * 8])
+        self.means, self.covariances = self.means @ scaling, scaling @ self.covariances @ scaling
