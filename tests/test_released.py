@@ -33,7 +33,7 @@ from pedcue.update.durable import why_not_lasting
 from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.crossing import job as crossing
 from pedcue_trainer.detector.export import input_shapes
-from pedcue_trainer.detector.recipe import Recipe
+from pedcue_trainer.detector.recipe import load_recipe as load_detector_recipe
 from pedcue_trainer.recipe import load_recipe
 from pedcue_trainer.simulate.scenario import load_scenario
 from pedcue_trainer.studies.declaration import load_study
@@ -186,7 +186,7 @@ def test_its_vehicle_profile_opens_with_a_notice_for_each_retired_setting(releas
 
 
 def test_its_detector_recipe_opens_and_keeps_its_resolution(release):
-    recipe = load_toml(release / TRAINER / "recipes/detector.toml", Recipe)
+    recipe = load_detector_recipe(release / TRAINER / "recipes/detector.toml")
     assert input_shapes(recipe.export)["band"][1] == 896
 
 

@@ -1,13 +1,12 @@
 """DINOv2-small (Oquab et al., 2023): far too slow for a Pi, but it has seen 142 million photos."""
 
-import logging
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pedcue.errors import PedcueError
+from pedcue_trainer.pretrained import from_hub
 
 NAME = "facebook/dinov2-small"
 PATCH_PX = 14
@@ -16,17 +15,7 @@ DEPTH = 384
 
 def load_dino(**options: Any) -> nn.Module:
     """`options` are those of transformers' `from_pretrained`."""
-    # Importing transformers takes seconds, and makes torchao complain of having no GPU.
-    for noisy in ("torchao", "torch.utils._pytree"):
-        logging.getLogger(noisy).setLevel(logging.ERROR)
-    from transformers import Dinov2Model
-    from transformers.utils.logging import disable_progress_bar
-
-    disable_progress_bar()
-    try:
-        return Dinov2Model.from_pretrained(NAME, **options).eval()
-    except OSError as error:
-        raise PedcueError(f"{NAME}: cannot be loaded from huggingface.co: {error}") from None
+    return from_hub("Dinov2Model", NAME, **options)
 
 
 def patch_features(dino: nn.Module, images: Tensor, zoom: float) -> Tensor:

@@ -46,6 +46,8 @@ class AxisTable(Table, frozen=True):
     classes: Annotated[tuple[Name, ...], Meta(max_length=256)] = ()
     model: dict[str, Any] = field(default_factory=dict)
     stem_only: bool = False
+    keep: bool | UnsetType = UNSET
+    """Takes this axis's trees as they are from `stem.model`."""
 
 
 class StemTable(Table, frozen=True):
@@ -128,15 +130,17 @@ class RenderedSource(Source, frozen=True, kw_only=True, tag="rendered"):
     people: Annotated[int, Meta(ge=1, le=20_000)] = 500
     views: Annotated[int, Meta(ge=1, le=100)] = 10
     riding_share: Share = 0.0
+    resting_share: Share | UnsetType = UNSET
 
 
 class ScenesSource(FileSource, frozen=True, kw_only=True, tag="scenes"):
-    layout: Literal["coco", "jaad", "camvid", "empty"]
+    layout: Literal["coco", "jaad", "camvid", "empty", "lines"]
     detectors: Annotated[tuple[str, ...], Meta(min_length=1)] = ("default",)
     checker: str = ""
     every: Annotated[int, Meta(ge=1)] = 1
     labels: str = ""
     objects: str = ""
+    aspect: Annotated[float, Meta(ge=0.2, le=5)] | UnsetType = UNSET
 
 
 class Split(Table, frozen=True):
@@ -186,6 +190,14 @@ class Recipe(Table, frozen=True, kw_only=True):
     def forest_axes(self) -> list[Axis]:
         return [axis for axis in self.declared_axes if not self.axes[axis.name].stem_only]
 
+    @property
+    def kept_axes(self) -> list[Axis]:
+        return [axis for axis in self.forest_axes if self.axes[axis.name].keep]
+
+    @property
+    def grown_axes(self) -> list[Axis]:
+        return [axis for axis in self.forest_axes if not self.axes[axis.name].keep]
+
 
 def _axis(name: str, table: AxisTable) -> Axis:
     if table.kind == "class":
@@ -209,8 +221,10 @@ def load_recipe(path: Path) -> Recipe:
         raise PedcueError(f"{path}: a stem needs a {' or '.join(_NET_KINDS)} on pixel channels")
     if recipe.stem and not recipe.augment.crops:
         raise PedcueError(f"{path}: a stem needs augment.crops above 0")
-    if not recipe.forest_axes:
-        raise PedcueError(f"{path}: every axis is stem_only, so the model would answer nothing")
+    if recipe.kept_axes and not (recipe.stem and recipe.stem.model):
+        raise PedcueError(f"{path}: axes.{recipe.kept_axes[0].name}.keep needs a stem.model")
+    if not recipe.grown_axes:
+        raise PedcueError(f"{path}: every axis is stem_only or kept, so there is nothing to train")
     if recipe.part == "finder" and not recipe.axes.keys() >= set(FINDER_AXES):
         raise PedcueError(f"{path}: a finder needs the axes {', '.join(FINDER_AXES)}")
     for axis in recipe.declared_axes:

@@ -2,20 +2,17 @@ from pathlib import Path
 
 import click
 
-from pedcue.cli._options import force_option
-from pedcue_trainer.cli._options import recipe_argument, run_folder, run_option
+from pedcue.cli._options import force_option, start_logging
+from pedcue_trainer.cli._options import gpu_option, recipe_argument, run_folder, run_option
 from pedcue_trainer.jobs import job_for
 
 
 @click.command("fit")
 @recipe_argument
 @run_option
-@click.option("--gpu", is_flag=True, help="Train a street network or a stem on a CUDA device.")
+@gpu_option
 @force_option
-def command(recipe: Path, out: Path | None, gpu: bool) -> None:
+def command(recipe: Path, out: Path | None) -> None:
     """Train the model that RECIPE describes and compile it. Run again to resume."""
-    if gpu:
-        from pedcue_trainer.hardware import use_gpu  # loads PyTorch
-
-        use_gpu()
+    start_logging()
     job_for(recipe).fit(recipe, run_folder(recipe, out))

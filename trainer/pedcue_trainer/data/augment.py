@@ -27,7 +27,7 @@ class Draws:
     def __init__(self, recipe: Recipe, samples: list[Sample]) -> None:
         self._recipe, self._samples = recipe, samples
         self.wanted = {axis.name: targets(axis, samples) for axis in recipe.declared_axes}
-        balanced = [self.wanted[axis.name] for axis in recipe.forest_axes]
+        balanced = [self.wanted[axis.name] for axis in recipe.grown_axes]
         self._chances = _chances(recipe, samples, balanced)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Crops, dict[str, Floats]]:

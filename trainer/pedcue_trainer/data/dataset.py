@@ -67,7 +67,8 @@ def load_dataset(
         train, unused, test = split(train, recipe.split, recipe.seed)
         dataset = Dataset(train, validation + unused, test)
     for axis in [] if test_only else recipe.declared_axes:
-        _check_axis(axis, dataset.train, recipe, recipe_path)
+        if axis not in recipe.kept_axes:
+            _check_axis(axis, dataset.train, recipe, recipe_path)
     return dataset
 
 

@@ -1,5 +1,6 @@
 """Samples from photos with keypoints. Their angles are derived, not measured."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.forest import FrontEnd
+from pedcue.perception.orientation import complete_boxes
 from pedcue.records import Boxes, Image
 from pedcue.sources.images import read_image
 from pedcue_trainer.data.coco import Photo, read_photos
@@ -16,6 +18,7 @@ from pedcue_trainer.recipe import Part
 
 MIN_BODY_PX = 45
 MIN_HEAD_PX = 9
+_TURNED_ONE_IN = 4
 
 
 def keypoint_samples(images: Path, labels: Path, part: Part, front: FrontEnd) -> Iterator[Sample]:
@@ -29,6 +32,8 @@ def keypoint_samples(images: Path, labels: Path, part: Part, front: FrontEnd) ->
                 yield from _heads(front, image, photo, pose, name, rng)
             elif (standing := pose.standing_box()) is not None:
                 yield from _bodies(front, image, standing, box, pose, name, part)
+            if part == "body":
+                yield from _resting(front, image, box, pose, name)
 
 
 def _bodies(
@@ -50,9 +55,25 @@ def _bodies(
             yield cut_sample(front, image, box, name, photo, {}, pose.head_box())
     elif yaw := pose.body_yaw():
         labels: dict[str, Label] = {"yaw": yaw, "presence": "person"}
+        if pose.legs_in_view:
+            labels["posture"] = "upright"
         if head_yaw := pose.head_yaw():
             labels["head_yaw"] = head_yaw
         yield cut_sample(front, image, standing, name, photo, labels, pose.head_box())
+
+
+def _resting(front: FrontEnd, image: Image, box: Boxes, pose: Pose, name: str) -> Iterator[Sample]:
+    """Few photos show someone lying, so some of those who stand are turned on their side."""
+    posture, (width, height) = pose.posture(), box[2:] - box[:2]
+    stands = pose.standing_box() is not None and pose.legs_in_view and height > 2.4 * width
+    if max(width, height) < MIN_BODY_PX:
+        return
+    if stands and zlib.crc32(name.encode()) % _TURNED_ONE_IN == 0:
+        posture, image, box = "lying", image.swapaxes(0, 1).copy(), box[[1, 0, 3, 2]]
+    if posture:
+        labels: dict[str, Label] = {"presence": "person", "posture": posture}
+        whole = complete_boxes(box[None], len(image) + 10)[0]
+        yield cut_sample(front, image, whole, name, name.partition("#")[0], labels)
 
 
 def _heads(

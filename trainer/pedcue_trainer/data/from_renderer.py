@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from pedcue.forest import FrontEnd
+from pedcue.perception.orientation import complete_boxes
 from pedcue_trainer.data.samples import Guess, Label, Sample, cut_sample
 from pedcue_trainer.recipe import Part, RenderedSource
+from pedcue_trainer.simulate.scenario import POSTURE_OF
 
 # Neighbouring bins look alike, and the other sources are no sharper.
 _SPREAD_DEG = 12
@@ -15,7 +17,12 @@ _SPREAD_DEG = 12
 def rendered_samples(source: RenderedSource, part: Part, front: FrontEnd) -> Iterator[Sample]:
     from pedcue_trainer.simulate.render.portraits import portraits  # loads OpenGL
 
-    drawn = portraits(source.people, source.views, riding_share=source.riding_share)
+    drawn = portraits(
+        source.people,
+        source.views,
+        riding_share=source.riding_share,
+        resting_share=source.resting_share or 0,
+    )
     for index, each in enumerate(tqdm(drawn, "render", source.people * source.views, leave=False)):
         name, person = f"rendered {index}", f"rendered person {index // source.views}"
         left, top, right, bottom = each.head_box
@@ -25,7 +32,12 @@ def rendered_samples(source: RenderedSource, part: Part, front: FrontEnd) -> Ite
         if part == "head":
             labels: dict[str, Label] = {"yaw": head_yaw, "presence": "head"}
             yield cut_sample(front, each.image, head, name, person, labels)
+        elif each.pose != "standing":
+            labels = {"presence": "person", "kind": "pedestrian", "posture": POSTURE_OF[each.pose]}
+            box = complete_boxes(each.box[None], len(each.image))[0]
+            yield cut_sample(front, each.image, box, name, person, labels)
         else:
             labels = {"yaw": (Guess(each.body_yaw_deg, _SPREAD_DEG),), "head_yaw": head_yaw}
             labels |= {"presence": "person", "kind": "cyclist" if each.rides else "pedestrian"}
+            labels["posture"] = "upright"
             yield cut_sample(front, each.image, each.box, name, person, labels, head)

@@ -12,12 +12,13 @@ from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest, FrontEnd, resample
 from pedcue.perception.detector import Detector, load_detector
-from pedcue.perception.orientation import MIN_BODY_HEIGHT_PX, complete_boxes, find_heads
+from pedcue.perception.orientation import can_be_read, complete_boxes, find_heads
 from pedcue.records import Boxes, Image
 from pedcue_trainer.data import camvid, scenes
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve, resolve_model
 from pedcue_trainer.data.samples import Label, Sample, cut_sample
+from pedcue_trainer.detector.data.pictures import read_label_file
 from pedcue_trainer.recipe import Part, ScenesSource
 
 _LABELS: dict[str, dict[str, Label]] = {
@@ -39,6 +40,8 @@ class Mine:
     def __init__(self, root: Path, source: ScenesSource, recipe_path: Path) -> None:
         if source.layout == "coco" and not (source.labels and source.objects):
             raise PedcueError(f"{recipe_path}: scenes in COCO's layout need labels and objects")
+        if source.layout == "lines" and not source.labels:
+            raise PedcueError(f"{recipe_path}: scenes in the layout `lines` need labels")
         self._root, self._source = root, source
         self._labels = [
             resolve(text, recipe_path) for text in (source.labels, source.objects) if text
@@ -57,7 +60,7 @@ class Mine:
         checkers = [load_detector(path, 1) for path in self._checkers]
         for scene in tqdm(self._scenes(), self._source.layout, leave=False):
             boxes = np.vstack([scene.cyclists, next(detectors).detect(scene.image).boxes])
-            boxes = boxes[boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX]
+            boxes = boxes[can_be_read(boxes, scene.image)]
             room = dict(_MOST)
             for index, (box, verdict) in enumerate(zip(boxes, scene.judge(boxes), strict=True)):
                 if not room.get(verdict) or (finder and verdict == "background"):
@@ -71,6 +74,9 @@ class Mine:
                     yield cut_sample(front, scene.image, head, name, scene.group, {})
                 else:
                     labels = _LABELS[verdict]
+                    # In a street nearly everyone is upright, also those who are partly hidden.
+                    if verdict != "background" and self._source.layout != "coco":
+                        labels = labels | {"posture": "upright"}
                     yield cut_sample(front, scene.image, whole[0], name, scene.group, labels)
 
     def _scenes(self) -> Iterator[scenes.Scene]:
@@ -84,13 +90,16 @@ class Mine:
             case "camvid":
                 stills = [s for s in camvid.stills(root) if s.sequence != camvid.TEST_SEQUENCE]
                 return scenes.camvid_scenes(stills[::every])
+            case "lines":
+                pictures = read_label_file(self._labels[0], root)[::every]
+                return scenes.listed_scenes(pictures, self._source.aspect or None)
             case "empty":
                 return scenes.empty_scenes(root, every)
 
 
 def _sees(checker: Detector, image: Image, box: Boxes) -> bool:
     """Whether a close look finds someone there after all, whom the labels had left out."""
-    side = _CLOSE_UP_HEIGHTS * (box[3] - box[1])
+    side = _CLOSE_UP_HEIGHTS * (box[2:] - box[:2]).max()
     corner = np.tile((box[:2] + box[2:] - side) / 2, 2)
     close_up = resample(image, corner + np.array([0, 0, side, side]), (_CLOSE_UP_PX,) * 2)[0]
     found = checker.detect(close_up)

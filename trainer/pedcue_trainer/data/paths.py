@@ -13,6 +13,13 @@ def shared_root() -> Path:
     return Path(os.environ.get("PEDCUE_DATA", "../shared")).resolve()
 
 
+def streets_root() -> Path:
+    """The folder that holds the large sets of streets, such as `bdd/` and `waymo/`."""
+    if "PEDCUE_STREETS" not in os.environ:
+        raise PedcueError("set PEDCUE_STREETS to the folder that holds bdd/ and waymo/")
+    return Path(os.environ["PEDCUE_STREETS"])
+
+
 def resolve(text: str, recipe_path: Path) -> Path:
     """A path from a recipe: `$NAME` is expanded, and a relative path starts at the recipe."""
     try:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pedcue.records import Floats
+from pedcue.records import Floats, Posture
 from pedcue_trainer.data.samples import Guess, Label
 
 NOSE = 0
@@ -56,6 +56,21 @@ class Pose:
         ) / 4
         half = 0.2 * (feet - top)
         return np.array([middle - half, top, middle + half, feet]) if half > 0 else None
+
+    def posture(self) -> Posture | None:
+        """For someone who is not upright, and wholly in view."""
+        if not (
+            self._has[SHOULDERS + HIPS].all() and self._has[KNEES].any() and self._has[ANKLES].any()
+        ):
+            return None
+        across, down = np.abs(self._middle(HIPS) - self._middle(SHOULDERS))
+        width, height = self._box[2:] - self._box[:2]
+        if down < 0.6 * across and width > 1.4 * height:
+            return "lying"
+        knees = self._xy[KNEES][self._has[KNEES], 1].max()
+        torso_px = math.hypot(across, down)
+        sits = knees - self._middle(HIPS)[1] < 0.3 * torso_px and height < 2.7 * torso_px
+        return "low" if sits and down > 0.6 * across else None
 
     @property
     def legs_in_view(self) -> bool:

@@ -141,6 +141,10 @@ def mirrored_bins(axis: Axis) -> list[int]:
     if axis.kind == "class":
         names = [name.casefold() for name in axis.classes]
         swapped = ["left".join(p.replace("left", "right") for p in n.split("right")) for n in names]
+        # With no "upleft" beside it, "upright" is a posture and not a direction.
+        swapped = [
+            "upright" if name == "upleft" and name not in names else name for name in swapped
+        ]
         return [names.index(name) if name in names else -1 for name in swapped]
     if axis.name not in ("yaw", "head_yaw", "head_x"):
         return list(range(axis.bins))

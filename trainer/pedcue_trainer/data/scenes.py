@@ -9,11 +9,13 @@ import numpy as np
 
 from pedcue.boxes import areas, intersections, iou
 from pedcue.errors import PedcueError
+from pedcue.forest import resample
 from pedcue.records import Boxes, Flags, Image
 from pedcue.sources.images import list_images, read_image
 from pedcue.sources.video import read_video
 from pedcue_trainer.data import camvid, coco
 from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, Clip
+from pedcue_trainer.detector.data.pictures import Picture
 
 MATCH_IOU = 0.5
 _MOST_TOUCHING_SHARE = 0.15
@@ -47,7 +49,8 @@ class Scene:
         )
         touching = intersections(boxes, np.vstack([*known.values(), self.ignored])).sum(axis=1)
         # Labels leave out the smallest people.
-        clear = self.counted(boxes) & (touching < _MOST_TOUCHING_SHARE * areas(boxes))
+        large = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) >= COUNTED_HEIGHT_SHARE * len(self.image)
+        clear = large & (touching < _MOST_TOUCHING_SHARE * areas(boxes))
         return np.where(clear, "background", verdicts).tolist()
 
     def counted(self, boxes: Boxes) -> Flags:
@@ -97,6 +100,18 @@ def jaad_scenes(clips: list[Clip], every: int) -> Iterator[Scene]:
                     (groups if person.is_group else alone).append(boxes)
                 name, ignored = f"{clip.name}@{frame.index}", np.vstack(groups)
                 yield Scene(name, clip.name, frame.image, np.vstack(alone), ignored=ignored)
+
+
+def listed_scenes(pictures: list[Picture], aspect: float | None) -> Iterator[Scene]:
+    """From a label file. `aspect` is the width over the height that the pictures really have."""
+    for each in pictures:
+        image, (width, height) = read_image(each.path), each.size_px
+        width = round(aspect * height) if aspect else width
+        image = resample(image, (0, 0, *each.size_px), (height, width))[0]
+        people, ignored = (
+            boxes * np.float32([width, height] * 2) for boxes in (each.people, each.ignored)
+        )
+        yield Scene(each.path.name, each.path.name, image, others=people, ignored=ignored)
 
 
 def empty_scenes(folder: Path, every: int) -> Iterator[Scene]:

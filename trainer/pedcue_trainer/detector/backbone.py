@@ -12,11 +12,30 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from pedcue.errors import PedcueError
+from pedcue.settings.device import NetworkSize
 from pedcue_trainer.detector.layers import Conv
 from pedcue_trainer.hardware import fast_precision
 
-CHANNELS = {8: 64, 16: 96, 32: 128}
-"""At each stride."""
+
+class Widths(NamedTuple):
+    """Channels of the street network's layers."""
+
+    stride_4: int
+    stride_8: tuple[int, int]
+    """Hidden, then out. So are the next two, with a hidden width for each block."""
+    stride_16: tuple[int, ...]
+    stride_32: tuple[int, ...]
+    wide_head: int
+    narrow_head: int
+
+    def at(self, stride: int) -> int:
+        return {8: self.stride_8, 16: self.stride_16, 32: self.stride_32}[stride][-1]
+
+
+WIDTHS: dict[NetworkSize, Widths] = {
+    "full": Widths(32, (96, 64), (192, 192, 192, 192, 192, 384, 96), (576, 512, 512, 128), 48, 32),
+    "slim": Widths(24, (48, 48), (128, 160, 160, 160, 160, 256, 64), (320, 384, 384, 96), 32, 24),
+}
 
 _PRETRAINED_STEM_CHANNELS = 32
 _STEM_CHANNELS = 16
@@ -34,16 +53,9 @@ class _BlockShape(NamedTuple):
     stride: int
 
 
-_STRIDE_16_BLOCKS = (
-    _BlockShape("blocks.2.0", 64, 192, 96, 5, 5, 2),
-    *(_BlockShape(f"blocks.2.{index}", 96, 192, 96, 0, 3, 1) for index in range(1, 5)),
-    _BlockShape("blocks.2.5", 96, 384, 96, 3, 0, 1),
-)
-_STRIDE_32_BLOCKS = (
-    _BlockShape("blocks.3.0", 96, 576, 128, 3, 3, 2),
-    _BlockShape("blocks.3.1", 128, 512, 128, 5, 5, 1),
-    _BlockShape("blocks.3.2", 128, 512, 128, 0, 5, 1),
-)
+# The first and the middle kernel of each block.
+_STRIDE_16_KERNELS = (5, 5), (0, 3), (0, 3), (0, 3), (0, 3), (3, 0)
+_STRIDE_32_KERNELS = (3, 3), (5, 5), (0, 5)
 
 
 class _InvertedBottleneck(nn.Module):
@@ -76,24 +88,38 @@ def _plain(block: str, inputs: int, outputs: int, kernel: int, stride: int) -> C
     return Conv(inputs, outputs, kernel, stride, names=(f"{block}.conv", f"{block}.bn1"))
 
 
-def _stem(channels: int) -> nn.Sequential:
+def _stem(channels: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         Conv(3, channels, 3, 2, names=("conv_stem", "bn1")),
-        _plain("blocks.0.0", channels, 32, 3, 2),
-        _plain("blocks.0.1", 32, 32, 1, 1),
+        _plain("blocks.0.0", channels, outputs, 3, 2),
+        _plain("blocks.0.1", outputs, outputs, 1, 1),
     )
 
 
+def _stage(
+    name: str, inputs: int, widths: tuple[int, ...], kernels: tuple[tuple[int, int], ...]
+) -> nn.Sequential:
+    """Its first block halves the resolution."""
+    *hidden, outputs = widths
+    stage = nn.Sequential()
+    for index, (width, pair) in enumerate(zip(hidden, kernels, strict=True)):
+        own_inputs, stride = (outputs, 1) if index else (inputs, 2)
+        shape = _BlockShape(f"{name}.{index}", own_inputs, width, outputs, *pair, stride)
+        stage.append(_InvertedBottleneck(shape))
+    return stage
+
+
 class Backbone(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, widths: Widths = WIDTHS["full"]) -> None:
         super().__init__()
         # The stem is the dearest part to train and needs it least, so it starts frozen.
-        self.to_stride_4 = _stem(_STEM_CHANNELS).requires_grad_(False)
+        self.to_stride_4 = _stem(_STEM_CHANNELS, widths.stride_4).requires_grad_(False)
         self.to_stride_8 = nn.Sequential(
-            _plain("blocks.1.0", 32, 96, 3, 2), _plain("blocks.1.1", 96, 64, 1, 1)
+            _plain("blocks.1.0", widths.stride_4, widths.stride_8[0], 3, 2),
+            _plain("blocks.1.1", *widths.stride_8, 1, 1),
         )
-        self.to_stride_16 = nn.Sequential(*map(_InvertedBottleneck, _STRIDE_16_BLOCKS))
-        self.to_stride_32 = nn.Sequential(*map(_InvertedBottleneck, _STRIDE_32_BLOCKS))
+        self.to_stride_16 = _stage("blocks.2", widths.at(8), widths.stride_16, _STRIDE_16_KERNELS)
+        self.to_stride_32 = _stage("blocks.3", widths.at(16), widths.stride_32, _STRIDE_32_KERNELS)
 
     def forward(self, images: Tensor, coarsest_stride: int) -> list[Tensor]:
         """The features at strides 8, 16 and, if asked for, 32."""
@@ -114,7 +140,7 @@ class Backbone(nn.Module):
 
     def take(self, pretrained: Mapping[str, Tensor], images_at: Callable[[int], Tensor]) -> None:
         """Copies timm's `mobilenetv4_conv_small`, and teaches our stem to answer as its own."""
-        teacher = _stem(_PRETRAINED_STEM_CHANNELS).eval()
+        teacher = _stem(_PRETRAINED_STEM_CHANNELS, WIDTHS["full"].stride_4).eval()
         for part in (teacher, self.to_stride_8, self.to_stride_16, self.to_stride_32):
             _copy(pretrained, part)
         _imitate(self.to_stride_4, teacher, images_at)

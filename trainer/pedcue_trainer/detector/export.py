@@ -1,7 +1,9 @@
 """From the trained network to TFLite files, float and fully int8."""
 
 import copy
+import io
 from collections.abc import Mapping
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +16,7 @@ from pedcue.files import write_whole
 from pedcue.perception.detector.street import BAND_HEIGHT_SHARE, WHOLE_STRIDES
 from pedcue.records import Image
 from pedcue_trainer.detector.layers import IMAGENET_STD, MIDDLE_LEVEL, fold_norms
-from pedcue_trainer.detector.network import Network, People, SightHead
+from pedcue_trainer.detector.network import Network, People
 from pedcue_trainer.detector.recipe import Export
 
 _WHOLE_SCALE = 0.4
@@ -43,14 +45,10 @@ class _Band(nn.Module):
         return _named(self.network.in_band(image.permute(0, 3, 1, 2)))
 
 
-class _Whole(nn.Module):
-    def __init__(self, network: Network, sight: SightHead) -> None:
-        super().__init__()
-        self.network, self.sight = network, sight
-
+class _Whole(_Band):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        people, ground, levels = self.network.in_whole(image.permute(0, 3, 1, 2))
-        return _named(people, ground=ground, sight=self.sight(levels))
+        people, ground, visibility = self.network.in_whole(image.permute(0, 3, 1, 2))
+        return _named(people, ground=ground, sight=visibility)
 
 
 def _named(people: People, **maps: Tensor) -> dict[str, Tensor]:
@@ -60,23 +58,40 @@ def _named(people: People, **maps: Tensor) -> dict[str, Tensor]:
     return {name: each.permute(0, 2, 3, 1) for name, each in maps.items()}
 
 
-def write_float(network: Network, sight: SightHead, export: Export, path: Path) -> None:
+def write_tflite(
+    network: Network, export: Export, calibration: Mapping[str, Image], path: Path
+) -> None:
+    """Writes the int8 file, and the float one beside it. `calibration` has images for each
+    signature. They are cut or repeated to fit, so a new input size needs no new training."""
+    images = {
+        name: calibration[name]
+        .take(range(height), 1, mode="wrap")
+        .take(range(width), 2, mode="wrap")
+        for name, (height, width) in input_shapes(export).items()
+    }
+    float_path = path.with_stem(f"{path.stem}_float")
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # both tools chatter
+        _write_float(network, export, float_path)
+        _write_int8(float_path, images, path)
+
+
+def _write_float(network: Network, export: Export, path: Path) -> None:
     import litert_torch  # takes seconds to import, and only compiling needs it
 
-    network, sight = parts = copy.deepcopy(network), copy.deepcopy(sight)
-    fold_norms(nn.ModuleList(parts))
+    # The converter reads a weight's bytes in the usual order, whatever order they are stored in.
+    network = copy.deepcopy(network).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    fold_norms(network)
     network.rescale_logits(export.score_gain, export.score_shift, export.large_score_shift)
     first = next(each for each in network.modules() if isinstance(each, nn.Conv2d))
     first.weight.data /= IMAGENET_STD
     whole, band = ({"image": torch.zeros(1, *shape, 3)} for shape in input_shapes(export).values())
-    converter = litert_torch.signature("whole", _Whole(network, sight).eval(), sample_kwargs=whole)
+    converter = litert_torch.signature("whole", _Whole(network).eval(), sample_kwargs=whole)
     converter.signature("band", _Band(network).eval(), sample_kwargs=band).convert().export(
         str(path)
     )
 
 
-def write_int8(float_path: Path, calibration: Mapping[str, Image], path: Path) -> None:
-    """`calibration` holds images for each signature."""
+def _write_int8(float_path: Path, calibration: Mapping[str, Image], path: Path) -> None:
     from ai_edge_quantizer import quantizer, recipe
 
     feeds = {}

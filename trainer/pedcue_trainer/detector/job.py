@@ -1,126 +1,113 @@
 """`pedcue-train fit` and `compile` for a detector recipe."""
 
+from itertools import chain
 from pathlib import Path
 
 import click
 import cv2
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor, nn
-from tqdm import tqdm
+from torch import Tensor
 
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, write_whole
+from pedcue.files import check_replaceable, replacing
 from pedcue.perception.detector import Detector, load_detector
-from pedcue.settings.toml import load_toml
+from pedcue.records import Image
 from pedcue_trainer.data.paths import resolve
-from pedcue_trainer.detector.export import input_shapes, write_float, write_int8
+from pedcue_trainer.detector import weights
+from pedcue_trainer.detector.augment.drawing import Drawer
+from pedcue_trainer.detector.augment.planner import Planner
+from pedcue_trainer.detector.data.dataset import Dataset, read_dataset
+from pedcue_trainer.detector.export import input_shapes, write_tflite
 from pedcue_trainer.detector.layers import normalised
-from pedcue_trainer.detector.material import read_material
-from pedcue_trainer.detector.network import Network, SightHead
-from pedcue_trainer.detector.probing import draw_lesson
-from pedcue_trainer.detector.recipe import Recipe
-from pedcue_trainer.detector.sampler import CropSampler
-from pedcue_trainer.detector.sight import train_sight
-from pedcue_trainer.detector.training import FAR, NEAR, train, trained_network
+from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.recipe import Recipe, load_recipe
+from pedcue_trainer.detector.training import train
+from pedcue_trainer.detector.visibility.probing import Prober
+from pedcue_trainer.detector.visibility.training import train_visibility
+from pedcue_trainer.hardware import CPU
 
-_DEFAULT_WEIGHTS = Path(__file__).with_name("weights.safetensors")
-_CHECKPOINT = "checkpoint.pt"
-_SIGHT = "sight.safetensors"
+CHECKPOINT, MODEL = "checkpoint.pt", "detector.tflite"
 _CALIBRATION = "calibration.npz"
+_CROPS_A_BAND = 3
+_PLAIN_SHARE = 0.6  # of the probed pictures
 
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
-    recipe = load_toml(recipe_path, Recipe)
-    _check_outputs(out_dir)
+    recipe = load_recipe(recipe_path)
+    check_outputs(out_dir)
     cv2.setNumThreads(0)
-    material = read_material(recipe, recipe_path, out_dir / "cache")
-    sampler = CropSampler(material.without(recipe.data.held_out), recipe.training.street_share)
-    _save_calibration(sampler, recipe, out_dir / _CALIBRATION)
+    dataset = read_dataset(recipe, recipe_path, out_dir / "cache")
+    shown, plan = dataset.without_held_out(), recipe.training
+    calibration = calibration_images(shown, recipe)
+    with replacing(out_dir / _CALIBRATION) as file:
+        np.savez(file, allow_pickle=False, **calibration)
     torch.manual_seed(recipe.seed)
-    network = Network()
-    if not (out_dir / _CHECKPOINT).exists():
-        if start := recipe.training.start_from:
-            _load(network, _DEFAULT_WEIGHTS if start == "default" else resolve(start, recipe_path))
-        elif recipe.training.backbone:
-            _take_backbone(network, sampler, recipe, recipe_path)
-    train(network, material, recipe, out_dir / _CHECKPOINT)
-    _save(trained_network(out_dir / _CHECKPOINT).half(), out_dir / _DEFAULT_WEIGHTS.name)
-    fit_sight(sampler, recipe, out_dir)
+    network = Network(plan.network)
+    if not (out_dir / CHECKPOINT).exists():
+        _start(network, recipe, recipe_path, calibration["band"])
+    train(network, dataset, plan, recipe.seed, out_dir / CHECKPOINT)
+
+    # Visibility is learned from the misses of the int8 file itself, so that is compiled first.
+    write_tflite(network, recipe.export, calibration, draft := out_dir / "cache" / "draft.tflite")
+    prober = Prober(shown, load_detector(draft, 1), input_shapes(recipe.export)["whole"])
+    samples = prober.cached_samples(recipe.visibility.pictures, recipe.seed, draft)
+    plain = prober.plain_samples(round(_PLAIN_SHARE * recipe.visibility.pictures), recipe.seed)
+    train_visibility(network, chain(samples, plain), recipe.visibility.epochs)
+    weights.save_weights(network, out_dir / weights.FILE_NAME)
     compile_model(recipe_path, out_dir)
 
 
-def fit_sight(sampler: CropSampler, recipe: Recipe, out_dir: Path) -> None:
-    """The labels are the misses of the int8 file itself, so people and road are compiled first."""
-    network, rng = trained_network(out_dir / _CHECKPOINT), np.random.default_rng(recipe.seed)
-    draft = out_dir / "cache" / "draft.tflite"
-    detector = _compile(network, SightHead(), recipe, out_dir / _CALIBRATION, draft)
-    shape = input_shapes(recipe.export)["whole"]
-    count = tqdm(range(recipe.sight.pictures), "probing", mininterval=30)
-    lessons = (draw_lesson(sampler, detector, shape, rng) for _ in count)
-    _save(train_sight(network, lessons, recipe.sight.epochs), out_dir / _SIGHT)
-
-
 def compile_model(recipe_path: Path, out_dir: Path) -> None:
-    recipe, path = load_toml(recipe_path, Recipe), out_dir / "detector.tflite"
-    _check_outputs(out_dir)
-    network, sight = trained_network(out_dir / _CHECKPOINT), SightHead()
-    _load(sight, out_dir / _SIGHT)
-    detector = _compile(network, sight, recipe, out_dir / _CALIBRATION, path)
-    click.echo(f"{path}: {detector.describe()}")
+    recipe = load_recipe(recipe_path)
+    check_outputs(out_dir)
+    if not all((out_dir / name).exists() for name in (weights.FILE_NAME, _CALIBRATION)):
+        raise PedcueError(f"{out_dir}: no finished run of {recipe_path}; run `fit` first")
+    weights.load_weights(network := Network(recipe.training.network), out_dir / weights.FILE_NAME)
+    with np.load(out_dir / _CALIBRATION) as calibration:
+        detector = compiled(network, recipe, calibration, out_dir / MODEL)
+    click.echo(f"{out_dir / MODEL}: {detector.describe()}")
 
 
-def _check_outputs(out_dir: Path) -> None:
-    """Each of ours is known by the name of one of its tensors."""
-    check_replaceable(out_dir / "detector.tflite", "scores_32")
-    check_replaceable(out_dir / "detector_float.tflite", "scores_32")
-    check_replaceable(out_dir / _DEFAULT_WEIGHTS.name, r"ground\.context\.")
-
-
-def _compile(
-    network: Network, sight: SightHead, recipe: Recipe, calibration: Path, path: Path
+def compiled(
+    network: Network, recipe: Recipe, calibration: dict[str, Image], path: Path
 ) -> Detector:
-    # A changed input size needs no new training: the images are cut or repeated to fit.
-    with np.load(calibration) as stored:
-        images = {
-            name: stored[name]
-            .take(range(height), 1, mode="wrap")
-            .take(range(width), 2, mode="wrap")
-            for name, (height, width) in input_shapes(recipe.export).items()
-        }
-    float_path = path.with_stem(f"{path.stem}_float")
-    write_float(network, sight, recipe.export, float_path)
-    write_int8(float_path, images, path)
+    write_tflite(network.eval(), recipe.export, calibration, path)
     return load_detector(path, 1)
 
 
-def _save(module: nn.Module, path: Path) -> None:
-    write_whole(path, save({key: each.contiguous() for key, each in module.state_dict().items()}))
+def check_outputs(out_dir: Path) -> None:
+    """Each of ours is known by the name of one of its tensors."""
+    check_replaceable(out_dir / MODEL, "scores_32")
+    check_replaceable(out_dir / "detector_float.tflite", "scores_32")
+    check_replaceable(out_dir / weights.FILE_NAME, r"ground\.context\.")
 
 
-def _load(module: nn.Module, path: Path) -> None:
-    try:
-        module.load_state_dict(load_file(path))
-    except (OSError, SafetensorError, RuntimeError):
-        raise PedcueError(
-            f"{path}: missing, or not the weights that a finished `fit` leaves"
-        ) from None
-
-
-def _save_calibration(sampler: CropSampler, recipe: Recipe, path: Path) -> None:
+def calibration_images(dataset: Dataset, recipe: Recipe) -> dict[str, Image]:
     """A band is several crops in a row, so that each image spans every tensor's range."""
-    rng, count = np.random.default_rng(recipe.seed), range(recipe.export.calibration_images)
-    whole = [sampler.near(*NEAR[1:], rng).image for _ in count]
-    band = [np.hstack([sampler.far(*FAR[1:], rng).image for _ in range(6)]) for _ in count]
-    np.savez(path, whole=whole, band=band)
+    planner, rng = (
+        Planner(dataset, recipe.training.street_share),
+        np.random.default_rng(recipe.seed),
+    )
+    drawer, count = Drawer(dataset.cutouts, CPU), recipe.export.calibration_images
+
+    def crops(is_near: bool, count: int) -> Image:
+        return drawer.batch([planner.crop(is_near, rng) for _ in range(count)], rng).images.numpy()
+
+    bands = np.concatenate([crops(False, count) for _ in range(_CROPS_A_BAND)], axis=2)
+    return {"whole": crops(True, count), "band": bands}
 
 
-def _take_backbone(network: Network, sampler: CropSampler, recipe: Recipe, origin: Path) -> None:
-    name, rng = recipe.training.backbone, np.random.default_rng(recipe.seed)
+def _start(network: Network, recipe: Recipe, origin: Path, examples: Image) -> None:
+    plan, rng = recipe.training, np.random.default_rng(recipe.seed)
 
     def images_at(step: int) -> Tensor:
-        return normalised([sampler.far((96, 96), FAR[2], rng).image for _ in range(12)])
+        places = rng.integers(np.subtract(examples.shape[:3], (0, 96, 96)), size=(12, 3))
+        return normalised([examples[row, y : y + 96, x : x + 96] for row, y, x in places])
 
-    network.backbone.download(name, images_at, origin)
+    if plan.start_from == "default":
+        weights.load_weights(network, weights.default_weights(plan.network))
+    elif plan.start_from:
+        weights.load_weights(network, resolve(plan.start_from, origin))
+    elif plan.backbone:
+        network.backbone.download(plan.backbone, images_at, origin)

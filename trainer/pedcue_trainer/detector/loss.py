@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import ROAD_CELLS_A_SIDE
-from pedcue_trainer.detector.batch import Batch
+from pedcue_trainer.detector.augment.drawing import Batch
 from pedcue_trainer.detector.network import People
 
 # The longer side of the people that each level answers for. Bounds keep the range of the
@@ -44,7 +44,7 @@ def ground_loss(outputs: Tensor, batch: Batch) -> Tensor:
         each = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
         return each.mean((1, 2, 3))
 
-    road, is_road = functional.pixel_shuffle(road, ROAD_CELLS_A_SIDE), batch.roads[:, None] / 255
+    road, is_road = functional.pixel_shuffle(road, ROAD_CELLS_A_SIDE), batch.roads[:, None]
     losses = _ROAD_WEIGHT * entropy(road, is_road) + entropy(below, is_below.expand_as(below))
     known = ~batch.horizons_px.isnan()
     return (losses * known).sum() / known.sum().clamp(min=1)

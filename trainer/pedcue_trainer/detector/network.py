@@ -11,11 +11,11 @@ from pedcue.perception.detector.street import (
     ROAD_CELLS_A_SIDE,
     WHOLE_STRIDES,
 )
-from pedcue_trainer.detector.backbone import CHANNELS, Backbone
+from pedcue.settings.device import NetworkSize
+from pedcue_trainer.detector.backbone import WIDTHS, Backbone, Widths
 from pedcue_trainer.detector.layers import Conv, doubled
 
-_WIDTH = 48
-_NARROW = 32
+_VISIBILITY_WIDTH = 48
 _PRIOR_LOGIT = -4.6  # one cell in a hundred holds a person
 
 
@@ -34,23 +34,23 @@ def _output(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
 
 
 class _Level(nn.Module):
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, wide: int, narrow: int) -> None:
         super().__init__()
-        self.lateral = Conv(inputs, _WIDTH)
+        self.lateral = Conv(inputs, wide)
         self.tower = nn.Sequential(
-            Conv(_WIDTH, _NARROW, 3),
-            Conv(_NARROW, _NARROW, 3, depthwise=True),
-            Conv(_NARROW, _WIDTH),
+            Conv(wide, narrow, 3), Conv(narrow, narrow, 3, depthwise=True), Conv(narrow, wide)
         )
-        self.score = _output(_WIDTH, 1, _PRIOR_LOGIT)
-        self.box = _output(_WIDTH, 4)
+        self.score = _output(wide, 1, _PRIOR_LOGIT)
+        self.box = _output(wide, 4)
 
 
 class _PeopleHead(nn.ModuleList):
     """A feature pyramid, each level with its own score and box layers."""
 
-    def __init__(self, strides: tuple[int, ...]) -> None:
-        super().__init__(_Level(CHANNELS[stride]) for stride in strides)
+    def __init__(self, strides: tuple[int, ...], widths: Widths) -> None:
+        super().__init__(
+            _Level(widths.at(stride), widths.wide_head, widths.narrow_head) for stride in strides
+        )
 
     def forward(self, levels: list[Tensor]) -> People:
         people, tower = People([], []), None
@@ -65,9 +65,9 @@ class _PeopleHead(nn.ModuleList):
 class _Context(nn.Module):
     """Stride 16 features that also know of the whole picture."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, widths: Widths, width: int) -> None:
         super().__init__()
-        self.middle, self.coarse = Conv(CHANNELS[16], width), Conv(CHANNELS[32], width)
+        self.middle, self.coarse = Conv(widths.at(16), width), Conv(widths.at(32), width)
         self.gather = Conv(width, width, 3)
         self.overall = nn.Conv2d(width, width, 1)
         self.merge = Conv(width, width, 3)
@@ -81,26 +81,28 @@ class _Context(nn.Module):
 class _GroundHead(nn.Module):
     """At stride 8, logits: of road in each part of a cell, then of lying below the horizon."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Widths) -> None:
         super().__init__()
-        self.context, self.fine = _Context(_NARROW), Conv(CHANNELS[8], _NARROW)
+        narrow = widths.narrow_head
+        self.context, self.fine = _Context(widths, narrow), Conv(widths.at(8), narrow)
         self.tower = nn.Sequential(
-            Conv(_NARROW, _NARROW, 3, depthwise=True),
-            Conv(_NARROW, _NARROW),
-            _output(_NARROW, ROAD_CELLS_A_SIDE**2 + 1),
+            Conv(narrow, narrow, 3, depthwise=True),
+            Conv(narrow, narrow),
+            _output(narrow, ROAD_CELLS_A_SIDE**2 + 1),
         )
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         return self.tower(self.fine(levels[0]) + doubled(self.context(*levels[1:])))
 
 
-class SightHead(nn.Module):
-    """At stride 16, the logits of `StreetMaps`: sight, street level, and each cause."""
+class _VisibilityHead(nn.Module):
+    """At stride 16, the logits of `StreetMaps`: visibility, street level, and each cause."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Widths) -> None:
         super().__init__()
-        self.fine, self.context = Conv(CHANNELS[8], _WIDTH, 2, 2), _Context(_WIDTH)
-        self.output = _output(_WIDTH, 2 + len(CAUSES_OF_BLINDNESS))
+        width = _VISIBILITY_WIDTH
+        self.fine, self.context = Conv(widths.at(8), width, 2, 2), _Context(widths, width)
+        self.output = _output(width, 2 + len(CAUSES_OF_BLINDNESS))
 
     def forward(self, levels: list[Tensor]) -> Tensor:
         return self.output(self.context(*levels[1:], self.fine(levels[0])))
@@ -109,20 +111,22 @@ class SightHead(nn.Module):
 class Network(nn.Module):
     """Takes normalised images."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: NetworkSize = "full") -> None:
         super().__init__()
-        self.backbone = Backbone()
-        self.far = _PeopleHead(BAND_STRIDES)
-        self.near = _PeopleHead(WHOLE_STRIDES)
-        self.ground = _GroundHead()
+        self.widths = widths = WIDTHS[size]
+        self.backbone = Backbone(widths)
+        self.far = _PeopleHead(BAND_STRIDES, widths)
+        self.near = _PeopleHead(WHOLE_STRIDES, widths)
+        self.ground = _GroundHead(widths)
+        self.visibility = _VisibilityHead(widths)
 
     def in_band(self, images: Tensor) -> People:
         return self.far(self.backbone(images, 16))
 
-    def in_whole(self, images: Tensor) -> tuple[People, Tensor, list[Tensor]]:
-        """People, the ground head's answer, and the backbone's features."""
+    def in_whole(self, images: Tensor) -> tuple[People, Tensor, Tensor]:
+        """People, and the answers of the ground head and of the visibility head."""
         levels = self.backbone(images, 32)
-        return self.near(levels), self.ground(levels), levels
+        return self.near(levels), self.ground(levels), self.visibility(levels)
 
     @torch.no_grad()
     def rescale_logits(self, gain: float, shift: float, large_shift: float) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pedcue.forest import layout
+from pedcue.forest import Axis, Forest, layout
 
 
 def tree_counts(model: bytes) -> list[int]:
@@ -11,6 +11,41 @@ def tree_counts(model: bytes) -> list[int]:
     votes = sections["histograms"].reshape(-1, header["bins"])[sections["roots"]]
     starts = np.cumsum([0, *sections["axes"]["bins"][:-1]])
     return (np.add.reduceat(votes, starts, axis=1) > 0).sum(axis=0).tolist()
+
+
+def only_axes(model: bytes, axes: list[Axis], like: bytes) -> bytes:
+    """The forest of nets `like`, with these axes' trees from `model` in place of its own."""
+    (header, old), (new_header, new) = layout.unpack(model), layout.unpack(like)
+    old_votes = old["histograms"].reshape(-1, header["bins"])
+    votes = np.zeros((len(old_votes), new_header["bins"]), old_votes.dtype)
+    old_bins, new_bins = _bins_of(Forest(model)), _bins_of(Forest(like))
+    for axis in axes:
+        votes[:, new_bins[axis]] = old_votes[:, old_bins[axis]]
+
+    # Each section lists what belongs to one record of the section before it, then to the next.
+    nodes = votes.any(axis=1)
+    kept = nodes[: len(old["nets"])]
+    groups = kept.repeat(np.diff(old["nets"]["first_group"], append=len(old["groups"])))
+    links, steps = kept.repeat(old["nets"]["outputs"]), groups.repeat(old["groups"]["steps"])
+    nets, own_groups, numbers = old["nets"][kept], old["groups"][groups], np.cumsum(nodes) - 1
+    nets["first_group"] = np.cumsum([0, *groups])[nets["first_group"]]
+    nets["first_child"] = np.cumsum([0, *links])[nets["first_child"]]
+    own_groups["first_step"] = np.cumsum([0, *steps])[own_groups["first_step"]]
+    trees = {
+        "roots": numbers[old["roots"][nodes[old["roots"]]]],
+        "children": numbers[old["children"][links]],
+        "nets": nets,
+        "groups": own_groups,
+        "offsets": old["offsets"][steps],
+        "weights": old["weights"][steps],
+        "histograms": votes[nodes],
+    }
+    return layout.pack(new_header | {"min_reach": header["min_reach"]}, new | trees)
+
+
+def _bins_of(forest: Forest) -> dict[Axis, slice]:
+    ends = np.cumsum([axis.bins for axis in forest.axes])
+    return {axis: slice(end - axis.bins, end) for axis, end in zip(forest.axes, ends, strict=True)}
 
 
 def graft(stock: bytes, scion: bytes) -> bytes:

@@ -17,10 +17,11 @@ from pedcue.records import Floats
 from pedcue.settings.toml import convert
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import label_tables, load_dataset
+from pedcue_trainer.data.paths import resolve_model
 from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.export.crpf import NetTrees, write_crpf
-from pedcue_trainer.export.graft import graft, tree_counts
+from pedcue_trainer.export.graft import graft, only_axes, tree_counts
 from pedcue_trainer.jobs import ESTIMATORS
 from pedcue_trainer.models.base import CropModel, Features
 from pedcue_trainer.recipe import Recipe, load_recipe
@@ -50,12 +51,19 @@ class Model:
 
     def __init__(self, recipe: Recipe, origin: str) -> None:
         self.recipe = recipe
-        self.estimators = {axis: _estimator(recipe, axis, origin) for axis in recipe.forest_axes}
+        self.estimators = {axis: _estimator(recipe, axis, origin) for axis in recipe.grown_axes}
         self.stem: Stem | None = None
         self.stock_path = None
         """Of the compiled model that these trees are added to."""
         if recipe.start_from:
             self.stock_path = stock_path(recipe.start_from, recipe.part, Path(origin))
+        self._kept: bytes | None = None
+        """The compiled model whose trees stay on the recipe's `kept_axes`."""
+        if recipe.stem and recipe.kept_axes:
+            path = resolve_model(recipe.stem.model, f"{recipe.part}.crpf", Path(origin))
+            if missing := [each for each in recipe.kept_axes if each not in Forest.load(path).axes]:
+                raise PedcueError(f"{path}: has no axis {missing[0].name} as {origin} declares it")
+            self._kept = path.read_bytes()
 
     def fit(self, samples: list[Sample], checkpoint: Path | None = None) -> "Model":
         crops, wanted = training_crops(self.recipe, samples)
@@ -82,6 +90,8 @@ class Model:
     def histograms(self, crops: Crops) -> dict[str, Floats]:
         """As `Forest.histograms`, from the float trees."""
         answers = self._own_histograms(crops)
+        if self._kept:
+            answers = Forest(self._kept).histograms(crops) | answers
         if self.stock_path:
             stock = Forest(data := self.stock_path.read_bytes())
             trees = tree_counts(data)[[axis.name for axis in stock.axes].index("yaw")]
@@ -106,6 +116,10 @@ class Model:
             trees = {axis: estimator.export() for axis, estimator in self.estimators.items()}
         except NotImplementedError as reason:
             raise NoCompiledForm(str(reason)) from None
+        if self._kept:
+            by_axis = {axis: trees.get(axis, NetTrees(1)) for axis in self.recipe.forest_axes}
+            grown = write_crpf(self.recipe.front, by_axis, self.recipe.input.mirror, self.stem)
+            return graft(only_axes(self._kept, self.recipe.kept_axes, grown), grown)
         if not self.stock_path:
             return write_crpf(self.recipe.front, trees, self.recipe.input.mirror, self.stem)
         stock = Forest(data := self.stock_path.read_bytes())

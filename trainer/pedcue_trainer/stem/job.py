@@ -50,7 +50,7 @@ class FrozenStem:
         """As `training_crops`, but only the channels are kept, which are far smaller. The linear
         layer has seen many more crops than trees will, so its answers teach them too."""
         draws, rng, count = Draws(recipe, samples), _rng(recipe, "trees"), recipe.augment.crops
-        features, axes = np.empty((count, *self.stem.feature_shape), np.uint8), recipe.forest_axes
+        features, axes = np.empty((count, *self.stem.feature_shape), np.uint8), recipe.grown_axes
         wanted = {axis.name: np.empty((count, axis.bins), np.float32) for axis in axes}
         for first in tqdm(range(0, count, _CROPS_A_DRAW), "channels", leave=False):
             rows = slice(first, first + _CROPS_A_DRAW)

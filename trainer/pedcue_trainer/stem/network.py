@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pedcue.forest.layout import STEM_INPUT_ZERO
-from pedcue_trainer.detector.backbone import CHANNELS, Backbone
+from pedcue_trainer.detector.backbone import WIDTHS, Backbone
 from pedcue_trainer.detector.layers import Conv
 
 STRIDE = 16
+BACKBONE_DEPTH = WIDTHS["full"].at(STRIDE)
 LEVELS_PER_DEVIATION = 24
 """Of the front end's pixel channels."""
 
@@ -31,7 +32,7 @@ class Network(nn.Module):
             backbone.to_stride_4,
             backbone.to_stride_8,
             backbone.to_stride_16,
-            Conv(CHANNELS[STRIDE], depth),
+            Conv(BACKBONE_DEPTH, depth),
         )
         rows, columns = (-(-side // STRIDE) for side in crop_shape)
         self.dropout = nn.Dropout(dropout)

@@ -15,13 +15,12 @@ from pedcue.forest import Axis
 from pedcue_trainer.checkpoints import read_checkpoint, save_checkpoint
 from pedcue_trainer.data.augment import Draws
 from pedcue_trainer.data.samples import mirrored_bins
-from pedcue_trainer.detector.backbone import CHANNELS
 from pedcue_trainer.dino import Imitation
 from pedcue_trainer.hardware import CPU, drawn_ahead, fast_precision, training_device
 from pedcue_trainer.optimising import Optimiser, scheduled
 from pedcue_trainer.recipe import Recipe, StemTable
 from pedcue_trainer.stem import teacher as teaching
-from pedcue_trainer.stem.network import STRIDE, Network, standardised
+from pedcue_trainer.stem.network import BACKBONE_DEPTH, Network, standardised
 
 _CROPS_A_DRAW = 1024
 _SAVE_EVERY_STEPS = 500
@@ -75,7 +74,7 @@ class Course:
             imitating = _IMITATION_WEIGHT * imitation.loss(features, their_features)
             return self._entropy(logits, self._with_answers(labels, told)) + imitating
 
-        imitation = Imitation(CHANNELS[STRIDE])
+        imitation = Imitation(BACKBONE_DEPTH)
         learner = nn.Sequential(network, imitation)
         if "network" in state:
             learner.load_state_dict(state["network"])

@@ -7,8 +7,8 @@ import numpy as np
 from pedcue.lens import Lens
 from pedcue.records import Image
 from pedcue.settings.scene import Camera
-from pedcue_trainer.detector.pictures import no_boxes
-from pedcue_trainer.detector.streets import Labelled
+from pedcue_trainer.detector.data.cache import Labelled
+from pedcue_trainer.detector.data.pictures import no_boxes
 from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.mesh import sheet
@@ -26,12 +26,12 @@ def streets(count: int, seed: int) -> Iterator[Labelled]:
     for _ in range(count // VIEWS_A_STREET):
         scenario = _any_street(rng)
         world, lens = play(scenario), Lens(scenario.camera, scenario.size_px)
-        horizon_px = float(lens.pixels([1.0, 0, 0])[1])
+        horizon = float(lens.pixels([1.0, 0, 0])[1] / lens.size_px[1])
         with Canvas(lens, build_street(scenario, rng), _any_sun(rng)) as canvas:
             for index in range(VIEWS_A_STREET):
                 rgba = canvas.draw_labelled([], world.camera_m[index], world.camera_axes[index])
                 road = (rgba[..., 3] / 127.5 - 1).clip(0)
-                yield Labelled(rgba[..., :3], no_boxes(), np.zeros(0), no_boxes(), road, horizon_px)
+                yield Labelled(rgba[..., :3], no_boxes(), no_boxes(), road, horizon)
 
 
 def _any_street(rng: np.random.Generator) -> Scenario:

@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from pedcue.files import replacing
 from pedcue.records import Floats, Image
+from pedcue.sources.images import read_image
 from pedcue_trainer.data.coco import Photo
-from pedcue_trainer.detector.pictures import read_rgb
 
 _HEIGHT_PX = 128
 _MARGIN_PX = 8
@@ -22,6 +22,7 @@ _LIMBS = ((5, 7), (7, 9), (6, 8), (8, 10), (11, 13), (13, 15), (12, 14), (14, 16
 def cached_cutouts(path: Path, source: Iterable[Image]) -> list[Image]:
     """`source` is read only if `path` does not hold its images yet."""
     if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             np.savez(file, *tqdm(source, path.stem, disable=None))
     with np.load(path) as stored:
@@ -33,7 +34,7 @@ def from_photos(photos: Sequence[Photo]) -> Iterator[Image]:
     for photo in photos:
         for box, keypoints in zip(photo.posed_boxes, photo.keypoints, strict=True):
             if _stands_in_full_view(box, keypoints):
-                yield cut_out(read_rgb(photo.path), box, keypoints)
+                yield cut_out(read_image(photo.path), box, keypoints)
 
 
 def _stands_in_full_view(box: Floats, keypoints: Floats) -> bool:

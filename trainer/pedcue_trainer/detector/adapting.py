@@ -1,0 +1,140 @@
+"""Adapts the default street network to unlabelled footage, with no other data.
+
+A teacher labels some of the frames. Only the layers that give people are trained, so the road and
+the visibility stay as they are, and the backbone cannot forget the streets that it has seen.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from pedcue.bundle import Bundle
+from pedcue.errors import PedcueError
+from pedcue.files import fingerprint
+from pedcue.settings.device import NetworkSize
+from pedcue.sources.images import is_image, read_image
+from pedcue.sources.video import read_video, stated_frames
+from pedcue_trainer.data.stills import Still
+from pedcue_trainer.detector import job, weights
+from pedcue_trainer.detector.data.cache import Work, cached
+from pedcue_trainer.detector.data.dataset import Dataset, Source
+from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.detector.data.teachers import Teachers
+from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.recipe import Training, default_recipe
+from pedcue_trainer.detector.training import train
+from pedcue_trainer.evaluate import detection
+
+FEWEST_FRAMES, FEWEST_PEOPLE = 20, 10
+
+# Neighbouring frames look alike, so whole stretches are held out, less a frame at each end.
+_STRETCHES, _HELD_OUT = 10, (2, 7)
+_PLAN = Training(0, batches_a_step=2, learning_rate=5e-4, backbone_rate_share=0, weight_decay=0)
+# Halfway to the trained weights keeps most of their gain, and what the default knew elsewhere
+# (Wortsman et al., 2022).
+_ADAPTED_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Outcomes on the frames that were held out, against the teacher's labels."""
+
+    model: Path
+    trained_frames: int
+    held_out_frames: int
+    before: detection.Outcomes
+    after: detection.Outcomes
+
+
+def adapt(
+    footage: Sequence[Path],
+    out_dir: Path,
+    size: NetworkSize,
+    teachers: Teachers,
+    frames: int,
+    steps: int,
+) -> Comparison:
+    """Resumes from what `out_dir` holds for the same footage."""
+    job.check_outputs(out_dir)
+    cv2.setNumThreads(0)
+    pictures = _labelled(footage, frames, teachers, out_dir / "cache")
+    shown, held_out = split(pictures)
+    if (people := sum(len(each.people) for each in shown)) < FEWEST_PEOPLE:
+        raise PedcueError(
+            f"{footage[0]}: the teacher finds {people} people to learn from in this footage, and "
+            f"{FEWEST_PEOPLE} are the least; add drives through a town"
+        )
+    recipe, dataset = default_recipe(size), Dataset([Source(shown)])
+    torch.manual_seed(recipe.seed)
+    weights.load_weights(network := Network(size), weights.default_weights(size))
+    start = {name: each.clone() for name, each in network.state_dict().items()}
+    checkpoint = pictures[0].path.with_name(f"{size}-{job.CHECKPOINT}")
+    train(network, dataset, replace(_PLAN, steps=steps, network=size), recipe.seed, checkpoint)
+    for name, each in network.state_dict().items():
+        if each.is_floating_point():
+            each.lerp_(start[name], 1 - _ADAPTED_SHARE)
+
+    weights.save_weights(network, out_dir / weights.FILE_NAME)
+    job.compiled(
+        network, recipe, job.calibration_images(dataset, recipe), path := out_dir / job.MODEL
+    )
+    before, after = (
+        _judged(each, held_out) for each in (Bundle.load(network=size), Bundle.load(detector=path))
+    )
+    return Comparison(path, len(shown), len(held_out), before, after)
+
+
+def split(pictures: list[Picture]) -> tuple[list[Picture], list[Picture]]:
+    """Those to train on, and those to hold out."""
+    stretches = np.arange(len(pictures)) * _STRETCHES // len(pictures)
+    held = np.isin(stretches, _HELD_OUT)
+    beside = np.convolve(held, np.ones(3), "same") > 0
+    return [pictures[n] for n in np.flatnonzero(~beside)], [
+        pictures[n] for n in np.flatnonzero(held)
+    ]
+
+
+def _labelled(
+    footage: Sequence[Path], frames: int, teachers: Teachers, cache: Path
+) -> list[Picture]:
+    """At most so many frames, evenly spread."""
+    counts = [
+        1 if is_image(path) else stated_frames(path) or sum(1 for _ in read_video(path))
+        for path in footage
+    ]
+    if sum(counts) < FEWEST_FRAMES:
+        raise PedcueError(
+            f"{footage[0]}: {sum(counts)} frames in all, and {FEWEST_FRAMES} are the least"
+        )
+    every = math.ceil(sum(counts) / frames)
+
+    def work() -> Iterator[Work]:
+        for path, before, count in zip(footage, np.cumsum([0, *counts]), counts, strict=False):
+            if (first := int(-before % every)) >= count:
+                continue
+            if is_image(path):
+                yield partial(teachers.labelled, read_image(path))
+            else:
+                chosen = islice(read_video(path), first, None, every)
+                yield from (partial(teachers.labelled, frame.image) for frame in chosen)
+
+    depends_on = [(path.name, fingerprint(path)) for path in footage], every, teachers
+    return cached(cache, "frames", depends_on, work(), math.ceil(sum(counts) / every))
+
+
+def _judged(bundle: Bundle, pictures: list[Picture]) -> detection.Outcomes:
+    outcomes = []
+    for each in pictures:
+        scale = np.tile(each.size_px, 2).astype(np.float32)
+        still = Still(each.path.stem, read_image(each.path), each.people * scale)
+        clip = detection.still_as_clip(still, each.ignored * scale)
+        outcomes.append(detection.judge_clip(bundle, *clip)[0])
+    return np.concatenate(outcomes)

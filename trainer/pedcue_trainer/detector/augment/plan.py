@@ -1,0 +1,97 @@
+"""What a crop will show, and its labels. Boxes are left, top, right and bottom, in pixels."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pedcue.boxes import areas, intersections
+from pedcue.records import Boxes, Flags, Floats
+from pedcue_trainer.detector.data.pictures import Picture, no_boxes
+
+Corners = NDArray[np.int64]
+Form = Literal["upright", "lying", "scrap"]
+"""A scrap has a person's colours but not their shape, so a pasted edge is no sign of a person."""
+
+_SMALLEST_PX = 3, 12
+_LEAST_VISIBLE_SHARE = 0.3
+_MOST_HIDDEN_SHARE = 0.5
+
+
+class Pane(NamedTuple):
+    """Part of a picture, scaled into part of the crop."""
+
+    picture: Picture
+    source: Corners
+    target: Corners
+    mirrored: bool
+
+    def in_crop(self, boxes: Boxes) -> Floats:
+        """From shares of the picture."""
+        source, target = self.source.reshape(2, 2), self.target.reshape(2, 2)
+        shares = (boxes.reshape(-1, 2, 2) * self.picture.size_px - source[0]) / np.ptp(source, 0)
+        if self.mirrored:
+            shares[..., 0] = 1 - shares[:, ::-1, 0]
+        return (target[0] + shares * np.ptp(target, 0)).reshape(-1, 4)
+
+
+class Paste(NamedTuple):
+    cutout: int
+    target: Corners
+    mirrored: bool
+    form: Form
+    brightness: float
+    haze: float
+    """The share of the background's level that is mixed in."""
+
+
+@dataclass
+class Plan:
+    size_px: tuple[int, int]
+    panes: list[Pane] = field(default_factory=list)
+    pastes: list[Paste] = field(default_factory=list)
+    people: Floats = field(default_factory=no_boxes)
+    ignored: Floats = field(default_factory=no_boxes)
+    horizon_px: float | None = None
+    """Known if one street fills the crop, and has a map of its road."""
+    roll: float = 0.0
+    """Clockwise about the middle, in radians."""
+
+    def add_pane(self, pane: Pane) -> None:
+        self.panes.append(pane)
+        picture = pane.picture
+        boxes = pane.in_crop(np.vstack([picture.people, picture.ignored]))
+        self._label(boxes, np.arange(len(boxes)) < len(picture.people), pane.target)
+
+    def add_paste(self, paste: Paste) -> None:
+        """Unless it would hide most of someone."""
+        box = paste.target[None].astype(float)
+        if (intersections(box, self.people) > _MOST_HIDDEN_SHARE * areas(self.people)).any():
+            return
+        self.pastes.append(paste)
+        if paste.form != "scrap":
+            self._label(box, np.ones(1, bool), np.array([0, 0, *self.size_px]))
+
+    def turn(self, roll: float) -> None:
+        """Comes last. For angles so small that boxes keep their size."""
+        cos, sin, middle = math.cos(roll), math.sin(roll), np.divide(self.size_px, 2)
+        boxes, is_person = np.vstack([self.people, self.ignored]), len(self.people)
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 - middle
+        boxes = boxes + np.tile(centres @ np.array([[cos, sin], [-sin, cos]]) - centres, 2)
+        self.roll, self.people, self.ignored = roll, no_boxes(), no_boxes()
+        self._label(boxes, np.arange(len(boxes)) < is_person, np.array([0, 0, *self.size_px]))
+
+    def _label(self, boxes: Floats, is_person: Flags, bounds: Corners) -> None:
+        """Whoever is tiny, or barely within the bounds, is ignored."""
+        cut = boxes.reshape(-1, 2, 2).clip(bounds[:2], bounds[2:]).reshape(-1, 4)
+        visible = areas(cut) / np.maximum(areas(boxes), 1e-6)
+        large = (cut[:, 2:] - cut[:, :2] >= _SMALLEST_PX).all(axis=1)
+        learned = is_person & large & (visible >= _LEAST_VISIBLE_SHARE)
+        self.people = np.vstack([self.people, cut[learned]])
+        self.ignored = np.vstack([self.ignored, cut[~learned & (visible > 0)]])
+
+
+def log_uniform(bounds: tuple[float, float], rng: np.random.Generator) -> float:
+    return math.exp(rng.uniform(math.log(bounds[0]), math.log(bounds[1])))

@@ -1,0 +1,1 @@
+"""Labelled pictures, from sources that have labels and from teachers for those that do not."""

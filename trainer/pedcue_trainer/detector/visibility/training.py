@@ -1,0 +1,84 @@
+"""Trains the visibility head on the finished network's features, which it leaves as they are."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from pedcue_trainer.detector.layers import normalised
+from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.visibility.probing import NO_CAUSE, Sample
+from pedcue_trainer.hardware import CPU_DTYPE, fast_precision
+
+_BATCH = 32
+_LEARNING_RATE = 4e-3
+_WEIGHT_DECAY = 0.05
+_CAUSE_WEIGHT, _STREET_LEVEL_WEIGHT = 0.3, 0.5
+
+
+def train_visibility(network: Network, samples: Iterable[Sample], epochs: int) -> None:
+    rows: list[tuple[Tensor, ...]] = []
+    remaining = iter(samples)
+    while batch := list(islice(remaining, _BATCH)):
+        canvases, *labels = zip(*batch, strict=True)
+        with torch.no_grad(), fast_precision():
+            features = network.backbone(normalised(canvases), 32)
+        columns = [each.permute(0, 2, 3, 1).bfloat16() for each in features]
+        rows += zip(
+            *columns, *(torch.tensor(np.array(each)).float() for each in labels), strict=True
+        )
+
+    head = network.visibility.train().requires_grad_(True)
+    head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
+    steps = epochs * -(-len(rows) // _BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps)
+    progress = tqdm(range(epochs), "Visibility")
+    for _ in progress:
+        losses = []
+        for chosen in torch.randperm(len(rows)).split(_BATCH):
+            columns = [
+                torch.stack(each) for each in zip(*(rows[n] for n in chosen.tolist()), strict=True)
+            ]
+            with fast_precision():
+                logits = head([each.permute(0, 3, 1, 2).to(CPU_DTYPE) for each in columns[:3]])
+            loss = _loss(logits.float(), *columns[3:])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            losses.append(loss.item())
+        progress.set_postfix(loss=f"{np.mean(losses):.3f}")
+    head.eval()
+
+
+def _loss(
+    logits: Tensor, found: Tensor, sought: Tensor, street_level: Tensor, cause: Tensor
+) -> Tensor:
+    """A cause is asked for only where a damage hid people."""
+    cause = cause.long()[:, None, None].expand_as(found)
+    # A miss in an undamaged street says that it is hard to read, but not where: taught cell by
+    # cell, the head would learn that wherever it sees a crowd it is blind.
+    found_share = found.sum((1, 2), keepdim=True) / sought.sum((1, 2), keepdim=True).clamp(min=1e-6)
+    sought = torch.where(cause == NO_CAUSE, (sought > 0).float(), sought)
+    found = torch.where(cause == NO_CAUSE, found_share * sought, found)
+    naming = functional.cross_entropy(logits[:, 2:], cause, ignore_index=NO_CAUSE, reduction="none")
+    finding = _entropy(logits[:, 0], found / sought.clamp(min=1e-6))
+    levelling = _entropy(logits[:, 1], street_level.nan_to_num())
+    return (
+        _mean(finding, sought)
+        + _STREET_LEVEL_WEIGHT * _mean(levelling, ~street_level.isnan())
+        + _CAUSE_WEIGHT * _mean(naming, (sought - found) * (cause != NO_CAUSE))
+    )
+
+
+def _entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)
