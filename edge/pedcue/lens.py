@@ -22,6 +22,8 @@ class Lens:
 
     def __init__(self, camera: Camera, size_px: tuple[int, int]) -> None:
         self.size_px = size_px
+        cos, sin = math.cos(math.radians(camera.roll_deg)), math.sin(math.radians(camera.roll_deg))
+        self._roll = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         self._bends = camera.bends
         self._gain = partial(radial_gain, camera.lens_model, camera.distortion)
         p1, p2 = (*camera.distortion, 0.0, 0.0, 0.0, 0.0)[2:4]
@@ -39,19 +41,23 @@ class Lens:
         """In radians, down and to the left."""
         cos, sin, level, dip = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
         # Rows: the image's right, its down and the optical axis, each as forward, left, down.
-        self.axes = np.array(
+        self.axes = self._roll @ np.array(
             [[sin, -cos, 0.0], [-cos * dip, -sin * dip, level], [cos * level, sin * level, dip]]
         )
 
     def aim_for(self, ahead_px: ArrayLike) -> tuple[float, float]:
         """The pitch and yaw at which straight ahead shows at this pixel."""
-        right, down = self.undistort(ahead_px).tolist()
+        right, down = (self.undistort(ahead_px) @ self._roll[:2, :2]).tolist()
         pitch = math.atan(-down)
         return pitch, math.atan(right * math.cos(pitch))
 
+    def rays(self, points_px: ArrayLike) -> Floats:
+        """[..., 2] pixels to [..., 3] forward, left and down, of any length."""
+        return self.undistort(points_px) @ self.axes[:2] + self.axes[2]
+
     def directions(self, points_px: ArrayLike) -> Floats:
         """[..., 2] pixels to [..., 2] slopes."""
-        rays = self.undistort(points_px) @ self.axes[:2] + self.axes[2]
+        rays = self.rays(points_px)
         return rays[..., 1:] / np.maximum(rays[..., :1], _MIN_FORWARD)
 
     def undistort(self, points_px: ArrayLike) -> Floats:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from pedcue.angles import YAW_BINS
 from pedcue.messages import PathUnreadable, Reason
-from pedcue.records import VehicleMotion
+from pedcue.records import POSTURES, VehicleMotion
 
 MAX_DETECTIONS = 1000
 ROAD_STEPS = (-2.0, -1.2, -0.6, -0.25, 0.0, 0.25, 0.6, 1.2, 2.0)
@@ -17,6 +17,9 @@ ROAD_STEPS = (-2.0, -1.2, -0.6, -0.25, 0.0, 0.25, 0.6, 1.2, 2.0)
 START_SCORE, SURE_SCORE = 0.4, 0.55
 """A box under the first can keep a track, but not start one. A box over the second may start one
 close beside another."""
+BONNET_COLUMNS = 11
+LYING_WIDTH_PER_HEIGHT = 1.25
+"""A box that is wider than this is of someone lying, unless the body forest says otherwise."""
 LEAST_PRESENCE = 0.5
 """Below this, the body forest takes a box for no person."""
 
@@ -26,17 +29,20 @@ _Side = Annotated[int, Meta(ge=1, le=1 << 16)]
 _Pixels = Annotated[float, Meta(ge=-1e7, le=1e7)]
 _Widths = Annotated[float, Meta(ge=-1e3, le=1e3)]
 _Spread = Annotated[float, Meta(ge=1e-7, le=1e3)]
-_Angle = Annotated[float, Meta(ge=-45, le=45)]
+_Angle = Annotated[float, Meta(ge=-225, le=225)]
 _Probability = Annotated[float, Meta(ge=0, le=1)]
 _Yaws = Annotated[list[_Probability], Meta(min_length=YAW_BINS, max_length=YAW_BINS)]
 _Road = Annotated[list[_Probability], Meta(min_length=len(ROAD_STEPS), max_length=len(ROAD_STEPS))]
+_Postures = Annotated[list[_Probability], Meta(min_length=len(POSTURES), max_length=len(POSTURES))]
+_Bonnet = Annotated[list[_Probability], Meta(min_length=BONNET_COLUMNS, max_length=BONNET_COLUMNS)]
 
 
 class Detection(Struct, frozen=True):
     """One box, with an id only if it came with one. Null is what was not read.
 
     Body and head give the probability of each view yaw. Road is the probability of road at nine
-    places level with the feet, from two heights to the picture's left to two to its right.
+    places level with the feet, from two heights to the picture's left to two to its right. Posture
+    is the probability of being upright, low and lying.
     """
 
     box: tuple[_Pixels, _Pixels, _Pixels, _Pixels]
@@ -47,6 +53,7 @@ class Detection(Struct, frozen=True):
     presence: _Probability | None = None
     riding: _Probability | None = None
     road: _Road | None = None
+    posture: _Postures | None = None
 
 
 class Visibility(Struct, frozen=True):
@@ -81,7 +88,8 @@ class DetectionCycle(Struct, frozen=True):
     """What one run of the networks found in a picture.
 
     Road is the probability that the vehicle is on one, and horizon a share of the frame's height.
-    Cut says that the picture has nothing in common with that of the last cycle.
+    Cut says that the picture has nothing in common with that of the last cycle. Bonnet is the share
+    of the frame's height that the vehicle hides in each column, once that has been learned.
     """
 
     detections: Annotated[list[Detection], Meta(max_length=MAX_DETECTIONS)] = field(name="people")
@@ -90,13 +98,15 @@ class DetectionCycle(Struct, frozen=True):
     horizon: _Probability | None = None
     visibility: Visibility | None = field(default=None, name="sight")
     cut: bool = False
+    bonnet: _Bonnet | None = None
 
 
 class Mounting(Struct, frozen=True):
-    """Where the camera points: down, and to the left of straight ahead."""
+    """Where the camera points: down, and to the left of straight ahead. And its bonnet."""
 
     pitch_deg: _Angle
     yaw_deg: _Angle
+    bonnet: _Bonnet | None = None
 
 
 class Measurements(Struct, frozen=True, kw_only=True):

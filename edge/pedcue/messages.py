@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pedcue import __version__
 from pedcue.angles import View
-from pedcue.records import MotionSource
+from pedcue.records import MotionSource, Posture
 
 Cue = Literal["none", "watch", "caution", "warning"]
 CUES: tuple[Cue, ...] = ("none", "watch", "caution", "warning")
@@ -18,7 +18,7 @@ Why = Literal[
     "in_path",
     "entering",  # their way reaches the path soon
     "crossing",  # they cross the road, or are about to
-    "below_picture",  # last seen sinking out of it, in front of the vehicle
+    "below_picture",  # they may be in the path, where the camera cannot see
     "near_path",  # and facing or approaching it
 ]
 SpeedSource = Literal[MotionSource, "camera"]
@@ -47,9 +47,12 @@ MayMissPeople = Literal[
     PathUnreadable,
     "crowded",  # more people than the limit; the most urgent are kept
     "reversing",  # the path is behind the camera
+    "blind_zone",  # a standing adult could be unseen where the vehicle is about to go
+    "unsearched",  # nobody has been looked for in the last moment
 ]
 LateOrInexact = Literal[
     "speed_disputed",  # the reported speed and the picture disagree
+    "yaw_rate_disputed",  # the reported yaw rate and the picture disagree
     "camera_moved",  # the camera no longer points where it did
     "hot",  # the processor is at the temperature where it slows down
     "slow",  # too few frames a second
@@ -108,6 +111,7 @@ class Pedestrian(Struct):
     kind: Literal["pedestrian", "cyclist"] = "pedestrian"
     on_road: float | None = None
     why: Why | None = None
+    posture: Posture = "upright"
 
 
 class Motion(Struct, frozen=True):

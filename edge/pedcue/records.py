@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from msgspec import Meta
@@ -29,6 +29,9 @@ Boxes = NDArray[np.float32]
 Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 
+Posture = Literal["upright", "low", "lying"]
+"""Low is crouching, sitting or in a wheelchair."""
+POSTURES: tuple[Posture, ...] = get_args(Posture)
 MotionSource = Literal["can", "serial", "mqtt", "gps", "csv"]
 
 
@@ -101,6 +104,8 @@ class Readings:
     """[N] probability that the box holds a person; NaN where the crop or model cannot say."""
     riding: Floats
     """Likewise, that they ride two wheels."""
+    posture: Floats
+    """[N, len(POSTURES)] likewise."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,3 +70,10 @@ def test_the_blind_distance_runs_from_the_bumper():
     settings = configured(hfov_deg=90, height_m=2.0, to_bumper_m=1.0)
     assert blind_distance_m(settings, (1000, 500)) == pytest.approx(3.0)
     assert blind_distance_m(settings, (1000, 500), height_m=1.0) == pytest.approx(1.0)
+
+
+def test_a_camera_that_is_turned_far_is_found_too(tmp_path):
+    world = drive(kmh=25, seconds=4, camera=mounted(pitch_deg=13, yaw_deg=20), size_px=(640, 360))
+    write_video(world, tmp_path / "drive.mp4", crf=20)
+    found = tomllib.loads(calibrate(tmp_path / "drive.mp4", *LENS).stdout)["camera"]
+    assert (found["pitch_deg"], found["yaw_deg"]) == pytest.approx((13, 20), abs=0.5)

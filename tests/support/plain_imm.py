@@ -71,40 +71,41 @@ def motion_matrix(step, ahead_m):
 
 def innovation(mean, covariance, fix):
     """The innovation, its covariance S, and H."""
-    sds = np.array([fix.x_sd_m, fix.across_sd_m])
+    sds = np.array([fix.range_sd_m, fix.across_sd_m])
     h = np.zeros((2, 10))
-    h[:, :2] = [[1, 0], [-fix.slope, 1]]
+    cos, sin = np.cos(fix.bearing_rad), np.sin(fix.bearing_rad)
+    h[:, :2] = [[cos, sin], [-sin, cos]]
     h[:, RANGE:] = np.diag(np.sqrt(fix.bias_share) * sds)
     r = np.diag((1 - fix.bias_share) * sds**2)
-    return np.array([fix.x_m, 0]) - h @ mean, h @ covariance @ h.T + r, h
+    z = h[:, :2] @ (fix.from_x_m, fix.from_y_m) + (fix.range_m, 0)
+    return z - h @ mean, h @ covariance @ h.T + r, h
 
 
 class PlainImm:
     def __init__(self, first, scale_sd_share):
-        position = first.x_m * np.array([1, first.slope])
+        toward = np.array([np.cos(first.bearing_rad), np.sin(first.bearing_rad)])
+        position = (first.from_x_m, first.from_y_m) + first.range_m * toward
         self.means, variances = USUAL.copy(), USUAL_SD**2
         self.means[:, :2], self.means[:, GAIN] = position, 1
-        variances[:, :2] = position @ position
+        variances[:, :2] = first.range_m**2
         variances[:, GAIN] = P.stature_sd_share**2 + scale_sd_share**2
+        self.gain_variance = variances[0, GAIN]
         self.covariances = np.array([np.diag(each) for each in variances])
         self.probabilities = self.prior = np.full(7, 1 / 7)
 
     def combined(self):
         return moments(self.probabilities, self.means, self.covariances)
 
-    def predict(self, step, held=False):
-        mean, covariance = self.combined()
-        f, a = motion_matrix(step, mean[X]), np.diag(decay(step))
-        lever = -step.turn_rad * step.lever_m * np.eye(10)[Y]
+    def predict(self, step):
+        f = motion_matrix(step, self.combined()[0][X] - step.camera_x_m)
+        a = np.diag(decay(step))
+        sidestep_m = step.turn_rad * step.lever_m + step.realigned_rad * step.camera_x_m
         self._mix(1 - np.exp(-step.dt_s / HABITS.keeps_on_s))
         for m in range(7):
-            if held:
-                self.means[m] = f @ (mean * np.isin(range(10), [X, Y, GAIN])) + lever
-                self.covariances[m] = covariance
-            else:
-                q = (np.eye(10) - a @ a) @ np.diag(USUAL_SD[m] ** 2)
-                self.means[m] = f @ (USUAL[m] + a @ (self.means[m] - USUAL[m])) + lever
-                self.covariances[m] = f @ (a @ self.covariances[m] @ a + q) @ f.T
+            q = (np.eye(10) - a @ a) @ np.diag(USUAL_SD[m] ** 2)
+            self.means[m] = f @ (USUAL[m] + a @ (self.means[m] - USUAL[m]))
+            self.means[m, Y] -= sidestep_m
+            self.covariances[m] = f @ (a @ self.covariances[m] @ a + q) @ f.T
 
     def _mix(self, switching):
         """Each mode is a mixture of eight: itself, and a switch from each of the seven."""
@@ -134,11 +135,23 @@ class PlainImm:
             k = trust * self.covariances[m] @ h.T @ np.linalg.inv(s)
             self.means[m] += k @ error
             self.covariances[m] -= k @ h @ self.covariances[m]
+            short, with_gain = P.least_gain_factor - self.means[m, GAIN], self.covariances[m, GAIN]
+            self.means[m] += with_gain / with_gain[GAIN] * max(short, 0)
         log_likelihoods = -(distances + np.log([np.linalg.det(s) for _, s, _ in news])) / 2
         tempered = np.exp(trust * (log_likelihoods - log_likelihoods.max()))
         posterior = self.probabilities * (tempered + P.likelihood_floor_share)
         self.probabilities = posterior / posterior.sum()
 
-    def rescale_range(self, factor):
-        scaling = np.diag([factor, factor, *[1] * 8])
-        self.means, self.covariances = self.means @ scaling, scaling @ self.covariances @ scaling
+    def rescale_range(self, factor, *origin_m):
+        self._scale([X, Y], factor, origin_m)
+
+    def rescale(self, factor, *origin_m):
+        self._scale([X, Y, VX, VY, GAIN], factor, origin_m)
+        self.gain_variance *= factor**2
+        self.means += self.covariances[:, GAIN] * (1 - factor) / self.gain_variance
+
+    def _scale(self, states, factor, origin_m):
+        scaling = np.diag(np.where(np.isin(range(10), states), factor, 1.0))
+        origin = np.pad(origin_m, (0, 8))
+        self.means = origin + (self.means - origin) @ scaling
+        self.covariances = scaling @ self.covariances @ scaling

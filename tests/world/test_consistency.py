@@ -13,6 +13,7 @@ from pedcue.world.filters.imm import Dynamics, Imm, PositionFix, Transition
 from support import plain_imm as model
 
 TRACKS, CYCLES, DT_S, BIAS_SHARE, SCALE_SD_SHARE = 200, 30, 0.1, 0.65, 0.1
+CAMERA = complex(-1.5, 0.4)
 DYNAMICS = Dynamics(model.HABITS, model.SENSOR_BIAS_S)
 
 
@@ -22,7 +23,8 @@ def travel(speed_mps, yaw_rate_radps):
         "distance_m": speed_mps * DT_S,
         "turn_rad": yaw_rate_radps * DT_S,
         "realigned_rad": 0.0,
-        "lever_m": 2.0,
+        "lever_m": 3.0,
+        "camera_x_m": CAMERA.real,
         "speed_sd_mps": 0.4,
         "heading_sd_rad": 0.01,
         "yaw_rate_sd_radps": 0.01,
@@ -49,11 +51,18 @@ def simulate(step, rng):
         place, own = (person - axle) / facing - step.lever_m, velocity / facing
         errors = np.sqrt(BIAS_SHARE) * biases[:, 3:]
         errors += np.sqrt(1 - BIAS_SHARE) * rng.normal(size=errors.shape)
-        xs_m = place.real * (1 + 0.05 * errors[:, 0])
-        slopes = (place.imag + 0.08 * errors[:, 1]) / place.real
+        ranges_m, bearings = np.abs(place - CAMERA), np.angle(place - CAMERA)
         fixes = [
-            PositionFix(x_m, slope, x_sd_m, 0.08, BIAS_SHARE)
-            for x_m, slope, x_sd_m in zip(xs_m, slopes, 0.05 * place.real, strict=True)
+            PositionFix(
+                CAMERA.real,
+                CAMERA.imag,
+                bearing + 0.08 * across / range_m,
+                range_m * (1 + 0.05 * along),
+                0.05 * range_m,
+                0.08,
+                BIAS_SHARE,
+            )
+            for range_m, bearing, (along, across) in zip(ranges_m, bearings, errors, strict=True)
         ]
         yield np.transpose([place.real, place.imag, own.real, own.imag]), fixes
 

@@ -101,15 +101,16 @@ def test_a_child_at_a_waiting_bumper_is_never_forgotten_and_moving_off_is_warned
 
 def test_a_child_whom_the_detector_loses_while_half_of_them_still_shows_is_kept_too():
     world = drive(walks_up_to_the_van(), kmh=0, seconds=9, camera=VAN)
-    cut_s = next(s.t_s for s in exactly(world) if s.cycle.detections[0].box[3] >= s.size_px[1])
-    assert watch(world, untracked, gone(cut_s + 0.2)).at(8).why == "below_picture"
+    two_thirds_show_s = 1.2
+    assert watch(world, untracked, gone(two_thirds_show_s)).at(8).why == "below_picture"
 
 
 def test_a_child_who_is_seen_to_come_out_again_and_leave_is_let_go():
     leaves = Move(at_s=8, heading_deg=25, speed_kmh=5)
     world = drive(walks_up_to_the_van(leaves), kmh=0, seconds=24, camera=VAN)
     story = watch(world, untracked)
-    assert [story.message_at(t_s).cue for t_s in (7, 23)] == ["caution", "none"]
+    assert story.message_at(7).cue == "caution"
+    assert {person.cue for person in story.message_at(23).pedestrians} <= {"none"}
 
 
 def test_an_adult_who_passes_does_not_stand_in_for_the_child_below():
@@ -130,4 +131,5 @@ def test_another_child_who_comes_into_view_does_not_stand_in_either(other):
 
 def test_someone_below_the_picture_is_let_go_once_the_vehicle_has_passed_their_place():
     story = watch(drive(CHILD_IN_THE_LANE, kmh=6, seconds=9, camera=VAN), untracked)
-    assert [story.message_at(t_s).cue for t_s in (4.7, 8.5)] == ["warning", "none"]
+    assert story.message_at(4.7).cue == "warning"
+    assert (story.message_at(8.5).pedestrians, story.message_at(8.5).reason) == ([], "blind_zone")

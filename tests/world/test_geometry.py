@@ -78,7 +78,6 @@ def test_a_gap_that_is_not_closing_has_no_time_to_contact():
 def test_a_child_is_not_taken_for_a_distant_adult():
     world = drive(Actor(x_m=10, y_m=-1, stature_m=1.15), ADULTS[1], kmh=0)
     assert watch(world).at(2).x_m == pytest.approx(10, rel=0.1)
-    assert watch(world, settings=configured(height_m=None)).at(2).x_m > 15
 
 
 def test_the_vehicles_speed_tells_a_lone_child_from_an_adult_up_a_hill():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pedcue.world.filters.imm import Dynamics, Imm, PositionFix, Transition
-from support.plain_imm import GAIN, HABITS, SENSOR_BIAS_S, VX, VY, P, PlainImm, X, Y
+from support.plain_imm import GAIN, HABITS, SENSOR_BIAS_S, VX, VY, P, PlainImm, Y
 
 DYNAMICS = Dynamics(HABITS, SENSOR_BIAS_S)
 STANDSTILL = {
@@ -18,6 +18,7 @@ STANDSTILL = {
     "speed_sd_mps": 0.0,
     "heading_sd_rad": 0.0,
     "yaw_rate_sd_radps": 0.0,
+    "camera_x_m": 0.0,
 }
 
 
@@ -25,8 +26,9 @@ def transition(**changes):
     return Transition(DYNAMICS, **STANDSTILL | changes)
 
 
-def fix_at(x_m, y_m):
-    return PositionFix(x_m, y_m / x_m, 0.05 * x_m, 0.08, 0.6)
+def fix_at(x_m, y_m, sensor_m=(0.0, 0.0)):
+    away = complex(x_m, y_m) - complex(*sensor_m)
+    return PositionFix(*sensor_m, np.angle(away), abs(away), 0.05 * abs(away), 0.08, 0.6)
 
 
 def following(places_m, scale_sd_share=0.0, **travel):
@@ -54,29 +56,34 @@ def test_it_agrees_with_the_plain_filter_after_every_step(seed):
             np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
 
     rng = np.random.default_rng(seed)
-    first = fix_at(rng.uniform(30, 50), rng.uniform(-8, 8))
+    sensor_m = rng.uniform(-2, 1, 2)
+    first = fix_at(rng.uniform(30, 50), rng.uniform(-8, 8), sensor_m)
     tuned, plain = Imm(DYNAMICS, first, 0.1), PlainImm(first, 0.1)
     tuned.update(first)
     plain.update(first)
     for n in range(1, 40):
         lows, highs = (
-            (0.03, 0, -0.05, -0.01, 0, 0, 0, 0),
-            (0.2, 0.8, 0.05, 0.01, 3, 1.5, 0.05, 0.03),
+            (0.03, 0, -0.05, -0.01, 0, 0, 0, 0, -2),
+            (0.2, 0.8, 0.05, 0.01, 3, 1.5, 0.05, 0.03, 0),
         )
         step = dict(zip(STANDSTILL, rng.uniform(lows, highs), strict=True))
-        held, missed, outlier, rescaled = (n % each == 0 for each in (31, 5, 7, 11))
-        tuned.predict(transition(**step), held)
-        plain.predict(SimpleNamespace(**step), held)
+        resized, missed, outlier, rescaled = (n % each == 0 for each in (3, 5, 7, 11))
+        tuned.predict(transition(**step))
+        plain.predict(SimpleNamespace(**step))
         assert_alike()
-        if held or missed:
+        if missed:
             continue
         if rescaled:
-            tuned.rescale_range(1.2)
-            plain.rescale_range(1.2)
+            tuned.rescale_range(1.2, *sensor_m)
+            plain.rescale_range(1.2, *sensor_m)
+        if resized:
+            tuned.rescale(factor := rng.uniform(0.9, 1.1), *sensor_m)
+            plain.rescale(factor, *sensor_m)
         appearance = rng.random(), *rng.uniform(0.1, 3, 3)
         tuned.revise_mode_prior(DYNAMICS, *appearance)
         plain.revise_mode_prior(*appearance)
-        fix = fix_at(tuned.x_m * rng.normal(1, 0.05), tuned.y_m + rng.normal(4 * outlier, 0.15))
+        place_m = tuned.x_m * rng.normal(1, 0.05), tuned.y_m + rng.normal(4 * outlier, 0.15)
+        fix = fix_at(*place_m, sensor_m)
         tuned.update(fix)
         plain.update(fix)
         assert_alike()
@@ -105,11 +112,11 @@ def test_one_wild_fix_hardly_moves_a_settled_track():
     assert imm.mode_probabilities[0] > 0.5
 
 
-def test_someone_held_stays_on_their_spot_as_the_vehicle_drives_up():
-    imm = following([(10, 0.13 * n) for n in range(30)])
-    x, y = imm.x_m, imm.y_m
-    imm.predict(transition(dt_s=1.0, distance_m=3.0), held=True)
-    assert (imm.x_m, imm.y_m, imm.vy_mps) == pytest.approx((x - 3, y, 0))
+def test_sensors_at_any_place_and_bearing_agree_on_one_person():
+    imm = Imm(DYNAMICS, fix_at(-4, 3, (-1, 1)), 0)
+    for sensor_m in [(-1, 1), (-8, 0), (2, -1)] * 5:
+        imm.update(fix_at(-4, 3, sensor_m))
+    assert (imm.x_m, imm.y_m) == pytest.approx((-4, 3))
 
 
 def test_someone_short_nears_faster_than_the_vehicle_drives():
@@ -118,13 +125,8 @@ def test_someone_short_nears_faster_than_the_vehicle_drives():
     assert gain == pytest.approx(1.2, abs=sd / 2) and sd < P.stature_sd_share
 
 
-def test_assuming_a_gain_changes_its_prior_and_not_what_the_fixes_said():
-    imm = following([(30.0, 3.0)])
-    said, variance = imm.gain_likelihood(), imm.covariance[GAIN][GAIN]
-    assert variance == pytest.approx(P.stature_sd_share**2)
-    imm.assume_gain(1.4)
-    assert (imm.mean[X], imm.mean[GAIN]) == pytest.approx((30, 1.4))
-    assert imm.gain_likelihood()[1] == pytest.approx(said[1])
-    imm.predict(transition(distance_m=10.0))
-    imm.assume_gain(1.0)
-    assert imm.mean[X] == pytest.approx(20)
+def test_a_new_size_gives_the_track_that_right_fixes_would_have_given():
+    too_far = following([(1.25 * (30 - n), 1.25 * 3) for n in range(20)], distance_m=1.0)
+    too_far.rescale(0.8, 0, 0)
+    assert too_far.mean[:2] == pytest.approx([11, 3], abs=0.15)
+    assert too_far.mean[GAIN] == pytest.approx(1, abs=0.03)

@@ -65,6 +65,7 @@ def command(
     from pedcue.calibration.picture import blind_distance_m, draw_check, save_picture
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
+    from pedcue.world.sensors.blind_zone import blind_zone_advice
 
     start_logging()
     settings = _as_driven(installed_layers(config_files, assignments))
@@ -96,7 +97,9 @@ def command(
     camera = convert(table, Camera, str(opencv))
     notes = []
     if not check:
-        found = find_mounting(chain([first], frames), camera, drive)
+        found = find_mounting(
+            chain([first], frames), structs.replace(settings, camera=camera), drive
+        )
         pitch_deg, yaw_deg = round(found.pitch_deg, 2), round(found.yaw_deg, 2)
         camera = structs.replace(camera, pitch_deg=pitch_deg, yaw_deg=yaw_deg)
         doubt_deg = max(found.doubt_deg, 0.1)
@@ -110,6 +113,8 @@ def command(
         raise PedcueError(f"{drive}: at this pitch the camera sees no road; tilt it down")
     notes.append(f"Blind distance: the road is out of the picture up to {road_m:.1f} m ahead,")
     notes.append(f"and all of a child {_SMALL_CHILD_M:.0f} m tall up to {child_m:.1f} m.")
+    if advice := blind_zone_advice(settings, size_px):
+        notes.append(f"{advice[0].upper()}{advice[1:]}.")
     if not camera.to_bumper_m:
         notes.append("to_bumper_m is 0, so distances run from the camera: measure and set it.")
     click.echo("".join(f"# {note}\n" for note in notes) + "[camera]")

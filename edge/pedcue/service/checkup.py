@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import asdict, replace
 
 from pedcue.errors import PedcueError
 from pedcue.input_health import InputHealth
@@ -18,7 +20,8 @@ from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, Snapshot, re
 from pedcue.records import Frame
 from pedcue.service import board
 from pedcue.settings import Settings
-from pedcue.settings.layers import load_settings
+from pedcue.settings.fleet import with_fleet
+from pedcue.settings.layers import Layers
 from pedcue.settings.wiring import Can
 
 _UNSEEING = get_args(Literal[SeesNothing, PathUnreadable])
@@ -109,15 +112,42 @@ def _camera(settings: Settings) -> str:
     return f"{source}, {width}x{height}, {fps:.0f} frames a second"
 
 
-def _calibration(settings: Settings) -> str:
+def _as_driven(settings: Settings) -> Settings:
+    """A fleet's units may have part of their calibration only from a stick."""
     from pedcue.update.store import Store
 
-    signed = Store(settings.update.state_dir).newest_settings()
-    own, fleet = settings.camera, load_settings([signed] if signed else []).camera
-    hfov_deg, height_m = own.hfov_deg or fleet.hfov_deg, own.height_m or fleet.height_m
+    if not (signed := Store(settings.update.state_dir).newest_settings()):
+        return settings
+    sections = {}
+    for name in ("camera", "vehicle"):
+        own, usual = asdict(getattr(settings, name)), asdict(getattr(Settings(), name))
+        sections[name] = {key: value for key, value in own.items() if value != usual[key]}
+    fleet = with_fleet(Layers(files=(("this unit's settings", to_builtins(sections)),)), signed)
+    return replace(settings, camera=fleet.camera, vehicle=fleet.vehicle)
+
+
+def _calibration(settings: Settings) -> str:
+    camera = _as_driven(settings).camera
+    hfov_deg, height_m = camera.hfov_deg, camera.height_m
     if hfov_deg is None or height_m is None:
         raise PedcueError("the lens or its height is not known, so the status is always degraded")
     return f"{hfov_deg:g} degrees across, {height_m:g} m above the road"
+
+
+def _coverage(settings: Settings) -> str:
+    from pedcue.world.sensors.blind_zone import blind_zone_advice
+
+    settings, capture = _as_driven(settings), settings.capture
+    if settings.camera.hfov_deg is None or settings.camera.height_m is None:
+        raise NotInUse("needs the calibration")
+    service = running_service(settings)
+    if service and "blind_zone" in service.status.reasons:
+        raise PedcueError("the running service reports: blind_zone")
+    # A sensor of another shape is taller, and sees more of the ground.
+    size_px = capture.width_px, capture.height_px or capture.width_px * 9 // 16
+    if advice := blind_zone_advice(settings, size_px):
+        raise PedcueError(advice)
+    return "an adult before the bumper is in view"
 
 
 def _broker(settings: Settings) -> str:
@@ -256,6 +286,7 @@ CHECKS = (
         " picamera2 comes from apt, and needs a venv made with --system-site-packages.",
     ),
     Check("calibration", _calibration, "Set camera.height_m, and camera.profile or hfov_deg."),
+    Check("coverage", _coverage, "Then set the new camera.pitch_deg; see docs/calibration.md."),
     Check("broker", _broker, "Start the broker; check mqtt.url, the login and the certificates."),
     Check(
         "port",

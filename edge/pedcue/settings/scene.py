@@ -14,7 +14,7 @@ Seconds = Annotated[float, Meta(ge=0, le=30)]
 Metres = Annotated[float, Meta(ge=0, le=10)]
 Speed = Annotated[float, Meta(ge=0, le=10)]
 Probability = Annotated[float, Meta(gt=0, le=1)]
-Tilt = Annotated[float, Meta(ge=-30, le=30)]
+Angle = Annotated[float, Meta(ge=-180, le=180)]
 Share = Annotated[float, Meta(ge=0.2, le=0.8)]
 Coefficient = Annotated[float, Meta(ge=-1e4, le=1e4)]
 LensModel = Literal["standard", "fisheye"]
@@ -34,15 +34,17 @@ class Camera(Struct, frozen=True, forbid_unknown_fields=True):
     centre: tuple[Share, Share] = (0.5, 0.5)
     """The optical centre, as shares of the frame's width and height."""
     height_m: Annotated[float, Meta(ge=0.1, le=5)] | None = None
-    pitch_deg: Tilt | None = None
+    pitch_deg: Annotated[float, Meta(ge=-90, le=90)] | None = None
     """Positive looks down. Both angles are learned while driving, from these if given."""
-    yaw_deg: Tilt | None = None
+    yaw_deg: Angle | None = None
     """Positive looks left of straight ahead."""
+    roll_deg: Angle = 0.0
+    """Positive lowers the camera's right side."""
     left_m: Annotated[float, Meta(ge=-2, le=2)] = 0.0
     """From the vehicle's centre line to the camera."""
     to_bumper_m: Metres = 0.0
     bonnet: Annotated[float, Meta(ge=0, le=0.5)] = 0.0
-    """The share of the frame's height, from the bottom, that the vehicle itself hides."""
+    """The share of the frame's height, from the bottom, that the vehicle hides. 0: learned."""
     fps: Annotated[float, Meta(ge=1, le=240)] | None = None
     """The rate at which footage was taken. Left out: what the file states, or else 30."""
 

@@ -33,8 +33,8 @@ class OdometryParameters(Struct, frozen=True):
     """The vehicle's speed and yaw rate, reported or visual."""
 
     reported_sd_mps: Chosen = 0.15
-    reported_averaging_factor: Chosen = 3.0
-    """By how much a track finds a reported speed steadier than one reading of it."""
+    reported_steady_sd_mps: Chosen = 0.05
+    """A track finds a reported speed steadier than one reading of it."""
     reported_scale_sd_share: Physical = 0.03
     unknown_scale_sd_share: Chosen = 0.27
     """For a lens or a camera's height that is not set."""
@@ -48,15 +48,13 @@ class OdometryParameters(Struct, frozen=True):
     visual_scale_memory_s: Chosen = 1.0
 
     dispute_slack_mps: Chosen = 0.8
+    dispute_slack_dps: Chosen = 3.0
     dispute_scale_sd_share: Chosen = 0.2
     dispute_sds: Chosen = 2.0
-    """Slack, scale and deviations together say how far the two speeds may differ."""
+    """Slack, scale and deviations together say how far a report and the picture may differ."""
     dispute_after_s: Chosen = 0.4
     dispute_fades_s: Chosen = 5.0
-    dispute_most_factor: Chosen = 3.0
-    """Disagreement is counted up to this many times what begins a dispute."""
 
-    yaw_rate_first_sd_radps: Chosen = 1.0
     yaw_rate_drift_dps: Physical = 8.0
     """Its random walk in one second."""
     yaw_rate_memory_s: Chosen = 1.0
@@ -86,7 +84,6 @@ class MountingParameters(Struct, frozen=True):
     given_sd_deg: Chosen = 0.3
     unknown_sd_deg: Chosen = 3.0
     settled_sd_deg: Chosen = 0.25
-    limit_deg: Chosen = 40.0
     moved_deg: Chosen = 3.0
     memory_s: Chosen = 120.0
     recent_memory_s: Chosen = 3.0
@@ -102,8 +99,9 @@ class CameraParameters(Struct, frozen=True):
     """What the picture's motion says, and where a box can be."""
 
     usual_height_m: Physical = 1.3
-    lowest_m: Physical = 0.6
-    highest_m: Physical = 2.5
+    usual_height_sd_share: Physical = 0.22
+    height_memory_count: Chosen = 20.0
+    """Of people, for a camera whose height is not set."""
     flow_sd_factor: Chosen = 2.0
     """The errors of a turn and of a focus, over what the flow states."""
     focus_floor_sd_deg: Chosen = 0.6
@@ -111,17 +109,12 @@ class CameraParameters(Struct, frozen=True):
     """An error of pitch counts twice, against a road that lies 8 degrees below the horizon."""
     speed_from_pitch_worst_share: Chosen = 0.25
 
-    edge_share: Chosen = 0.004
+    edge_share: Chosen = 0.006
     """Of the frame's height. A box this near an edge is taken to be cut by it."""
-    smallest_box_px: Chosen = 0.5
-    half_hidden_heights_per_m: Chosen = 0.75
-    half_hidden_heights: Chosen = 0.5
-    """With legs hidden, a box ends at least the first times the camera's height, less the second,
-    below the horizon."""
-    lying_m: Physical = 0.4
-    ground_pitch_sds: Chosen = 1.5
-    hill_slope: Physical = 0.06
-    hill_forgiven_share: Chosen = 0.7
+    highest_head_m: Physical = 2.0
+    lowest_body_m: Physical = 0.25
+    ground_sds: Chosen = 2.0
+    """Beyond this many of the ground's tilt, a box is off the ground."""
 
 
 class VisibilityParameters(Struct, frozen=True):
@@ -144,29 +137,40 @@ class VisibilityParameters(Struct, frozen=True):
     road_found_s: Chosen = 1.0
 
 
+class CoverageParameters(Struct, frozen=True):
+    """What a camera cannot see. Shares are of a person's height."""
+
+    findable_share: Chosen = 0.6
+    """With this much in view someone is found, unless they have been found with less."""
+    found_within_share: Chosen = 0.1
+    least_seen_share: Physical = 0.13
+    """A head."""
+    stops_after_s: Chosen = 8.0
+    """How long someone who is out of sight walks on, on average."""
+    blind_path_probability: Chosen = 0.2
+    """From here up, someone is taken to be in the vehicle's way, where they cannot be seen."""
+    passed_m: Chosen = 2.0
+    """They are forgotten this far behind the bumper."""
+    nearest_ahead_m: Physical = 0.8
+    creeping_mps: Physical = 3.0
+    """After UN R159: a blind zone counts from that distance out, and below this speed."""
+    searched_within_s: Chosen = 0.25
+
+
 class SilhouetteParameters(Struct, frozen=True):
     """Following one person's box."""
 
     usual_aspect_heights: Physical = 0.38
     aspect_memory_s: Chosen = 1.0
-    follow_across_share: Chosen = 0.8
-    follow_down_share: Chosen = 0.7
+    follow_share: Chosen = 0.75
     """How much of the way to a new box the outline goes."""
+    nearest_m: Physical = 0.3
+    size_from_width_sd_share: Chosen = 0.25
     jump_share: Chosen = 0.15
     """A box whose height changes by this much at once has lost or regained its feet."""
     jump_whole_sds: Chosen = 2.5
-    jump_partial_sds: Chosen = 0.5
     lost_feet_patience_s: Chosen = 2.0
-    lost_feet_patience_factor: Chosen = 2.0
-    """A shortened box is disbelieved for at most this many times as long as they were whole."""
     jump_patience_s: Chosen = 0.12
-    side_cut_sd_factor: Chosen = 2.0
-    side_cut_sd_share: Chosen = 0.25
-    """Of the width that a side of the frame cuts off."""
-    height_from_width_sd_share: Chosen = 0.25
-    useless_height_sd_share: Chosen = 10.0
-    findable_share: Chosen = 0.6
-    """With less of someone above the picture's lower edge, a miss says nothing."""
 
 
 class GatingParameters(Struct, frozen=True):
@@ -184,7 +188,6 @@ class GatingParameters(Struct, frozen=True):
     top_sd_heights: Chosen = 0.08
     size_sd_share: Chosen = 0.12
     """These three are how far a box strays from a track that is known exactly."""
-    range_floor_m: Chosen = 0.1
     worst_cost_chi2: Chosen = 25.0
     doubt_weight: Chosen = 6.0
     overlap_weight: Chosen = 10.0
@@ -225,8 +228,8 @@ class ImmParameters(Struct, frozen=True):
     outlier_chi2: Chosen = 9.0
     likelihood_floor_share: Chosen = 0.05
     """Of the best mode's. Any one box may be wrong, so none can rule a mode out."""
+    least_gain_factor: Chosen = 0.7
     least_gain_learned_share: Chosen = 0.01
-    nearest_m: Chosen = 0.3
     known_velocity_sd_mps: Chosen = 0.6
 
 
@@ -238,22 +241,24 @@ class StatureParameters(Struct, frozen=True):
     child_m: Physical = 1.25
     child_sd_m: Physical = 0.2
     child_share: Chosen = 0.12
-    shortest_m: Chosen = 0.8
-    step_m: Chosen = 0.05
+    low_m: Physical = 1.05
+    lying_m: Physical = 1.2
+    """For someone lying, four fifths of their length across the line of sight."""
+    folded_sd_m: Physical = 0.22
+    """Of either of those."""
 
     level_sd_slope: Physical = 0.006
     hill_sd_slope: Physical = 0.035
     hill_share: Chosen = 0.2
-    steepest_slope: Chosen = 0.08
-    steepest_pitch_sds: Chosen = 2.0
-    uneven_sd_slope: Physical = 0.006
-    """Of the ground at one person's feet, around the tilt that all share."""
     kerb_sd_m: Physical = 0.1
     feet_floor_density: Chosen = 0.3
     """What is left for feet that are hidden or up some steps."""
+    sunken_share: Chosen = 0.1
+    """Of that, for feet that seem to be below the ground."""
     gain_floor_density: Chosen = 1e-3
-    negligible_sds: Chosen = 10.0
 
+    small_probability: Fitted = 0.3
+    """From here up someone counts as small: taken for an adult, they would seem safely far."""
     every_s: Chosen = 0.2
     memory_s: Chosen = 0.4
 
@@ -302,18 +307,14 @@ class TrackParameters(Struct, frozen=True):
     hopeless_probability: Chosen = 0.03
     hidden_s: Chosen = 1.0
     longest_gap_s: Chosen = 2.0
-    longest_step_s: Chosen = 10.0
-    most_count: Chosen = 1000.0
 
-    passed_m: Chosen = 2.0
-    """Someone below the picture is forgotten this far behind the bumper."""
-    risen_reach_m: Chosen = 2.0
-    risen_range_factor: Chosen = 2.0
-    risen_size_factor: Chosen = 1.8
-    """These three say how like someone below the picture a track must be, to be them."""
+    reappears_within_m: Chosen = 2.0
+    reappears_size_share: Chosen = 0.3
+    """These say how like someone who is below the picture a new track must be, to be them."""
 
     score_memory_s: Chosen = 0.35
-    riding_memory_s: Chosen = 1.0
+    kind_memory_s: Chosen = 1.0
+    """Of posture and of riding."""
     cyclist_probability: Chosen = 0.5
     road_memory_s: Chosen = 0.25
     underfoot_heights: Chosen = 0.3
@@ -341,14 +342,12 @@ class RiskParameters(Struct, frozen=True):
     heading_shows_s: Chosen = 0.4
     """Until then, someone who heads for the road looks like someone who faces it and waits."""
     walker_half_width_m: Physical = 0.3
-    unseen_walk_m: Chosen = 1.5
+    crossing_reach_s: Fitted = 2.0
+    """Someone who means to cross counts for this much longer than `expect_s`."""
     fastest_walk_mps: Physical = 3.0
     turned_floor_probability: Chosen = 0.15
     eventual_ttc_factor: Chosen = 2.0
     """A collision within this many times `warn_ttc_s` gives caution."""
-    later_hold_share: Chosen = 0.5
-    """Of `hold_s`: how long a falling cue stays at each further level."""
-    road_known_probability: Chosen = 0.5
 
 
 class Parameters(Struct, frozen=True):
@@ -359,6 +358,7 @@ class Parameters(Struct, frozen=True):
     mounting: MountingParameters = MountingParameters()
     camera: CameraParameters = CameraParameters()
     visibility: VisibilityParameters = VisibilityParameters()
+    coverage: CoverageParameters = CoverageParameters()
     silhouette: SilhouetteParameters = SilhouetteParameters()
     gating: GatingParameters = GatingParameters()
     imm: ImmParameters = ImmParameters()

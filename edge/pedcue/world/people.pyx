@@ -17,7 +17,7 @@ def describe(assessment, box, bint lens_known, bint road_known):
     cdef Encounter encounter
     track, encounter, crossing = assessment
     cdef OrientationFilter orientation = track.orientation
-    cdef double bearing_deg = track.motion.bearing_rad / (M_PI / 180) if lens_known else NAN
+    cdef double bearing_deg = track.line_of_sight[1] / (M_PI / 180) if lens_known else NAN
     return messages.Pedestrian(
         id=track.id,
         box=box,
@@ -31,9 +31,10 @@ def describe(assessment, box, bint lens_known, bint road_known):
         vy_mps=rounded(encounter.vy_mps, 100) if track.age_s > 0 else None,
         ttc_s=rounded(encounter.ttc_s, 100),
         cue=messages.CUES[track.cue.level],
-        kind="cyclist" if track.riding.value >= CYCLIST_PROBABILITY else "pedestrian",
+        kind="cyclist" if track.riding >= CYCLIST_PROBABILITY else "pedestrian",
         on_road=rounded(track.roadside.on_road, 100) if road_known else None,
         why=track.cue.why if track.cue.level else None,
+        posture=track.posture,
     )
 
 

@@ -1,11 +1,12 @@
 """One step from measurements to a message. Driving and replay share it, so they agree."""
 
 import itertools
+import math
 import secrets
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pedcue.lens import Lens
 from pedcue.measurements import DetectionCycle, Measurements, Mounting
@@ -32,12 +33,15 @@ from pedcue.world.risk.crossing_net import CrossingNet, features
 from pedcue.world.risk.cues import Assessment, assess
 from pedcue.world.risk.events import CueEvents
 from pedcue.world.risk.path import SweptPath
+from pedcue.world.sensors.blind_zone import hides_an_adult
 from pedcue.world.sensors.camera import CameraSensor
-from pedcue.world.sensors.projection import boxes_px, whole_boxes_px
+from pedcue.world.sensors.projection import Viewpoint, boxes_px, whole_boxes_px
 from pedcue.world.sensors.road_map import RoadMapMonitor
 from pedcue.world.sensors.visibility import VisibilityMonitor
 from pedcue.world.tracking.track import Track
 from pedcue.world.tracking.tracker import Tracker
+
+_LONGEST_STEP_S = 10.0
 
 
 class Step(NamedTuple):
@@ -135,13 +139,19 @@ class World:
 
     @property
     def mounting(self) -> Mounting | None:
-        """The camera's angles, once they have been learned."""
-        return self._camera.extrinsics.learned
+        """The camera's angles, once they have been learned, and its bonnet."""
+        learned = self._camera.extrinsics.learned
+        return learned and replace(learned, bonnet=self._camera.learned_bonnet)
+
+    @property
+    def bonnet(self) -> list[float] | None:
+        """The share of the frame's height that it hides in each column: as set, or as learned."""
+        return self._camera.bonnet
 
     @property
     def needs_mounting(self) -> bool:
-        """Angles from an earlier drive would be of use."""
-        return not self._camera.extrinsics.has_reference
+        """What an earlier drive learned would be of use."""
+        return not (self._recalled or (self._camera.extrinsics.has_reference and self.bonnet))
 
     @property
     def tracks(self) -> list[Track]:
@@ -150,15 +160,19 @@ class World:
 
     def track_boxes_px(self) -> list[tuple[float, float, float, float]]:
         """Where each track shows, or would, at the last detection cycle."""
-        return boxes_px([track.silhouette.outline for track in self.tracks], self.lens)
+        return boxes_px([track.silhouette.outline for track in self.tracks], *self._view)
 
     def crossing_features(self) -> list[list[float]]:
         """What the crossing model is given for each track."""
         path = self._swept_path()
-        return [features(t, path.encounter(t.motion, t.scale, t.orientation)) for t in self.tracks]
+        return [
+            features(t, path.encounter(t.motion, t.orientation, t.line_of_sight[1]))
+            for t in self.tracks
+        ]
 
     def _start_afresh(self) -> None:
         self._t_s: float | None = None
+        self._searched_s, self._recalled, self._has_blind_zone = -math.inf, False, False
         self._odometry, self._camera = Odometry(self.settings), CameraSensor(self.settings.camera)
         self._tracker = Tracker(self.settings, self._odometry, self._camera, self._ids)
         self._road_map = RoadMapMonitor()
@@ -175,8 +189,9 @@ class World:
         dt_s, self._t_s = 0.0 if self._t_s is None else t_s - self._t_s, t_s
         if self._remembered:
             self._camera.extrinsics.recall(self._remembered)
-            self._remembered = None
-        self._odometry.advance(min(dt_s, PARAMETERS.track.longest_step_s), measured.vehicle)
+            self._camera.learned_bonnet = self._camera.learned_bonnet or self._remembered.bonnet
+            self._remembered, self._recalled = None, True
+        self._odometry.advance(min(dt_s, _LONGEST_STEP_S), measured.vehicle)
         if measured.size_px is None:
             return []
         self._camera.resize(measured.size_px)
@@ -187,6 +202,7 @@ class World:
 
     def _run_cycle(self, t_s: float, cycle: DetectionCycle, models: _LoadedModels) -> None:
         camera, odometry, priors = self._camera, self._odometry, models.priors
+        camera.learned_bonnet = cycle.bonnet or camera.learned_bonnet
         travel = odometry.end_cycle(camera.visual_motion(cycle.flow) if cycle.flow else None)
         realignment = camera.realign(cycle, odometry.sideslip_rad)
         map_trust = self._road_map.update(travel.dt_s, cycle.road)
@@ -194,15 +210,23 @@ class World:
             self._visibility.update(t_s, cycle.visibility, camera.ahead_share)
 
         observations = camera.observe(cycle.detections, priors.boxes)
-        self._tracker.predict(travel, realignment, models.dynamics)
-        self._tracker.update(travel.dt_s, observations, models.dynamics, priors.existence)
+        path, cues = self._swept_path(), self.settings.cues
+        self._tracker.predict(travel, realignment, models.dynamics, path)
+        self._tracker.update(
+            travel.dt_s, observations, cycle.visibility, path, models.dynamics, priors.existence
+        )
+        # Faster than this, the vehicle has seen that ground just before it gets there.
+        creeps = not odometry.knows_speed or odometry.speed_mps < PARAMETERS.coverage.creeping_mps
+        self._has_blind_zone = (
+            self._calibrated and creeps and hides_an_adult(camera.coverage(), self.settings)
+        )
+        self._searched_s = t_s
 
         self._shown, self._people = [], []
         if any(track.confirmed for track in self.tracks):
-            path, cues = self._swept_path(), self.settings.cues
-            risks = RiskModel(path, cues, priors.habits.passes_kerb, map_trust)
+            risks = RiskModel(path, cues, priors.habits, map_trust)
             self._shown = assess(t_s, self.tracks, path, risks, models.crossing, cues)
-            self._people = self._described(map_trust > PARAMETERS.risk.road_known_probability)
+            self._people = self._described(map_trust > 0.5)
 
     def _swept_path(self) -> SweptPath:
         return SweptPath(self.settings, self._odometry, self._camera.extrinsics.yaw.sd_rad)
@@ -212,18 +236,22 @@ class World:
         outlines = [each.track.silhouette.outline for each in self._shown]
         return [
             describe(each, box, lens_known, road_known)
-            for each, box in zip(self._shown, whole_boxes_px(outlines, self.lens), strict=True)
+            for each, box in zip(self._shown, whole_boxes_px(outlines, *self._view), strict=True)
         ]
 
     def _people_between_cycles(self) -> list[Pedestrian]:
         if not self._shown:
             return []
         outlines = [each.track.outline_now(self._odometry) for each in self._shown]
-        boxes, dt_s = whole_boxes_px(outlines, self.lens), self._odometry.travel.dt_s
+        boxes, dt_s = whole_boxes_px(outlines, *self._view), self._odometry.travel.dt_s
         return [
             moved_on(person, box, dt_s, each.encounter.closing_mps)
             for each, person, box in zip(self._shown, self._people, boxes, strict=True)
         ]
+
+    @property
+    def _view(self) -> tuple[Lens, Viewpoint]:
+        return self.lens, self._camera.viewpoint
 
     @property
     def _calibrated(self) -> bool:
@@ -231,11 +259,15 @@ class World:
 
     def _reasons(self, measured: Measurements, people: int) -> tuple[Reason, ...]:
         """The worst first."""
+        has_picture, unsearched_s = measured.size_px is not None, measured.t_s - self._searched_s
         found: dict[Reason | None, bool] = {
-            self._visibility.trouble: measured.size_px is not None,
+            self._visibility.trouble: has_picture,
+            "blind_zone": has_picture and self._has_blind_zone,
+            "unsearched": has_picture and unsearched_s > PARAMETERS.coverage.searched_within_s,
             "crowded": people > MAX_PEOPLE,
             "reversing": (self._odometry if self._loaded else measured.vehicle).reversing,
-            "speed_disputed": self._odometry.disputed,
+            "speed_disputed": self._odometry.speed_dispute.holds,
+            "yaw_rate_disputed": self._odometry.yaw_rate_dispute.holds,
             "camera_moved": self._camera.extrinsics.moved,
             "uncalibrated": measured.live and not self._calibrated,
         }

@@ -45,7 +45,9 @@ def found_boxes(world: Simulation, rng: np.random.Generator) -> Boxes:
     """[frames, people, 4]; NaN where the detector finds nothing."""
     truth, size_px, dt_s = sight(world), world.scenario.size_px, 1 / world.scenario.fps
     boxes = noise.shaken(truth.boxes, size_px[1], dt_s, rng).clip(0, np.tile(size_px, 2))
-    tall = truth.boxes[..., 3] - truth.boxes[..., 1] >= noise.MIN_DETECTED_SHARE * size_px[1]
+    tall = (truth.boxes[..., 2:] - truth.boxes[..., :2]).max(
+        axis=-1
+    ) >= noise.MIN_DETECTED_SHARE * size_px[1]
     boxes[~tall | (truth.visible_share < IN_VIEW_SHARE) | noise.misses(tall.shape, dt_s, rng)] = (
         np.nan
     )

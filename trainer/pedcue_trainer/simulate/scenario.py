@@ -5,11 +5,11 @@ Places are in the street's own axes: `x_m` along the vehicle's lane from where i
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from pedcue.records import USUAL_FPS
+from pedcue.records import USUAL_FPS, Posture
 from pedcue.settings import Settings
 from pedcue.settings.scene import Camera, Vehicle, with_profiles
 from pedcue.settings.scene import Cues as CueSettings
@@ -24,6 +24,14 @@ Heading = Annotated[float, Meta(ge=-360, le=360)]
 Size = Annotated[float, Meta(ge=0.2, le=20)]
 Pixels = Annotated[int, Meta(ge=64, le=4096)]
 Seed = Annotated[int, Meta(ge=0)]
+Pose = Literal["standing", "crouching", "sitting", "wheelchair", "lying"]
+POSTURE_OF: dict[Pose, Posture] = {
+    "standing": "upright",
+    "crouching": "low",
+    "sitting": "low",
+    "wheelchair": "low",
+    "lying": "lying",
+}
 
 
 class Move(Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,6 +52,8 @@ class Actor(Struct, frozen=True, forbid_unknown_fields=True):
     stature_m: Annotated[float, Meta(ge=0.8, le=2.2)] = 1.72
     rides: bool = False
     """A bicycle."""
+    pose: Pose = "standing"
+    """Someone who sits or lies does so on the ground, along their heading."""
     moves: Annotated[tuple[Move, ...], Meta(max_length=100)] = ()
     glances_s: Annotated[tuple[tuple[Time, Time], ...], Meta(max_length=100)] = ()
     """From when to when they look at the vehicle."""

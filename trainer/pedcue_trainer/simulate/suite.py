@@ -18,6 +18,9 @@ MEET_S = 5.5
 SPEEDS_KMH = (10, 20, 30, 40, 50)
 LENSES = ("pi2", "pi3", "pi3-wide")
 
+GONE_BEYOND_M = 3.5
+"""From the middle of the lane, where someone who has crossed is out of a near picture."""
+
 _HALF_WIDTH_M = 0.9
 _RIDING_KMH = 15.0
 _CLEAR_M = 1.25
@@ -42,7 +45,7 @@ class Kind:
             "drive": {"speed_kmh": speed_kmh},
         }
         for name, part in self.build(speed_kmh / 3.6 * MEET_S, rng).items():
-            table[name] = table[name] | part if name in table else part
+            table[name] = table[name] | part if isinstance(table.get(name), dict) else part
         return convert(with_profiles(table, self.name), Scenario, self.name)
 
 
@@ -171,6 +174,36 @@ def _moving_off(x_m: float, rng: Rng) -> Table:
     }
 
 
+def _on_the_ground(pose: str) -> Callable[[float, Rng], Table]:
+    """Someone who is not on their feet, in the lane and facing any way."""
+
+    def build(x_m: float, rng: Rng) -> Table:
+        place = {"x_m": x_m, "y_m": rng.uniform(-0.6, 0.6), "heading_deg": rng.uniform(-180, 180)}
+        return {"people": [_adult(rng, pose=pose, **place)]}
+
+    return build
+
+
+def _crowd_at_the_bumper(x_m: float, rng: Rng) -> Table:
+    """Three to eight cross close before a waiting van, both ways. It moves off after they have."""
+    people, last_s = [], 0.0
+    for _ in range(rng.integers(3, 9)):
+        side, start_m, pace_mps = rng.choice([-1, 1]), rng.uniform(3, 5), rng.uniform(1.1, 1.6)
+        walk = {"heading_deg": -90 * side + rng.normal(0, 3), "speed_kmh": 3.6 * pace_mps}
+        person = _adult(rng, x_m=rng.uniform(1.2, 3.5), y_m=side * start_m, **walk)
+        if rng.random() < 0.15:
+            person["stature_m"] = rng.uniform(1.15, 1.45)
+        people.append({name: float(value) for name, value in person.items()})
+        last_s = max(last_s, (start_m + GONE_BEYOND_M) / pace_mps)
+    return {
+        "duration_s": last_s + 5.5,
+        "camera": {"height_m": rng.uniform(1.7, 2.0)},
+        "vehicle": {"profile": "van"},
+        "drive": {"move_off_at_s": last_s + 3.5},
+        "people": people,
+    }
+
+
 def _stopped(x_m: float, rng: Rng) -> Table:
     """One crosses just ahead, and one walks up the lane toward the bumper."""
     crosser = _adult(rng, x_m=rng.uniform(2, 5), y_m=-4.0, heading_deg=90.0, speed_kmh=5.0)
@@ -206,3 +239,9 @@ TWINS = (
     Kind("beyond a bend ahead", _bend_ahead),
 )
 STOPS_AT_KERB = Kind("walks to the kerb and stops", _stops_at_kerb)
+NOT_UPRIGHT = tuple(
+    Kind(f"{pose} in the lane", _on_the_ground(pose))
+    for pose in ("crouching", "sitting", "wheelchair", "lying")
+)
+"""Dangers that are scored through pixels, up to 30 km/h."""
+CROWD_AT_THE_BUMPER = Kind("crowd at the bumper", _crowd_at_the_bumper)

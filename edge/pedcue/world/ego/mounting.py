@@ -12,7 +12,7 @@ P = PARAMETERS.mounting
 _GIVEN_WEIGHT = math.radians(P.given_sd_deg) ** -2
 _UNKNOWN_WEIGHT = math.radians(P.unknown_sd_deg) ** -2
 _SETTLED_WEIGHT = math.radians(P.settled_sd_deg) ** -2
-_LIMIT_RAD, _MOVED_RAD = math.radians(P.limit_deg), math.radians(P.moved_deg)
+_MOVED_RAD = math.radians(P.moved_deg)
 
 
 class AngleEstimate:
@@ -34,7 +34,7 @@ class AngleEstimate:
     @property
     def rad(self) -> float:
         total = self.prior_rad * self._prior_weight + self._sum
-        return min(max(total / (self._prior_weight + self._weight), -_LIMIT_RAD), _LIMIT_RAD)
+        return total / (self._prior_weight + self._weight)
 
     @property
     def sd_rad(self) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pedcue.messages import Motion
 from pedcue.records import MAX_SPEED_MPS, MAX_YAW_RATE_DPS, VehicleMotion
 from pedcue.settings import Settings
+from pedcue.world.ego.dispute import Dispute, agree
 from pedcue.world.ego.speed import SpeedFilter
 from pedcue.world.parameters import PARAMETERS
 
@@ -41,32 +42,38 @@ class Travel:
 class Odometry:
     def __init__(self, settings: Settings) -> None:
         self._camera, self._standstill_mps = settings.camera, settings.cues.standstill_mps
-        self.lever_m = max(settings.vehicle.bumper_to_rear_axle_m - self._camera.to_bumper_m, 0.0)
-        """From the rear axle, about which the vehicle turns, to the camera."""
+        self.axle_m = max(settings.vehicle.bumper_to_rear_axle_m, self._camera.to_bumper_m)
+        """From the bumper back to the rear axle, about which the vehicle turns."""
         self.travel = Travel()
         self.bend_radps = 0.0
         """The yaw rate that the path is expected to follow."""
-        self.disputed = False
-        """The reported speed and the visual one disagree."""
+        self.speed_dispute, self.yaw_rate_dispute = Dispute(), Dispute()
         self._report = VehicleMotion()
         self._reported, self._visual = SpeedFilter(), SpeedFilter()
         self._visual_scale_sd_share = P.visual_first_scale_sd_share
-        self._dispute = 0.0
-        self._yaw_rate_radps, self._yaw_rate_variance = 0.0, P.yaw_rate_first_sd_radps**2
+        self._yaw_rate_radps, self._yaw_rate_variance = 0.0, 1.0
         self._smoothed_radps = self._steering_radps2 = 0.0
 
     @property
     def has_reported_speed(self) -> bool:
         """There is one, and it is believed."""
-        return self._report.speed_mps is not None and not self.disputed
+        return self._report.speed_mps is not None and not self.speed_dispute.holds
+
+    @property
+    def _believes_yaw_rate(self) -> bool:
+        return self._report.yaw_rate_dps is not None and not self.yaw_rate_dispute.holds
 
     @property
     def has_visual_speed(self) -> bool:
         return self._visual.known
 
     @property
+    def knows_speed(self) -> bool:
+        return self.has_reported_speed or self.has_visual_speed
+
+    @property
     def speed_mps(self) -> float:
-        if self._report.speed_mps is not None and not self.disputed:
+        if self._report.speed_mps is not None and not self.speed_dispute.holds:
             return self._report.speed_mps
         # Noise must not add up to a drive while the vehicle waits.
         moves = abs(self._visual.mps) > self._standstill_mps * P.visual_creep_share
@@ -75,7 +82,7 @@ class Odometry:
     @property
     def speed_sd_mps(self) -> float:
         if self.has_reported_speed:
-            return P.reported_sd_mps / P.reported_averaging_factor
+            return P.reported_steady_sd_mps
         return self._visual.sd_mps
 
     @property
@@ -105,20 +112,20 @@ class Odometry:
 
     @property
     def reversing(self) -> bool:
-        return self._report.reversing and not (self.disputed and self.speed_mps > 0)
+        return self._report.reversing and not (self.speed_dispute.holds and self.speed_mps > 0)
 
     @property
     def sideslip_rad(self) -> float | None:
         """How far left of straight ahead the camera travels. None if too slow, or in a bend."""
         speed_mps, rate_radps = self._visual.mps, self._yaw_rate_radps
         if speed_mps > max(P.straight_least_mps, abs(rate_radps) * P.straight_least_radius_m):
-            return rate_radps * self.lever_m / speed_mps
+            return rate_radps * (self.axle_m - self._camera.to_bumper_m) / speed_mps
         return None
 
     def message(self) -> Motion:
         visual, reported, report = self.has_visual_speed, self.has_reported_speed, self._report
         rate_dps = math.degrees(self._smoothed_radps) if visual else None
-        rate_dps = rate_dps if report.yaw_rate_dps is None else report.yaw_rate_dps
+        rate_dps = report.yaw_rate_dps if self._believes_yaw_rate else rate_dps
         return Motion(
             round(self.speed_mps, 2) if visual or reported else None,
             None if rate_dps is None else round(rate_dps, 2) + 0.0,
@@ -133,12 +140,14 @@ class Odometry:
         self._reported.predict(dt_s)
         self._visual.predict(dt_s)
         if speed_mps is None or not self.has_visual_speed:
-            self._dispute, self.disputed = 0.0, False
+            self.speed_dispute.reset()
+        if rate_dps is None or not self.has_visual_speed:
+            self.yaw_rate_dispute.reset()
         if speed_mps is not None:
             self._reported.update(speed_mps, P.reported_sd_mps)
 
         self._yaw_rate_variance += _YAW_RATE_DRIFT * dt_s
-        if rate_dps is not None:
+        if rate_dps is not None and self._believes_yaw_rate:
             self._yaw_rate_radps = math.radians(rate_dps)
             self._yaw_rate_variance = _REPORTED_YAW_RATE_VARIANCE
         elif self.has_reported_speed and abs(self.speed_mps) < self._standstill_mps:
@@ -156,6 +165,7 @@ class Odometry:
         if seen:
             before_mps, before_radps = self.speed_mps, self._yaw_rate_radps
             self._update_speed(seen)
+            self._check_reported_yaw_rate(seen)
             self._update_yaw_rate(seen)
             span_s = min(seen.span_s, travel.dt_s)
             travel.distance_m += span_s * (self.speed_mps - before_mps)
@@ -187,14 +197,22 @@ class Odometry:
         )
         ratio = math.exp(P.dispute_sds * scale_sd_share)
         slack_mps = P.dispute_slack_mps + self._visual.sd_mps
-        low, high = self._visual.mps - slack_mps, self._visual.mps + slack_mps
-        if not min(low / ratio, low * ratio) <= reported_mps <= max(high * ratio, high / ratio):
-            self._dispute = min(self._dispute + span_s / P.dispute_after_s, P.dispute_most_factor)
-        else:
-            # A signal that is stuck at 0 also agrees at a standstill, so that counts for little.
-            lasts_s = P.dispute_after_s if abs(reported_mps) > slack_mps else P.dispute_fades_s
-            self._dispute = max(self._dispute - span_s / lasts_s, 0.0)
-        self.disputed = self._dispute > (0.0 if self.disputed else 1.0)
+        agrees = agree(reported_mps, self._visual.mps, slack_mps, ratio)
+        self.speed_dispute.update(span_s, agrees, abs(reported_mps) > slack_mps)
+
+    def _check_reported_yaw_rate(self, seen: VisualMotion) -> None:
+        if (reported_dps := self._report.yaw_rate_dps) is None:
+            return
+        seen_dps = math.degrees(seen.yaw_rate_radps)
+        slack_dps = P.dispute_slack_dps + P.dispute_sds * math.degrees(seen.yaw_rate_sd_radps)
+        turns = abs(reported_dps) > slack_dps
+        # At a standstill, what slides through the picture is traffic.
+        if turns or abs(self.speed_mps) > P.dispute_slack_mps:
+            unknown_lens = P.unknown_scale_sd_share * (self._camera.hfov_deg is None)
+            ratio = math.exp(P.dispute_sds * math.hypot(P.dispute_scale_sd_share, unknown_lens))
+            self.yaw_rate_dispute.update(
+                seen.span_s, agree(reported_dps, seen_dps, slack_dps, ratio), turns
+            )
 
     def _update_yaw_rate(self, seen: VisualMotion) -> None:
         if abs(seen.yaw_rate_radps) <= math.radians(MAX_YAW_RATE_DPS):

@@ -3,7 +3,7 @@ from libc.math cimport fabs, sqrt
 
 
 cdef enum:
-    X, Y  # forward and left of the camera
+    X, Y  # forward and left of the middle of the front bumper
     VX, VY  # the person's own velocity over the ground
     GAIN  # this track's metres for each metre that the vehicle is thought to drive
     # Gauss-Markov biases, each in its own standard deviations: three of the vehicle's motion, and
@@ -23,7 +23,9 @@ cdef struct Gaussian:
 
 @cython.final
 cdef class PositionFix:
-    cdef readonly double x_m, slope, x_sd_m, across_sd_m, bias_share
+    cdef readonly double from_x_m, from_y_m, bearing_rad, range_m
+    cdef readonly double range_sd_m, across_sd_m, bias_share
+    cdef double cos, sin
 
 
 @cython.final
@@ -38,7 +40,8 @@ cdef class Dynamics:
 @cython.final
 cdef class Transition:
     cdef Dynamics dynamics
-    cdef double dt_s, distance_m, turn_rad, lever_m, cos, sin
+    cdef double dt_s, distance_m, turn_rad, cos, sin
+    cdef double sidestep_m, camera_x_m
     cdef double speed_sd_mps, heading_sd_rad, yaw_rate_sd_radps
     cdef double switching  # the share of people who draw a new mode
     cdef double kept[STATES]  # of each state's distance from its mode's mean
@@ -50,11 +53,11 @@ cdef class Imm:
     cdef Gaussian combined
     cdef readonly double mode_probabilities[MODES]
     cdef double mode_prior[MODES]
-    cdef double gain_prior, gain_prior_variance
+    cdef double gain_prior_variance
 
     cdef void mix(self, int m, Transition step) noexcept
     cdef void decay(self, int m, Transition step) noexcept
-    cdef void hold(self, int m) noexcept
+    cdef void slide(self, double factor, double from_x_m, double from_y_m, int last) noexcept
     cdef void combine(self) noexcept
 
 
@@ -101,3 +104,10 @@ cdef inline double sd_along(const Row *row, const Gaussian *state) noexcept:
             for j in range(STATES):
                 variance += row.of[i] * state.covariance[i][j] * row.of[j]
     return sqrt(fabs(variance))
+
+
+cdef inline double sd_toward(double x, double y, const Gaussian *state) noexcept:
+    """Of the position, along a unit vector."""
+    cdef Row row = zero_row()
+    row.of[X], row.of[Y] = x, y
+    return sd_along(&row, state)

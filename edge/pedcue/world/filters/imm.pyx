@@ -1,11 +1,10 @@
 """Where someone is and how they move: an interacting multiple model (IMM) filter.
 
-docs/filter.md has the equations. Lengths are as if the person were an adult, so that a new
-estimate of their stature never looks like movement.
+docs/filter.md has the equations. The state is in the vehicle's frame, and knows of no camera.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, atan2, cos, exp, expm1, log, sin, sqrt
+from libc.math cimport INFINITY, NAN, cos, exp, expm1, log, sin, sqrt
 
 from pedcue.world.numerics cimport normalise, square
 
@@ -19,23 +18,26 @@ MODES_LEFTWARD = (0, 0, 1, -1, 0, 1, -1)
 cdef struct Constants:
     double facing_astray_share, stature_sd_share, velocity_memory_s
     double speed_bias_memory_s, speed_drift_m2ps3, heading_bias_memory_s, turn_bias_memory_s
-    double outlier_chi2, likelihood_floor_share, least_gain_learned_share
-    double nearest_m, known_velocity_sd_mps
+    double outlier_chi2, likelihood_floor_share, least_gain_factor, least_gain_learned_share
+    double known_velocity_sd_mps
 
 cdef Constants P = asdict(PARAMETERS.imm)
 
 
 @cython.final
 cdef class PositionFix:
-    """A sensor's measurement: how far forward someone is, on a line of sight that slopes left.
+    """A sensor's measurement: how far away someone is from it, on a bearing to the left.
 
     Of the variance of each error, `bias_share` is a bias that carries over to the next fix.
     """
 
     def __init__(
-        self, double x_m, double slope, double x_sd_m, double across_sd_m, double bias_share
+        self, double from_x_m, double from_y_m, double bearing_rad, double range_m,
+        double range_sd_m, double across_sd_m, double bias_share,
     ):
-        self.x_m, self.slope, self.x_sd_m, self.across_sd_m = x_m, slope, x_sd_m, across_sd_m
+        self.from_x_m, self.from_y_m = from_x_m, from_y_m
+        self.bearing_rad, self.cos, self.sin = bearing_rad, cos(bearing_rad), sin(bearing_rad)
+        self.range_m, self.range_sd_m, self.across_sd_m = range_m, range_sd_m, across_sd_m
         self.bias_share = bias_share
 
 
@@ -73,16 +75,17 @@ cdef class Transition:
     """From one detection cycle to the next. It is the same for every track.
 
     The vehicle drives `distance_m` and turns left by `turn_rad`, about an axle that is `lever_m`
-    behind the camera. `realigned_rad` is by how much the estimate of the camera's yaw has grown.
+    behind the bumper. `realigned_rad` is by how much the estimate of the camera's yaw has grown.
     """
 
     def __init__(
         self, Dynamics dynamics, *, double dt_s, double distance_m, double turn_rad,
-        double realigned_rad, double lever_m,
+        double realigned_rad, double lever_m, double camera_x_m,
         double speed_sd_mps, double heading_sd_rad, double yaw_rate_sd_radps,
     ):
         self.dynamics, self.dt_s, self.distance_m = dynamics, dt_s, distance_m
-        self.turn_rad, self.lever_m = turn_rad, lever_m
+        self.turn_rad, self.camera_x_m = turn_rad, camera_x_m
+        self.sidestep_m = turn_rad * lever_m + realigned_rad * camera_x_m
         self.cos, self.sin = cos(turn_rad - realigned_rad), sin(turn_rad - realigned_rad)
         self.speed_sd_mps, self.heading_sd_rad = speed_sd_mps, heading_sd_rad
         self.yaw_rate_sd_radps = yaw_rate_sd_radps
@@ -124,7 +127,7 @@ cdef void move_covariance(Gaussian *state, Transition step, double ahead_m) noex
         move(state.covariance[i], step, ahead_m)
 
 
-cdef struct Innovation:  # of the distance forward, and of the offset from the line of sight
+cdef struct Innovation:  # of the range, and of the offset from the line of sight
     double error[2]
     double inverse[2][2]  # of its covariance S
     double cross[2][STATES]  # H P
@@ -134,8 +137,8 @@ cdef struct Innovation:  # of the distance forward, and of the offset from the l
 cdef inline void observe(const double *state, PositionFix fix, double *out) noexcept:
     """H x."""
     bias = sqrt(fix.bias_share)
-    out[0] = state[X] + bias * fix.x_sd_m * state[RANGE_BIAS]
-    out[1] = state[Y] - fix.slope * state[X] + bias * fix.across_sd_m * state[ACROSS_BIAS]
+    out[0] = fix.cos * state[X] + fix.sin * state[Y] + bias * fix.range_sd_m * state[RANGE_BIAS]
+    out[1] = fix.cos * state[Y] - fix.sin * state[X] + bias * fix.across_sd_m * state[ACROSS_BIAS]
 
 
 cdef void innovate(const Gaussian *state, PositionFix fix, Innovation *out) noexcept:
@@ -146,13 +149,14 @@ cdef void innovate(const Gaussian *state, PositionFix fix, Innovation *out) noex
     observe(state.mean, fix, expected)
     observe(out.cross[0], fix, of_x)
     observe(out.cross[1], fix, of_across)
-    xx = of_x[0] + (1 - fix.bias_share) * square(fix.x_sd_m)
+    xx = of_x[0] + (1 - fix.bias_share) * square(fix.range_sd_m)
     yy = of_across[1] + (1 - fix.bias_share) * square(fix.across_sd_m)
     xy = of_across[0]
     out.determinant = xx * yy - xy * xy
     out.inverse[0][0], out.inverse[1][1] = yy / out.determinant, xx / out.determinant
     out.inverse[0][1] = out.inverse[1][0] = -xy / out.determinant
-    out.error[0], out.error[1] = fix.x_m - expected[0], -expected[1]
+    out.error[0] = fix.cos * fix.from_x_m + fix.sin * fix.from_y_m + fix.range_m - expected[0]
+    out.error[1] = fix.cos * fix.from_y_m - fix.sin * fix.from_x_m - expected[1]
     out.mahalanobis_squared = 0
     for a in range(2):
         for b in range(2):
@@ -171,6 +175,13 @@ cdef void correct(Gaussian *state, const Innovation *new, double trust) noexcept
             state.covariance[j][i] = state.covariance[i][j]
 
 
+cdef void constrain_gain(Gaussian *state) noexcept:
+    """Else someone who keeps their distance would pass for standing, before a stopped vehicle."""
+    shift = max(P.least_gain_factor - state.mean[GAIN], 0) / state.covariance[GAIN][GAIN]
+    for i in range(STATES):
+        state.mean[i] += state.covariance[i][GAIN] * shift
+
+
 @cython.final
 cdef class Imm:
     """It starts with a vague position around `first`, which `update` must then be given.
@@ -179,33 +190,29 @@ cdef class Imm:
     """
 
     def __init__(self, Dynamics dynamics, PositionFix first, double scale_sd_share):
-        x, y = first.x_m, first.x_m * first.slope
-        self.gain_prior = 1
+        x = first.from_x_m + first.range_m * first.cos
+        y = first.from_y_m + first.range_m * first.sin
         self.gain_prior_variance = square(P.stature_sd_share) + square(scale_sd_share)
         for m in range(MODES):
             mode = &self.modes[m]
             for i in range(STATES):
                 mode.mean[i] = dynamics.means[m][i]
                 mode.covariance[i][i] = 1 if i >= SPEED_BIAS else dynamics.variances[m][i]
-            mode.mean[X], mode.mean[Y], mode.mean[GAIN] = x, y, self.gain_prior
-            mode.covariance[X][X] = mode.covariance[Y][Y] = x * x + y * y
+            mode.mean[X], mode.mean[Y], mode.mean[GAIN] = x, y, 1
+            mode.covariance[X][X] = mode.covariance[Y][Y] = square(first.range_m)
             mode.covariance[GAIN][GAIN] = self.gain_prior_variance
             self.mode_probabilities[m] = self.mode_prior[m] = 1.0 / MODES
         self.combined = self.modes[0]
 
-    def predict(self, Transition step, bint held=False):
-        """Someone who is `held` is taken to stay where they are on the ground."""
-        ahead_m = self.combined.mean[X]
+    def predict(self, Transition step):
+        ahead_m = self.combined.mean[X] - step.camera_x_m
         for m in range(MODES):
             mode = &self.modes[m]
             self.mix(m, step)
-            if held:
-                self.hold(m)
-            else:
-                self.decay(m, step)
-                move_covariance(mode, step, ahead_m)
+            self.decay(m, step)
+            move_covariance(mode, step, ahead_m)
             move(mode.mean, step, ahead_m)
-            mode.mean[Y] -= step.turn_rad * step.lever_m
+            mode.mean[Y] -= step.sidestep_m
         self.combine()
 
     def revise_mode_prior(
@@ -239,6 +246,7 @@ cdef class Imm:
         for m in range(MODES):
             new = &innovations[m]
             correct(&self.modes[m], new, trust)
+            constrain_gain(&self.modes[m])
             costs[m] = trust * (new.mahalanobis_squared + log(new.determinant)) / 2
             least = min(least, costs[m])
         for m in range(MODES):
@@ -246,31 +254,61 @@ cdef class Imm:
         normalise(self.mode_probabilities, MODES)
         self.combine()
 
+    def riding_probability(self, Dynamics dynamics, double riding):
+        """Revises what their looks say by how usual their velocity is among riders and walkers."""
+        state = &self.combined
+        rides = walks = 1e-300
+        for m in range(MODES):
+            density = 1.0
+            for i in range(VX, VY + 1):
+                variance = dynamics.variances[m][i] + state.covariance[i][i]
+                miss = state.mean[i] - dynamics.means[m][i]
+                density *= exp(-square(miss) / variance / 2) / sqrt(variance)
+            rides += riding * dynamics.riders_shares[m] * density
+            walks += (1 - riding) * dynamics.walkers_shares[m] * density
+        return rides / (rides + walks)
+
     def gain_likelihood(self):
         """What the fixes alone say of GAIN, with its prior divided out: a mean and a deviation."""
         variance = self.combined.covariance[GAIN][GAIN]
-        shift = self.combined.mean[GAIN] - self.gain_prior
+        shift = self.combined.mean[GAIN] - 1
         learned = max(1 - variance / self.gain_prior_variance, P.least_gain_learned_share)
-        return self.gain_prior + shift / learned, sqrt(variance / learned)
+        return 1 + shift / learned, sqrt(variance / learned)
 
-    def assume_gain(self, double gain):
-        """Moves each mode to where it would be, had GAIN started from this value."""
-        shift = (gain - self.gain_prior) / self.gain_prior_variance
+    def rescale(self, double factor, double from_x_m, double from_y_m):
+        """For when all that a sensor there has measured was too small by this factor.
+
+        The result is as if the fixes had been right, with a GAIN that started from 1.
+        """
+        self.slide(factor, from_x_m, from_y_m, GAIN)
+        self.gain_prior_variance *= square(factor)
+        shift = (1 - factor) / self.gain_prior_variance
         for m in range(MODES):
             for i in range(STATES):
                 self.modes[m].mean[i] += self.modes[m].covariance[i][GAIN] * shift
-        self.gain_prior = gain
         self.combine()
 
-    def rescale_range(self, double factor):
-        """Slides each mode along the line of sight. An `update` must follow."""
+    def rescale_range(self, double factor, double from_x_m, double from_y_m):
+        """Slides only their place along a sensor's line of sight."""
+        self.slide(factor, from_x_m, from_y_m, Y)
+        self.combine()
+
+    def move_to(self, double x_m, double y_m):
+        for m in range(MODES):
+            self.modes[m].mean[X], self.modes[m].mean[Y] = x_m, y_m
+        self.combine()
+
+    cdef void slide(self, double factor, double from_x_m, double from_y_m, int last) noexcept:
+        """Scales the states up to `last`."""
         for m in range(MODES):
             mode = &self.modes[m]
-            for i in range(X, Y + 1):
+            for i in range(last + 1):
                 mode.mean[i] *= factor
                 for j in range(STATES):
                     mode.covariance[i][j] *= factor
                     mode.covariance[j][i] *= factor
+            mode.mean[X] += (1 - factor) * from_x_m
+            mode.mean[Y] += (1 - factor) * from_y_m
 
     cdef void mix(self, int m, Transition step) noexcept:
         """Takes in those who switch to this mode. They keep all their state but the velocity."""
@@ -300,12 +338,6 @@ cdef class Imm:
             variance = 1.0 if i >= SPEED_BIAS else step.dynamics.variances[m][i]
             mode.covariance[i][i] += variance * (1 - square(step.kept[i]))
 
-    cdef void hold(self, int m) noexcept:
-        self.modes[m] = self.combined
-        for i in range(STATES):
-            if i != X and i != Y and i != GAIN:
-                self.modes[m].mean[i] = 0
-
     cdef void combine(self) noexcept:
         """The mixture's mean and covariance, with the spread of the modes' means."""
         cdef Gaussian whole
@@ -330,9 +362,9 @@ cdef class Imm:
         row = closing_row(speed_mps, speed_sd_mps)
         return mean_along(&row, &self.combined)
 
-    def velocity_in_view_mps(self):
-        """To the right of the line of sight, and toward the camera. NaN is not known."""
-        state, bearing = &self.combined, atan2(self.combined.mean[Y], self.combined.mean[X])
+    def velocity_in_view_mps(self, double bearing_rad):
+        """To the right of a line of sight, and toward its sensor. NaN is not known."""
+        state, bearing = &self.combined, bearing_rad
         unsure_x = state.covariance[VX][VX] > square(P.known_velocity_sd_mps)
         unsure_y = state.covariance[VY][VY] > square(P.known_velocity_sd_mps)
         vx, vy = 0.0 if unsure_x else state.mean[VX], NAN if unsure_y else state.mean[VY]
@@ -350,20 +382,6 @@ cdef class Imm:
     @property
     def vy_mps(self):
         return self.combined.mean[VY]
-
-    @property
-    def x_sd_m(self):
-        return sqrt(self.combined.covariance[X][X])
-
-    @property
-    def ahead_m(self):
-        """As `x_m`, but safe to divide by."""
-        return max(self.combined.mean[X], P.nearest_m)
-
-    @property
-    def bearing_rad(self):
-        """To the left."""
-        return atan2(self.combined.mean[Y], self.combined.mean[X])
 
     @property
     def mode_vy(self):

@@ -6,7 +6,7 @@ fading memory, not added. That also keeps the result the same at any frame rate.
 
 cimport cython
 from libc.math cimport (
-    INFINITY, M_PI, NAN, atan, atan2, cos, exp, hypot, isnan, log, rint, sin, sqrt
+    INFINITY, M_PI, NAN, atan2, cos, exp, hypot, isnan, log, rint, sin, sqrt
 )
 
 from pedcue.world.numerics cimport normalise, ramp, square
@@ -127,12 +127,12 @@ cdef class OrientationFilter:
         for b in range(YAW_BINS):
             self.looking += head[b] * FACES_CAMERA[b]
 
-    def heading_likelihoods(self, double slope):
+    def heading_likelihoods(self, double bearing_rad):
         """Of the body's crops, if they move along the road, to the left, or to the right.
 
-        Each is 1 if the crops say nothing. `slope` is that of the line of sight, to the left.
+        Each is 1 if the crops say nothing. `bearing_rad` is that of the line of sight, to the left.
         """
-        body, turn = &self.body.visual[0], M_PI + atan(slope)
+        body, turn = &self.body.visual[0], M_PI + bearing_rad
         along = left = right = 0.0
         for b in range(YAW_BINS):
             ahead = exp(P.facing_weight * (BIN_COS[b] * cos(turn) - BIN_SIN[b] * sin(turn)))

@@ -1,11 +1,24 @@
+from collections.abc import Sequence
 from typing import final
 
 @final
 class Footing:
     def __init__(
-        self, x_m: float, feet_slope: float, feet_sd_slope: float, gain: float, gain_sd: float
+        self,
+        size_m: float,
+        range_m: float,
+        feet_slope: float,
+        feet_sd_slope: float,
+        gain: float,
+        gain_sd: float,
+        posture: Sequence[float],
     ) -> None: ...
 
-def statures_m(
-    footings: list[Footing], camera_height_m: float, pitch_sd_rad: float, scale_sd_share: float
+def sizes_m(
+    footings: list[Footing],
+    camera_height_m: float,
+    camera_sd_m: float,
+    pitch_sd_rad: float,
+    scale_sd_share: float,
 ) -> list[float]: ...
+def usual_size_m(posture: Sequence[float]) -> float: ...

@@ -1,14 +1,15 @@
-"""How tall people are, which fixes how far away they are.
+"""How large people are, which fixes how far away they are.
 
-Apparent size gives distance if the stature is known, and the feet give it if the ground is level.
-Neither is known. So a grid weighs each person's stature jointly with one tilt of the ground under
-them all: a crowd of adults reveals a slope, and a child stands out against it.
+Apparent size gives range if the body's size is known, and the feet give it if the ground is level.
+Neither is known. So a grid weighs each person's size jointly with one tilt of the ground under
+them all: a crowd of adults reveals a slope, and a child stands out against it. The size is a
+stature for someone upright, and less for someone low or lying.
 """
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, hypot, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, hypot, log
 
-from pedcue.world.numerics cimport clip, normal_density, normalise, square
+from pedcue.world.numerics cimport clip, normal_density, normalise
 
 from msgspec.structs import asdict
 
@@ -16,80 +17,103 @@ from pedcue.world.parameters import PARAMETERS
 
 
 cdef enum:
-    STATURES = 25
+    SIZES = 30
     TILTS = 25
 
+cdef double SMALLEST_M = 0.55, STEP_M = 0.05, STEEPEST_SLOPE = 0.08, NEGLIGIBLE_SDS = 10
+
 cdef struct Constants:
-    double adult_m, adult_sd_m, child_m, child_sd_m, child_share, shortest_m, step_m
-    double level_sd_slope, hill_sd_slope, hill_share, steepest_slope, steepest_pitch_sds
-    double uneven_sd_slope, kerb_sd_m, feet_floor_density, gain_floor_density, negligible_sds
+    double adult_m, adult_sd_m, child_m, child_sd_m, child_share, low_m, lying_m, folded_sd_m
+    double level_sd_slope, hill_sd_slope, hill_share, kerb_sd_m
+    double feet_floor_density, sunken_share, gain_floor_density, small_probability
 
 cdef Constants P = asdict(PARAMETERS.stature)
 
 
 @cython.final
 cdef class Footing:
-    """What is known of one person, who is `x_m` ahead if they are an adult.
+    """What is known of one person, who is taken to be `size_m` large and `range_m` away.
 
     `feet_slope` points down at their feet. `gain` is how fast they near, over the vehicle's speed:
-    it is 1 for an adult, and more for a child.
+    it is 1 if that size is right, and more if they are smaller. `posture` has the probabilities of
+    upright, low and lying.
     """
 
-    cdef double x_m, feet_slope, feet_sd_slope, gain, gain_sd
-    cdef double joint[STATURES][TILTS]
+    cdef double size_m, range_m, feet_slope, feet_sd_slope, gain, gain_sd
+    cdef double posture[3]
+    cdef double joint[SIZES][TILTS]
     cdef double marginal[TILTS]
 
     def __init__(
-        self, double x_m, double feet_slope, double feet_sd_slope, double gain, double gain_sd
+        self, double size_m, double range_m, double feet_slope, double feet_sd_slope,
+        double gain, double gain_sd, posture,
     ):
-        self.x_m, self.feet_slope, self.feet_sd_slope = x_m, feet_slope, feet_sd_slope
+        self.size_m, self.range_m, self.posture = size_m, range_m, posture
+        self.feet_slope, self.feet_sd_slope = feet_slope, feet_sd_slope
         self.gain, self.gain_sd = gain, gain_sd
 
-    cdef void weigh(self, const double *tilts, double camera_m, double scale_sd_share) noexcept:
-        """Fills the tables with each stature's prior times the likelihood."""
-        kerb_sd = P.kerb_sd_m / self.x_m
-        sd = sqrt(square(P.uneven_sd_slope) + square(kerb_sd) + square(self.feet_sd_slope))
-        gain_sd = hypot(self.gain_sd, scale_sd_share)
+    cdef void weigh(
+        self, const double *tilts, double camera_m, double camera_sd_m, double scale_sd_share
+    ) noexcept:
+        """Fills the tables with each size's prior times the likelihood."""
+        gain_sd = hypot(self.gain_sd, scale_sd_share * self.size_m / P.adult_m)
+        # Half a step keeps a sharp reading from falling between two tilts.
+        own_sd = hypot(max(P.level_sd_slope, (tilts[1] - tilts[0]) / 2), self.feet_sd_slope)
         for t in range(TILTS):
             self.marginal[t] = 0
-        for s in range(STATURES):
-            stature_m = P.shortest_m + s * P.step_m
-            scale = stature_m / P.adult_m
+        for s in range(SIZES):
+            size_m = SMALLEST_M + s * STEP_M
+            scale = size_m / self.size_m
             gain_fit = normal_density(self.gain - 1 / scale, gain_sd) + P.gain_floor_density
-            weight = stature_prior(stature_m) * gain_fit
-            implied_tilt = self.feet_slope - camera_m / (self.x_m * scale)
+            weight = size_prior(size_m, self.posture) * gain_fit
+            range_m = self.range_m * scale
+            sd = hypot(own_sd, hypot(P.kerb_sd_m, camera_sd_m) / range_m)
+            implied_tilt = self.feet_slope - camera_m / range_m
             for t in range(TILTS):
-                error, fit = implied_tilt - tilts[t], P.feet_floor_density
-                if fabs(error) < P.negligible_sds * sd:
+                # Feet that seem too high may be hidden, or up some steps. Few are in a pit.
+                error = implied_tilt - tilts[t]
+                fit = P.feet_floor_density * (P.sunken_share if error > sd else 1)
+                if fabs(error) < NEGLIGIBLE_SDS * sd:
                     fit += normal_density(error, sd)
                 self.joint[s][t] = weight * fit
                 self.marginal[t] += weight * fit
 
-    cdef double median_m(self, const double *tilt_probabilities) noexcept:
-        """The median, since the mean of a child and an adult would be right for neither."""
+    cdef double estimate_m(self, const double *tilt_probabilities) noexcept:
+        """The median of the small sizes if those are likely enough, and else of the large ones.
+
+        A mean of the two would be right for neither a child nor an adult.
+        """
         cdef double weights[TILTS]
+        cdef double probabilities[SIZES]
         for t in range(TILTS):
             weights[t] = tilt_probabilities[t] / self.marginal[t]
-        cumulative, steps = 0.0, -0.5
-        for s in range(STATURES):
-            probability = 0.0
+        small = 0.0
+        for s in range(SIZES):
+            probabilities[s] = 0
             for t in range(TILTS):
-                probability += self.joint[s][t] * weights[t]
-            cumulative += probability
-            steps += 1 - clip((cumulative - 0.5) / (probability + 1e-12), 0, 1)
-        return P.shortest_m + steps * P.step_m
+                probabilities[s] += self.joint[s][t] * weights[t]
+            small += probabilities[s] * (SMALLEST_M + s * STEP_M < (P.child_m + P.adult_m) / 2)
+        quantile = small / 2 if small >= P.small_probability else (1 + small) / 2
+        cumulative, steps = 0.0, -0.5
+        for s in range(SIZES):
+            cumulative += probabilities[s]
+            steps += 1 - clip((cumulative - quantile) / (probabilities[s] + 1e-12), 0, 1)
+        return SMALLEST_M + steps * STEP_M
 
 
-def statures_m(list footings, double camera_height_m, double pitch_sd_rad, double scale_sd_share):
-    """Everyone's stature. `scale_sd_share` is by how much the vehicle's speed may be out."""
+def sizes_m(
+    list footings, double camera_height_m, double camera_sd_m, double pitch_sd_rad,
+    double scale_sd_share,
+):
+    """Everyone's size. `scale_sd_share` is by how much the vehicle's speed may be out."""
     cdef Footing footing
     cdef double[TILTS] tilts, posterior
-    steepest = P.steepest_slope + P.steepest_pitch_sds * pitch_sd_rad
+    steepest = STEEPEST_SLOPE + 2 * pitch_sd_rad
     for t in range(TILTS):
         tilts[t] = (2.0 * t / (TILTS - 1) - 1) * steepest
         posterior[t] = log(tilt_prior(tilts[t], pitch_sd_rad))
     for footing in footings:
-        footing.weigh(tilts, camera_height_m, scale_sd_share)
+        footing.weigh(tilts, camera_height_m, camera_sd_m, scale_sd_share)
         for t in range(TILTS):
             posterior[t] += log(footing.marginal[t])
     likeliest = -INFINITY
@@ -98,13 +122,27 @@ def statures_m(list footings, double camera_height_m, double pitch_sd_rad, doubl
     for t in range(TILTS):
         posterior[t] = exp(posterior[t] - likeliest)
     normalise(posterior, TILTS)
-    return [footing.median_m(posterior) for footing in footings]
+    return [footing.estimate_m(posterior) for footing in footings]
 
 
-cdef double stature_prior(double stature_m) noexcept:
+def usual_size_m(posture):
+    """Before anything else is known of them."""
+    upright, low, lying = posture
+    return P.adult_m if upright >= max(low, lying) else P.low_m if low > lying else P.lying_m
+
+
+cdef double upright_prior(double stature_m) noexcept:
     child = normal_density(stature_m - P.child_m, P.child_sd_m)
     adult = normal_density(stature_m - P.adult_m, P.adult_sd_m)
     return P.child_share * child + (1 - P.child_share) * adult
+
+
+cdef double size_prior(double size_m, const double *posture) noexcept:
+    return (
+        posture[0] * upright_prior(size_m)
+        + posture[1] * normal_density(size_m - P.low_m, P.folded_sd_m)
+        + posture[2] * normal_density(size_m - P.lying_m, P.folded_sd_m)
+    )
 
 
 cdef double tilt_prior(double tilt, double pitch_sd_rad) noexcept:

@@ -1,6 +1,7 @@
 from typing import final
 
 from pedcue.settings import Cues
+from pedcue.world.priors import Habits
 from pedcue.world.risk.path import Encounter, SweptPath
 from pedcue.world.tracking.track import Track
 
@@ -25,7 +26,5 @@ class Risk:
 
 @final
 class RiskModel:
-    def __init__(
-        self, path: SweptPath, cues: Cues, passes_kerb: float, map_trust: float
-    ) -> None: ...
+    def __init__(self, path: SweptPath, cues: Cues, habits: Habits, map_trust: float) -> None: ...
     def risk(self, track: Track, encounter: Encounter) -> Risk: ...

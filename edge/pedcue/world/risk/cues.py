@@ -26,7 +26,7 @@ def assess(
     """Decides every cue. Gives everyone who is in view or holds one, the most urgent first."""
     shown = []
     for track in tracks:
-        encounter = path.encounter(track.motion, track.scale, track.orientation)
+        encounter = path.encounter(track.motion, track.orientation, track.line_of_sight[1])
         crossing, published = net.probability(track, encounter), track.published
         if track.seen and track.orientation.looking >= cues.look_probability:
             track.cue.looked_s = t_s
@@ -45,14 +45,12 @@ def _called_for(
     """The level and the cause of the first threshold that is met."""
     exists, likely = track.existence, cues.caution_probability
     unaware = t_s - track.cue.looked_s >= cues.look_memory_s
-    if track.below_picture and exists * risk.driven_at >= cues.urgent_probability:
-        return WARNING, "below_picture"
+    if track.below_picture:
+        return WARNING if risk.driven_at >= cues.urgent_probability else CAUTION, "below_picture"
     if exists * risk.urgent >= cues.urgent_probability:
         return WARNING, "collision"
     if unaware and exists * risk.early >= cues.warn_probability:
         return WARNING, "collision"
-    if track.below_picture and exists >= likely:
-        return CAUTION, "below_picture"
     if exists * risk.in_path >= likely:
         return CAUTION, "in_path"
     if exists * max(risk.entering, risk.eventual) >= likely:
@@ -72,9 +70,10 @@ def _move_cue(t_s: float, track: Track, level: int, why: Why | None, cues: Cues)
         cue.level, cue.why, cue.held_until_s = level, why, t_s + cues.hold_s
     elif not hidden and t_s >= cue.held_until_s:
         cue.level, cue.why = cue.level - 1, why or cue.why
-        cue.held_until_s = t_s + cues.hold_s * PARAMETERS.risk.later_hold_share
+        cue.held_until_s = t_s + cues.hold_s / 2
     if (
-        track.unseen_s > cues.hidden_hold_s
+        (hidden and track.whereabouts and track.whereabouts.absent_s > cues.hidden_hold_s)
+        or (hidden and track.motion.x_m < -PARAMETERS.risk.walker_half_width_m)
         or (hidden and not track.published)
         or track.existence < PARAMETERS.track.cueless_probability
     ):

@@ -8,12 +8,13 @@ cdef class SweptPath:
     cdef double speed_mps, speed_sd_mps, disputed_excess_mps, braking_mps2
     cdef bint has_reported_speed, has_visual_speed, keeps_right
     cdef double bend_radps, heading_sd_rad
-    cdef double width_m, axle_to_bumper_m, camera_to_bumper_m, camera_left_m
+    cdef double width_m, axle_to_bumper_m, camera_to_bumper_m, margin_m
 
     cdef double bend_m(self, double ahead_m) noexcept
+    cdef bint sweeps(self, double x_m, double y_m, double behind_m) noexcept
 
 
-# In true metres, from the middle of the front bumper.
+# From the middle of the front bumper.
 @cython.final
 cdef class Encounter:
     cdef readonly double x_m, y_m, vy_mps, closing_mps

@@ -1,7 +1,7 @@
 """The ground that the vehicle is about to sweep, and where someone is in relation to it."""
 
 cimport cython
-from libc.math cimport NAN, sqrt
+from libc.math cimport NAN, fabs, sqrt
 
 from pedcue.world.filters.imm cimport VY, X, Y, Imm, closing_row, mean_along, sd_along
 from pedcue.world.filters.orientation cimport OrientationFilter
@@ -36,8 +36,8 @@ cdef class SweptPath:
         self.has_visual_speed = odometry.has_visual_speed
         self.bend_radps, self.heading_sd_rad = odometry.bend_radps, heading_sd_rad
         self.width_m, self.keeps_right = vehicle.width_m, vehicle.keeps == "right"
-        self.axle_to_bumper_m = odometry.lever_m + camera.to_bumper_m
-        self.camera_to_bumper_m, self.camera_left_m = camera.to_bumper_m, camera.left_m
+        self.axle_to_bumper_m = odometry.axle_m
+        self.camera_to_bumper_m, self.margin_m = camera.to_bumper_m, settings.cues.path_margin_m
 
     cdef double bend_m(self, double ahead_m) noexcept:
         """How far left its centre line lies: a parabola whose curvature is yaw rate over speed."""
@@ -45,16 +45,21 @@ cdef class SweptPath:
         ahead_m = clip(ahead_m, 0, P.bend_lasts_s * speed_mps)
         return self.bend_radps / speed_mps * ahead_m * (ahead_m / 2 + self.axle_to_bumper_m)
 
-    def encounter(self, Imm motion, double scale, OrientationFilter orientation):
-        """`scale` turns the IMM's metres into true ones."""
+    cdef bint sweeps(self, double x_m, double y_m, double behind_m) noexcept:
+        """Whether a place is in the path, or under the vehicle as far as `behind_m`."""
+        if x_m < 0:
+            return x_m > -behind_m and fabs(y_m) < self.width_m / 2
+        return fabs(y_m - self.bend_m(x_m)) < self.width_m / 2 + self.margin_m
+
+    def encounter(self, Imm motion, OrientationFilter orientation, double bearing_rad):
+        """`bearing_rad` is that of the line of sight on which their orientation was read."""
         it, state = Encounter(), &motion.combined
         closing = closing_row(self.speed_mps, self.speed_sd_mps)
-        it.camera_x_m = state.mean[X] * scale
-        it.x_m = it.camera_x_m - self.camera_to_bumper_m
-        it.y_m = state.mean[Y] * scale + self.camera_left_m
-        it.vy_mps, it.vy_sd_mps = state.mean[VY] * scale, sqrt(state.covariance[VY][VY]) * scale
-        it.closing_mps = mean_along(&closing, state) * scale
-        it.closing_sd_mps = sd_along(&closing, state) * scale
+        it.x_m, it.y_m = state.mean[X], state.mean[Y]
+        it.camera_x_m = it.x_m + self.camera_to_bumper_m
+        it.vy_mps, it.vy_sd_mps = state.mean[VY], sqrt(state.covariance[VY][VY])
+        it.closing_mps = mean_along(&closing, state)
+        it.closing_sd_mps = sd_along(&closing, state)
         least_mps = max(it.closing_sd_mps, it.x_m / P.longest_ttc_s, P.least_closing_mps)
         closes = it.closing_mps > least_mps
         it.ttc_s = max(it.x_m, 0) / it.closing_mps if closes else NAN
@@ -62,7 +67,6 @@ cdef class SweptPath:
         it.miss_m = it.offset_m + (it.vy_mps * it.ttc_s if closes else 0.0)
         it.inward = -1 if it.offset_m > 0 else 1
         it.kerb_side = (it.inward > 0) == self.keeps_right
-        cdef double bearing_rad = motion.bearing_rad
         it.body = orientation.body.direction(bearing_rad)
         it.head = orientation.head.direction(bearing_rad)
         return it

@@ -5,23 +5,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pedcue.lens import Lens
-from pedcue.measurements import Detection, DetectionCycle, Flow
+from pedcue.measurements import BONNET_COLUMNS, Detection, DetectionCycle, Flow, Visibility
 from pedcue.settings import Camera
+from pedcue.world.ego.height import HeightEstimate
 from pedcue.world.ego.mounting import Extrinsics
 from pedcue.world.ego.odometry import VisualMotion
 from pedcue.world.parameters import PARAMETERS
 from pedcue.world.priors import BoxErrors
-from pedcue.world.sensors.projection import Observation, observe
+from pedcue.world.sensors.coverage import Coverage
+from pedcue.world.sensors.projection import Observation, Viewpoint, observe
 
 P = PARAMETERS.camera
 
-
-class FieldOfView(NamedTuple):
-    """To the left at the picture's two lower corners, and down at its floor."""
-
-    left_slope: float
-    right_slope: float
-    floor_slope: float
+_Reading = tuple[float, float]
+"""An angle and its deviation, in radians."""
 
 
 class Realignment(NamedTuple):
@@ -34,20 +31,34 @@ class Realignment(NamedTuple):
 class CameraSensor:
     def __init__(self, settings: Camera) -> None:
         self.settings, self.extrinsics = settings, Extrinsics(settings)
-        self.lens = Lens(settings, (1, 1))
+        self.height, self.lens = HeightEstimate(settings.height_m), Lens(settings, (1, 1))
         self._aimed_rad = self.extrinsics.pitch.rad, self.extrinsics.yaw.rad
+        self.learned_bonnet: list[float] | None = None
+
+    @property
+    def bonnet(self) -> list[float] | None:
+        given = self.settings.bonnet
+        return [given] * BONNET_COLUMNS if given else self.learned_bonnet
 
     @property
     def ahead_share(self) -> float:
         """Where in the frame's width the vehicle is heading."""
-        return float(self.lens.pixels([1, 0, 0])[0] / self.lens.size_px[0])
+        share = float(self.lens.pixels([1, 0, 0])[0] / self.lens.size_px[0])
+        return 0.5 if math.isnan(share) else share  # a camera that faces away
 
-    def field_of_view(self) -> FieldOfView:
-        width, height = self.lens.size_px
-        floor_px = height * (1 - self.settings.bonnet)
-        points_px = [(0.0, floor_px), (width, floor_px), (width / 2, floor_px)]
-        left, right, middle = self.lens.directions(points_px).tolist()
-        return FieldOfView(left[0], right[0], middle[1])
+    @property
+    def viewpoint(self) -> Viewpoint:
+        place, stature = self.settings, PARAMETERS.stature
+        tilt_sd = math.hypot(
+            self.extrinsics.pitch.sd_rad, stature.hill_share**0.5 * stature.hill_sd_slope
+        )
+        heading_rad = math.radians(place.yaw_deg or 0)
+        return Viewpoint(
+            -place.to_bumper_m, place.left_m, self.height.m, heading_rad, self.height.sd_m, tilt_sd
+        )
+
+    def coverage(self, visibility: Visibility | None = None) -> Coverage:
+        return Coverage(self.lens, self.viewpoint, self.bonnet, visibility and visibility.found)
 
     def resize(self, size_px: tuple[int, int]) -> None:
         if size_px != self.lens.size_px:
@@ -55,11 +66,11 @@ class CameraSensor:
             self.lens.aim(*self._aimed_rad)
 
     def observe(self, detections: Sequence[Detection], errors: BoxErrors) -> list[Observation]:
-        return observe(detections, self.lens, self.settings, errors, self.extrinsics.pitch.sd_rad)
+        return observe(detections, self.lens, self.viewpoint, self.bonnet, errors)
 
     def visual_motion(self, flow: Flow) -> VisualMotion:
         focal = self._focal_widths
-        to_mps = focal * (self.settings.height_m or P.usual_height_m) / flow.span_s
+        to_mps = focal * self.height.m / flow.span_s
         from_pitch_share = self.extrinsics.pitch.sd_rad * P.speed_share_per_rad
         return VisualMotion(
             span_s=flow.span_s,
@@ -73,8 +84,9 @@ class CameraSensor:
     def realign(self, cycle: DetectionCycle, sideslip_rad: float | None) -> Realignment:
         """Learns the extrinsics a little better, and aims the lens by them."""
         flow, lens, extrinsics = cycle.flow, self.lens, self.extrinsics
-        if flow and sideslip_rad is not None:
-            self._learn_from_focus(flow, sideslip_rad)
+        if flow and (aim := self.aim_shown_by(flow, sideslip_rad)):
+            extrinsics.pitch.update(*aim[0], flow.span_s)
+            extrinsics.yaw.update(*aim[1], flow.span_s)
         if cycle.horizon is not None and extrinsics.pitch.reference_rad is None:
             horizon_px = [lens.centre_px[0], cycle.horizon * lens.size_px[1]]
             extrinsics.guess_pitch(lens.aim_for(horizon_px)[0])
@@ -88,15 +100,16 @@ class CameraSensor:
     def _focal_widths(self) -> float:
         return self.lens.focal_px / self.lens.size_px[0]
 
-    def _learn_from_focus(self, flow: Flow, sideslip_rad: float) -> None:
-        """The focus of expansion shows where the camera travels."""
-        if not flow.focus:
-            return
+    def aim_shown_by(
+        self, flow: Flow, sideslip_rad: float | None
+    ) -> tuple[_Reading, _Reading] | None:
+        """The pitch and the yaw, if the focus of expansion shows where the camera travels."""
+        if not flow.focus or sideslip_rad is None:
+            return None
         pitch_rad, yaw_rad = self.lens.aim_for([each * self.lens.size_px[0] for each in flow.focus])
         floor_rad = math.radians(P.focus_floor_sd_deg)
         yaw_sd_rad, pitch_sd_rad = (
             math.hypot(P.flow_sd_factor * sd / self._focal_widths, floor_rad)
             for sd in flow.focus_sd
         )
-        self.extrinsics.pitch.update(pitch_rad, pitch_sd_rad, flow.span_s)
-        self.extrinsics.yaw.update(yaw_rad + sideslip_rad, yaw_sd_rad, flow.span_s)
+        return (pitch_rad, pitch_sd_rad), (yaw_rad + sideslip_rad, yaw_sd_rad)

@@ -1,12 +1,14 @@
 """Which boxes may belong to which track and at what cost, and which duplicate another box."""
 
 cimport cython
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport fabs, log
 
 from pedcue.world.filters.association cimport GreedyAssignment
-from pedcue.world.filters.imm cimport X, Y, Imm, sd_along, zero_row
+from pedcue.world.filters.imm cimport X, Y, Imm, sd_toward
 from pedcue.world.numerics cimport square
-from pedcue.world.sensors.outline cimport Outline, area_of, height_of, intersection, iou, slope_of
+from pedcue.world.sensors.outline cimport (
+    Outline, area_of, azimuth_of, height_of, intersection, iou,
+)
 from pedcue.world.sensors.projection cimport Observation
 from pedcue.world.sensors.silhouette cimport Silhouette
 
@@ -17,7 +19,7 @@ from pedcue.world.parameters import PARAMETERS
 
 cdef struct Constants:
     double start_score, sure_score, gate_chi2, gate_iou, weak_gate_iou, weak_growth_share
-    double longest_jump_heights, across_sd_heights, top_sd_heights, size_sd_share, range_floor_m
+    double longest_jump_heights, across_sd_heights, top_sd_heights, size_sd_share
     double worst_cost_chi2, doubt_weight, overlap_weight, duplicate_iou, duplicate_inside_share
 
 cdef Constants P = asdict(PARAMETERS.gating)
@@ -40,11 +42,11 @@ cdef class Gate:
         self.expected, self.held = silhouette.expected, held
         self.id_given, self.id = given_id is not None, given_id or 0
         state, height = &motion.combined, height_of(self.expected)
-        x = fabs(state.mean[X]) + P.range_floor_m
-        sideways = zero_row()
-        sideways.of[X], sideways.of[Y] = -state.mean[Y] / x, 1
-        across_sd = sd_along(&sideways, state) / x / height
-        size_sd = sqrt(state.covariance[X][X]) / x
+        range_m = silhouette.range_to(state.mean[X], state.mean[Y])
+        x = (state.mean[X] - silhouette.viewpoint.x_m) / range_m
+        y = (state.mean[Y] - silhouette.viewpoint.y_m) / range_m
+        across_sd = sd_toward(-y, x, state) / range_m / height
+        size_sd = sd_toward(x, y, state) / range_m
         self.across_variance = square(across_sd) + square(P.across_sd_heights)
         self.top_variance = square(size_sd * self.expected.top / height) + square(P.top_sd_heights)
         self.size_variance = square(size_sd) + square(P.size_sd_share)
@@ -54,7 +56,7 @@ cdef class Gate:
     cdef double mahalanobis_squared(self, Outline found) noexcept:
         expected, height = self.expected, height_of(self.expected)
         return (
-            square((slope_of(found) - slope_of(expected)) / height) / self.across_variance
+            square((azimuth_of(found) - azimuth_of(expected)) / height) / self.across_variance
             + square((found.top - expected.top) / height) / self.top_variance
             + square(log(height_of(found) / height)) / self.size_variance
         )
@@ -71,7 +73,7 @@ cdef class Gate:
         # legs go behind a car. The limit on a jump keeps a vague track from taking a stranger.
         return iou(expected, found) >= P.gate_iou or (
             not self.held
-            and fabs(slope_of(found) - slope_of(expected)) < P.longest_jump_heights * height
+            and fabs(azimuth_of(found) - azimuth_of(expected)) < P.longest_jump_heights * height
             and self.mahalanobis_squared(found) <= P.gate_chi2
         )
 

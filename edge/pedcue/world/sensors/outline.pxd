@@ -1,5 +1,7 @@
-# Geometry of outlines: boxes in slopes, to the right and down for each metre forward. Slopes
-# outlast a change of the frame's size. All functions are inline, so there is no .pyx.
+# Geometry of outlines, which are boxes on an upright cylinder around the camera. Left and right
+# are radians to the right of the camera's heading; top and bottom are slopes, in metres down for
+# each metre of range. So a person's outline is their size over their range, in any direction.
+# All functions are inline, so there is no .pyx.
 
 cdef struct Outline:
     double left, top, right, bottom
@@ -21,8 +23,8 @@ cdef inline double area_of(Outline outline) noexcept:
     return width_of(outline) * height_of(outline)
 
 
-cdef inline double slope_of(Outline outline) noexcept:
-    """Of its middle, to the left."""
+cdef inline double azimuth_of(Outline outline) noexcept:
+    """Of its middle, in radians to the left of the camera's heading."""
     return (outline.left + outline.right) / -2
 
 

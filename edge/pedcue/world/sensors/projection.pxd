@@ -9,7 +9,14 @@ cdef struct BoxNoise:
 
 
 @cython.final
+cdef class Viewpoint:
+    cdef readonly double x_m, y_m, height_m, heading_rad
+    cdef readonly double height_sd_m, tilt_sd_slope
+
+
+@cython.final
 cdef class Observation:
+    cdef readonly Viewpoint viewpoint
     cdef readonly object detection
     cdef readonly double score
     cdef readonly double off_the_ground  # from 0 to 1

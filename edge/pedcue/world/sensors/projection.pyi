@@ -1,17 +1,46 @@
 from collections.abc import Sequence
 from typing import TypeAlias, final
 
+from numpy.typing import ArrayLike
+
 from pedcue.lens import Lens
 from pedcue.measurements import Detection
-from pedcue.settings import Camera
 from pedcue.world.priors import BoxErrors
 
 _Sides: TypeAlias = tuple[float, float, float, float]
 
 @final
+class Viewpoint:
+    def __init__(
+        self,
+        x_m: float,
+        y_m: float,
+        height_m: float,
+        heading_rad: float,
+        height_sd_m: float,
+        tilt_sd_slope: float,
+    ) -> None: ...
+    @property
+    def x_m(self) -> float: ...
+    @property
+    def y_m(self) -> float: ...
+    @property
+    def height_m(self) -> float: ...
+    @property
+    def heading_rad(self) -> float: ...
+    @property
+    def height_sd_m(self) -> float: ...
+    @property
+    def tilt_sd_slope(self) -> float: ...
+
+@final
 class Observation:
     @property
+    def viewpoint(self) -> Viewpoint: ...
+    @property
     def detection(self) -> Detection: ...
+    @property
+    def is_whole(self) -> bool: ...
     @property
     def score(self) -> float: ...
     @property
@@ -20,9 +49,14 @@ class Observation:
 def observe(
     detections: Sequence[Detection],
     lens: Lens,
-    camera: Camera,
+    viewpoint: Viewpoint,
+    bonnet: list[float] | None,
     errors: BoxErrors,
-    pitch_sd_rad: float,
 ) -> list[Observation]: ...
-def boxes_px(outlines: list[_Sides], lens: Lens) -> list[_Sides]: ...
-def whole_boxes_px(outlines: list[_Sides], lens: Lens) -> list[tuple[int, int, int, int]]: ...
+def directions(
+    points_px: ArrayLike, lens: Lens, viewpoint: Viewpoint
+) -> list[tuple[float, float]]: ...
+def boxes_px(outlines: list[_Sides], lens: Lens, viewpoint: Viewpoint) -> list[_Sides]: ...
+def whole_boxes_px(
+    outlines: list[_Sides], lens: Lens, viewpoint: Viewpoint
+) -> list[tuple[int, int, int, int]]: ...

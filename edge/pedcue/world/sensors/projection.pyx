@@ -1,10 +1,10 @@
-"""Boxes in pixels to outlines in slopes, and back.
+"""Boxes in pixels to outlines, and back.
 
 The middle of each side goes through the lens, and all of a frame's boxes go in one call.
 """
 
 cimport cython
-from libc.math cimport fmax, fmin, isnan, rint
+from libc.math cimport M_PI, atan2, cos, fmax, fmin, hypot, isnan, remainder, rint, sin
 
 from pedcue.world.numerics cimport clip
 from pedcue.world.sensors.outline cimport height_of, width_of
@@ -16,29 +16,46 @@ from pedcue.world.parameters import PARAMETERS
 
 
 cdef struct Constants:
-    double edge_share, smallest_box_px, lowest_m, highest_m, lying_m
-    double half_hidden_heights_per_m, half_hidden_heights
-    double ground_pitch_sds, hill_slope, hill_forgiven_share
+    double edge_share, highest_head_m, lowest_body_m, ground_sds
 
 cdef Constants P = asdict(PARAMETERS.camera)
 
-cdef double FAR_OUTSIDE_PX = 1e6
+cdef double FAR_OUTSIDE_PX = 1e6, SMALLEST_BOX_PX = 0.5
+
+
+@cython.final
+cdef class Viewpoint:
+    """Where a camera is in the vehicle's frame, and the heading that its outlines count from.
+
+    `tilt_sd_slope` is how far the ground may slope against where the camera is thought to point.
+    """
+
+    def __init__(
+        self, double x_m, double y_m, double height_m, double heading_rad,
+        double height_sd_m, double tilt_sd_slope,
+    ):
+        self.x_m, self.y_m, self.height_m, self.heading_rad = x_m, y_m, height_m, heading_rad
+        self.height_sd_m, self.tilt_sd_slope = height_sd_m, tilt_sd_slope
 
 
 @cython.final
 cdef class Observation:
-    """A detection as directions from the camera, with that camera's errors."""
+    """A detection as directions from a camera, with that camera's errors."""
+
+    @property
+    def is_whole(self):
+        """Neither the top of the picture nor its floor cuts it."""
+        return not (self.cut.top or self.cut.bottom)
 
 
-def observe(detections, lens, camera, errors, double pitch_sd_rad):
-    """Leaves out boxes with nothing inside the frame."""
+def observe(detections, lens, Viewpoint viewpoint, bonnet, errors):
+    """Leaves out boxes with nothing inside the frame. `bonnet` is as in a detection cycle."""
     if not detections:
         return []
-    cdef double width, height, left, top, right, bottom
-    cdef double focal_px = lens.focal_px, bonnet = camera.bonnet, camera_m = camera.height_m or 0
+    cdef double width, height, left, top, right, bottom, floor, focal_px = lens.focal_px
     cdef Observation seen
     width, height = lens.size_px
-    edge, floor = P.edge_share * height, height * (1 - bonnet)
+    edge = P.edge_share * height
     noise = BoxNoise(
         height_sd=errors.height_sd,
         height_grain=errors.height_grain * (height / focal_px),
@@ -53,43 +70,64 @@ def observe(detections, lens, camera, errors, double pitch_sd_rad):
         top, bottom = clip(top, 0, height), clip(bottom, 0, height)
         x, y = (left + right) / 2, (top + bottom) / 2
         middles += (left, y, x, top, right, y, x, bottom)
+        floor = height
+        if bonnet:
+            floor *= 1 - bonnet[<int>fmin(x / width * len(bonnet), len(bonnet) - 1)]
         seen = Observation()
-        seen.detection, seen.score, seen.noise = detection, detection.score, noise
+        seen.detection, seen.score = detection, detection.score
+        seen.viewpoint, seen.noise = viewpoint, noise
         seen.id_given, seen.id = detection.id is not None, detection.id or 0
         seen.cut = Sides(left < edge, top < edge, width - right < edge, floor - bottom < edge)
         observations.append(seen)
 
     inside = []
-    slopes = lens.directions(np.array(middles).reshape(-1, 2)).reshape(-1, 8).tolist()
-    for seen, each in zip(observations, slopes):
-        seen.outline = Outline(-<double>each[0], each[3], -<double>each[4], each[7])
-        if not seen.cut.bottom:
-            seen.off_the_ground = off_the_ground(seen.outline, camera_m, pitch_sd_rad)
-        if min(width_of(seen.outline), height_of(seen.outline)) * focal_px > P.smallest_box_px:
+    for seen, sides in zip(observations, _in_fours(directions(middles, lens, viewpoint))):
+        seen.outline = Outline(-<double>sides[0][0], sides[1][1], -<double>sides[2][0], sides[3][1])
+        if not (seen.cut.bottom or seen.cut.top):
+            seen.off_the_ground = off_the_ground(seen.outline, viewpoint)
+        if min(width_of(seen.outline), height_of(seen.outline)) * focal_px > SMALLEST_BOX_PX:
             inside.append(seen)
     return inside
 
 
-cdef double off_the_ground(Outline outline, double camera_m, double pitch_sd_rad) noexcept:
-    """From 0 to 1: how far it is from where anyone could stand. A `camera_m` of 0 is unknown."""
-    low_m, high_m = camera_m or P.lowest_m, camera_m or P.highest_m
-    # The extremes are someone tall whose legs are hidden, and someone who lies on the ground.
-    highest = (P.half_hidden_heights_per_m * low_m - P.half_hidden_heights) * height_of(outline)
-    lowest = high_m / P.lying_m * height_of(outline)
-    beyond = max(highest - outline.bottom, outline.bottom - lowest)
-    beyond -= P.ground_pitch_sds * pitch_sd_rad
-    return clip(beyond / P.hill_slope - P.hill_forgiven_share, 0, 1)
+cdef _in_fours(list items):
+    return zip(items[::4], items[1::4], items[2::4], items[3::4])
 
 
-cpdef list boxes_px(list outlines, lens):
+cpdef list directions(points_px, lens, Viewpoint viewpoint):
+    """For each pixel, its azimuth to the left of the viewpoint's heading, and its slope down."""
+    cdef double ahead, left, down
+    found = []
+    for ahead, left, down in lens.rays(np.reshape(points_px, (-1, 2))).tolist():
+        azimuth_rad = remainder(atan2(left, ahead) - viewpoint.heading_rad, 2 * M_PI)
+        found.append((azimuth_rad, down / fmax(hypot(ahead, left), 1e-3)))
+    return found
+
+
+cdef double off_the_ground(Outline outline, Viewpoint viewpoint) noexcept:
+    """From 0 to 1: how far it is from where anyone could be.
+
+    The extremes are someone tall of whom the upper half shows, and someone who lies on the ground.
+    """
+    height = height_of(outline)
+    low_m = viewpoint.height_m - viewpoint.height_sd_m
+    high_m = viewpoint.height_m + P.ground_sds * viewpoint.height_sd_m
+    head_drop_m = low_m - P.highest_head_m
+    highest = min(head_drop_m, 2 * head_drop_m) / P.highest_head_m * height
+    beyond = max(highest - outline.top, outline.bottom - high_m / P.lowest_body_m * height)
+    return clip(beyond / (P.ground_sds * viewpoint.tilt_sd_slope) - 1, 0, 1)
+
+
+cpdef list boxes_px(list outlines, lens, Viewpoint viewpoint):
     """They may reach outside the frame."""
-    cdef double left, top, right, bottom
+    cdef double left, top, right, bottom, rightward, down, heading_rad = viewpoint.heading_rad
     if not outlines:
         return []
     middles, boxes = [], []
     for left, top, right, bottom in outlines:
         x, y = (left + right) / 2, (top + bottom) / 2
-        middles += (1.0, -left, y, 1.0, -x, top, 1.0, -right, y, 1.0, -x, bottom)
+        for rightward, down in ((left, y), (x, top), (right, y), (x, bottom)):
+            middles += (cos(heading_rad - rightward), sin(heading_rad - rightward), down)
     pixels = lens.pixels(np.array(middles).reshape(-1, 3)).reshape(-1, 8).tolist()
     for (left, top, right, bottom), each in zip(outlines, pixels):
         left, top = or_outside(each[0], left), or_outside(each[3], top)
@@ -98,20 +136,20 @@ cpdef list boxes_px(list outlines, lens):
     return boxes
 
 
-def whole_boxes_px(list outlines, lens):
+def whole_boxes_px(list outlines, lens, Viewpoint viewpoint):
     """In whole pixels: inside the frame, and at least one each way."""
     cdef double width, height, left, top, right, bottom
     width, height = lens.size_px
     boxes = []
-    for left, top, right, bottom in boxes_px(outlines, lens):
+    for left, top, right, bottom in boxes_px(outlines, lens, viewpoint):
         x, y = pixel(left, 0, width - 1), pixel(top, 0, height - 1)
         boxes.append((x, y, pixel(right, x + 1, width), pixel(bottom, y + 1, height)))
     return boxes
 
 
-cdef double or_outside(double at_px, double slope) noexcept:
+cdef double or_outside(double at_px, double side) noexcept:
     """What the lens cannot show lies far off to its own side."""
-    return ((slope > 0) - (slope < 0)) * FAR_OUTSIDE_PX if isnan(at_px) else at_px
+    return ((side > 0) - (side < 0)) * FAR_OUTSIDE_PX if isnan(at_px) else at_px
 
 
 cdef int pixel(double value, double low, double high) noexcept:

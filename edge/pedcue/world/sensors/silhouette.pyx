@@ -1,56 +1,61 @@
-"""One person as a camera shows them: from their boxes to a position, even if partly hidden.
-
-Distances are the IMM's, as if the person were an adult.
-"""
+"""One person as a camera shows them: from their boxes to a position, even if partly hidden."""
 
 cimport cython
-from libc.math cimport fabs, hypot, log, sqrt
+from libc.math cimport M_PI, atan2, exp, fabs, hypot, log, remainder, sqrt
 
-from pedcue.world.filters.imm cimport PositionFix
-from pedcue.world.sensors.outline cimport height_of, slope_of, width_of
+from pedcue.world.filters.imm cimport Imm, PositionFix, sd_toward
+from pedcue.world.numerics cimport square
+from pedcue.world.sensors.outline cimport azimuth_of, height_of, width_of
 from pedcue.world.sensors.projection cimport Observation
 
 from msgspec.structs import asdict
 
+from pedcue.measurements import LYING_WIDTH_PER_HEIGHT
 from pedcue.world.parameters import PARAMETERS
 
 
 cdef struct Constants:
-    double usual_aspect_heights, aspect_memory_s, follow_across_share, follow_down_share
-    double jump_share, jump_whole_sds, jump_partial_sds
-    double lost_feet_patience_s, lost_feet_patience_factor, jump_patience_s
-    double side_cut_sd_factor, side_cut_sd_share
-    double height_from_width_sd_share, useless_height_sd_share, findable_share
+    double usual_aspect_heights, aspect_memory_s, follow_share, nearest_m
+    double jump_share, jump_whole_sds, lost_feet_patience_s, jump_patience_s
+    double size_from_width_sd_share
 
 cdef Constants P = asdict(PARAMETERS.silhouette)
-cdef double ADULT_M = PARAMETERS.stature.adult_m, NEAREST_M = PARAMETERS.imm.nearest_m
+cdef double LYING_ASPECT = LYING_WIDTH_PER_HEIGHT, STATURE_SD_M = PARAMETERS.stature.adult_sd_m
+cdef double ANYONES_SD_M = PARAMETERS.imm.stature_sd_share * PARAMETERS.stature.adult_m
+cdef double USELESS_SD_SHARE = 10
+
+
+cdef struct Witnesses:  # of the logarithm of range, each weighed by its own variance
+    double weight, total
 
 
 @cython.final
 cdef class Silhouette:
     def __init__(self, Observation first):
-        self.expected, self.cut, self.aspect = first.outline, first.cut, P.usual_aspect_heights
-        self.whole = not (first.cut.top or first.cut.bottom)
-        self.rose = first.cut.bottom and not (first.cut.left or first.cut.right)
+        self.viewpoint, self.expected, self.cut = first.viewpoint, first.outline, first.cut
+        self.whole, self.aspect = not (first.cut.top or first.cut.bottom), P.usual_aspect_heights
 
     def predict(self, double x_m, double y_m, double to_x_m, double to_y_m, double sink_rad):
         """They go from one place to another, and the whole picture moves down by `sink_rad`."""
-        self.expected = moved(self.expected, x_m, y_m, to_x_m, to_y_m)
+        self.expected = self.moved(x_m, y_m, to_x_m, to_y_m)
         self.expected.top += sink_rad
         self.expected.bottom += sink_rad
 
-    def update(self, double dt_s, Observation seen, double x_m, double x_sd_m):
-        """Gives the factor by which their distance must be put right, which is mostly 1."""
-        box, cut = seen.outline, seen.cut
-        aspect, ratio = width_of(box) / height_of(box), ADULT_M / height_of(box) / x_m
+    def update(self, double dt_s, Observation seen, double size_m, Imm motion):
+        """Gives the factor by which their range must be put right, which is mostly 1."""
+        box, cut, self.viewpoint = seen.outline, seen.cut, seen.viewpoint
+        x_m, y_m = motion.x_m - self.viewpoint.x_m, motion.y_m - self.viewpoint.y_m
+        range_m = self.range_to(motion.x_m, motion.y_m)
+        aspect, ratio = width_of(box) / height_of(box), size_m / size_of(box) / range_m
         uncut = not (cut.top or cut.bottom)
         # With the feet lost the variance grows, and that must not let the short box back in.
-        sds = P.jump_whole_sds if self.whole else P.jump_partial_sds
-        jumped = uncut and fabs(log(ratio)) > P.jump_share + sds * x_sd_m / x_m
+        sds = P.jump_whole_sds if self.whole else 0.5
+        doubt = sds * sd_toward(x_m / range_m, y_m / range_m, &motion.combined) / range_m
+        jumped = uncut and fabs(log(ratio)) > P.jump_share + doubt
         # Feet can stay hidden for long. Any other jump that lasts means that the track was wrong.
         patience_s = P.jump_patience_s
         if ratio > 1 and aspect > self.aspect * sqrt(ratio):
-            patience_s = min(P.lost_feet_patience_s, P.lost_feet_patience_factor * self.whole_s)
+            patience_s = min(P.lost_feet_patience_s, 2 * self.whole_s)
         believed = jumped and self.jumped_s + dt_s > patience_s
         self.jumped_s = self.jumped_s + dt_s if jumped and not believed else 0.0
         self.whole, self.cut = uncut and (believed or not jumped), cut
@@ -61,61 +66,76 @@ cdef class Silhouette:
             self.whole_s += dt_s
         exact, old = seen.id_given or jumped, self.expected
         self.expected = Outline(
-            follow(old.left, box.left, P.follow_across_share, exact or cut.left),
-            follow(old.top, box.top, P.follow_down_share, exact or cut.top),
-            follow(old.right, box.right, P.follow_across_share, exact or cut.right),
-            follow(old.bottom, box.bottom, P.follow_down_share, exact or cut.bottom),
+            follow(old.left, box.left, exact or cut.left),
+            follow(old.top, box.top, exact or cut.top),
+            follow(old.right, box.right, exact or cut.right),
+            follow(old.bottom, box.bottom, exact or cut.bottom),
         )
         return ratio if believed else 1.0
 
-    def position(self, Observation seen):
-        """Where this box puts them. What it lacks is made up from their own proportions."""
-        width, height, noise = width_of(seen.outline), height_of(seen.outline), seen.noise
-        at_side = seen.cut.left or seen.cut.right
+    def position(self, Observation seen, double size_m, double expected_m=0):
+        """Where this box puts someone of this size.
+
+        A whole box gives the range by its size. Otherwise the feet, the head and the width each
+        give it if they show. Errors scale with the range that is expected, if there is one, or
+        readings that are too near would weigh more.
+        """
+        cdef Witnesses witnesses = Witnesses(0, 0)
+        box, cut, noise, camera = seen.outline, seen.cut, seen.noise, seen.viewpoint
+        at_side, height_m = cut.left or cut.right, self.height_m(size_m)
+        farthest_m = size_m / size_of(box) if self.whole else height_m / height_of(box)
         if self.whole:
-            sd_share = hypot(noise.height_sd, noise.height_grain / height)
-            sd_share *= P.side_cut_sd_factor if at_side else 1.0
+            sd_share = hypot(noise.height_sd, noise.height_grain / size_of(box))
+            hear(&witnesses, farthest_m, sd_share * (2 if at_side else 1))
         else:
-            useless = self.jumped_s > 0 or at_side
-            sd_share = P.useless_height_sd_share if useless else P.height_from_width_sd_share
-            height = max(height, width / self.aspect)
-        x_m = ADULT_M / height
-        missing = max(self.aspect * height - width, 0) * (seen.cut.left - seen.cut.right)
-        blur = noise.centre_grain + fabs(missing) * P.side_cut_sd_share
-        across_sd_m = hypot(noise.centre_sd * ADULT_M, blur * x_m)
-        slope = slope_of(seen.outline) + missing / 2
-        return PositionFix(x_m, slope, sd_share * x_m, across_sd_m, noise.lasting_share)
+            has_width = not (at_side or self.jumped_s > 0)
+            if has_width:
+                by_width_m = min(self.aspect * height_m / width_of(box), farthest_m)
+                hear(&witnesses, by_width_m, P.size_from_width_sd_share)
+            else:
+                hear(&witnesses, farthest_m, USELESS_SD_SHARE)
+            if cut.top and not cut.bottom:
+                hear_ray(&witnesses, box.bottom, camera.height_m, 0, camera)
+            # A stature that was itself taken from the head and the width adds nothing to them.
+            elif cut.bottom and not cut.top and (self.whole_s > 0 or not has_width):
+                stature_sd_m = STATURE_SD_M if self.whole_s > 0 else ANYONES_SD_M
+                hear_ray(&witnesses, box.top, camera.height_m - height_m, stature_sd_m, camera)
+        range_m = min(exp(witnesses.total / witnesses.weight), farthest_m)
 
-    def feet(self, double x_m):
-        """The slope down to their feet and its deviation, or None if the last box cannot say."""
+        scale_m = expected_m or range_m
+        missing = max(self.aspect * height_m / range_m - width_of(box), 0) * (cut.left - cut.right)
+        blur = noise.centre_grain + fabs(missing) * P.size_from_width_sd_share
+        return PositionFix(
+            camera.x_m, camera.y_m, camera.heading_rad + azimuth_of(box) + missing / 2, range_m,
+            scale_m / sqrt(witnesses.weight), hypot(noise.centre_sd * size_m, blur * scale_m),
+            noise.lasting_share,
+        )
+
+    def feet(self, double size_m, double range_m):
+        """Their range at this size, the slope down to their feet, and that slope's deviation.
+
+        None if the last box cannot say. Unseen feet are guessed at only if they were never seen.
+        """
+        box = self.expected
         if self.whole:
-            return self.expected.bottom, 0.0
-        # Unseen feet are guessed at only if they have never been seen.
-        if self.cut.top or self.whole_s != 0:
+            return range_m, box.bottom, 0.0
+        if self.cut.top or self.cut.left or self.cut.right or self.whole_s != 0:
             return None
-        slope = max(self.expected.bottom, self.expected.top + ADULT_M / x_m)
-        return slope, P.height_from_width_sd_share * ADULT_M / x_m
+        height = max(height_of(box), width_of(box) / self.aspect)
+        return size_m / height, box.top + height, P.size_from_width_sd_share * fabs(box.top)
 
-    def is_too_low(self, view, double x_m):
-        """They are shorter than the camera is high, and too near to be detected."""
-        cdef double floor = view.floor_slope, top = self.expected.top
-        return top > 0 and (self.cut.bottom or floor - top < P.findable_share * ADULT_M / x_m)
+    def height_m(self, double size_m):
+        """Above the ground, which for someone lying is less than their size."""
+        return size_m * min(LYING_ASPECT / self.aspect, 1)
 
-    def is_between_sides(self, view, double x_m, double y_m):
-        cdef double left = view.left_slope, right = view.right_slope
-        return right * x_m < y_m < left * x_m and not (self.cut.left or self.cut.right)
-
-    def has_left(self, view):
-        slope = slope_of(self.expected)
-        return slope > view.left_slope or slope < view.right_slope
+    def line_of_sight(self, double x_m, double y_m):
+        """The range to a place, and its bearing to the left of the vehicle's heading."""
+        return self.range_to(x_m, y_m), atan2(y_m - self.viewpoint.y_m, x_m - self.viewpoint.x_m)
 
     @property
-    def log_head_depth(self):
-        """Of how many body widths their head lies below the horizon.
-
-        That tells a child from an adult at any distance.
-        """
-        return log(max(self.expected.top, 1e-6) / width_of(self.expected))
+    def at_side(self):
+        """A side of the picture cut their last box."""
+        return self.cut.left or self.cut.right
 
     @property
     def outline(self):
@@ -123,22 +143,43 @@ cdef class Silhouette:
 
     def outline_at(self, double x_m, double y_m, double to_x_m, double to_y_m):
         """If they went from one place to another."""
-        return sides_of(moved(self.expected, x_m, y_m, to_x_m, to_y_m))
+        return sides_of(self.moved(x_m, y_m, to_x_m, to_y_m))
+
+    cdef double range_to(self, double x_m, double y_m) noexcept:
+        """Safe to divide by."""
+        return max(hypot(x_m - self.viewpoint.x_m, y_m - self.viewpoint.y_m), P.nearest_m)
+
+    cdef Outline moved(self, double x_m, double y_m, double to_x_m, double to_y_m) noexcept:
+        camera, old = self.viewpoint, self.expected
+        growth = self.range_to(x_m, y_m) / self.range_to(to_x_m, to_y_m)
+        swing = atan2(to_y_m - camera.y_m, to_x_m - camera.x_m)
+        swing -= atan2(y_m - camera.y_m, x_m - camera.x_m)
+        middle, half = -azimuth_of(old) - remainder(swing, 2 * M_PI), growth * width_of(old) / 2
+        return Outline(middle - half, old.top * growth, middle + half, old.bottom * growth)
+
+
+cdef inline double size_of(Outline outline) noexcept:
+    """Its height; or for someone lying, whose height is small and uncertain, by its width."""
+    return max(height_of(outline), width_of(outline) / LYING_ASPECT)
+
+
+cdef void hear(Witnesses *witnesses, double range_m, double sd_share) noexcept:
+    witnesses.weight += 1 / square(sd_share)
+    witnesses.total += log(range_m) / square(sd_share)
+
+
+cdef void hear_ray(
+    Witnesses *witnesses, double slope, double drop_m, double drop_sd_m, Viewpoint camera
+) noexcept:
+    """A ray that slopes down to a point `drop_m` below the camera."""
+    if slope * drop_m > 0:
+        drop_sd_m = hypot(drop_sd_m, camera.height_sd_m)
+        hear(witnesses, drop_m / slope, hypot(drop_sd_m / drop_m, camera.tilt_sd_slope / slope))
 
 
 cdef tuple sides_of(Outline outline):
     return outline.left, outline.top, outline.right, outline.bottom
 
 
-cdef inline double follow(double old, double new, double share, bint exact) noexcept:
-    return new if exact else old + share * (new - old)
-
-
-cdef Outline moved(Outline outline, double x, double y, double to_x, double to_y) noexcept:
-    x, to_x = max(x, NEAREST_M), max(to_x, NEAREST_M)
-    return Outline(
-        (outline.left * x + (y - to_y)) / to_x,
-        outline.top * x / to_x,
-        (outline.right * x + (y - to_y)) / to_x,
-        outline.bottom * x / to_x,
-    )
+cdef inline double follow(double old, double new, bint exact) noexcept:
+    return new if exact else old + P.follow_share * (new - old)

@@ -1,13 +1,17 @@
 """Whether the part of the picture that holds the path can be read, and if not, why."""
 
 import math
+from collections import deque
 from itertools import pairwise
+from statistics import median
 
 from pedcue.measurements import Visibility
 from pedcue.messages import PathUnreadable
 from pedcue.world.parameters import PARAMETERS
 
 P = PARAMETERS.visibility
+
+READABLE_AGAIN_PROBABILITY = P.blind_below_probability + P.hysteresis_probability
 
 
 class VisibilityMonitor:
@@ -17,6 +21,7 @@ class VisibilityMonitor:
         self.trouble: PathUnreadable | None = None
         self._t_s = self._blind_s = -math.inf
         self._found = 1.0
+        self._recent: deque[tuple[float, list[float]]] = deque(maxlen=64)
         self._blame: dict[PathUnreadable, float] = {}
 
     def update(self, t_s: float, visibility: Visibility, ahead_share: float) -> None:
@@ -25,9 +30,18 @@ class VisibilityMonitor:
         middle = min(max(ahead_share, 0), 1) * count
         reach = max(P.path_half_width_share * count, 0.5)
         path = [each for each in range(count) if abs(each + 0.5 - middle) <= reach]
+        # A wiper hides each column only for a moment, so each counts at its recent best.
+        self._recent.append((t_s, columns))
+        recent = [
+            each
+            for at_s, each in self._recent
+            if 0 <= t_s - at_s <= P.memory_s and len(each) == count
+        ]
+        best = {column: max(each[column] for each in recent) for column in path}
         # The path is as readable as its worst two columns together, the width of someone near.
         stretches = pairwise(path * 2 if len(path) == 1 else path)
-        found = min(columns[one] + columns[other] for one, other in stretches) / 2
+        found = min(best[one] + best[other] for one, other in stretches) / 2
+        found = min(found, median(columns[each] for each in path))
 
         gap_s, self._t_s = abs(t_s - self._t_s), t_s
         self._found = found + (self._found - found) * math.exp(-gap_s / P.memory_s)

@@ -3,17 +3,22 @@
 import math
 from dataclasses import dataclass
 
+from pedcue.measurements import LYING_WIDTH_PER_HEIGHT
 from pedcue.messages import CUES, Why
-from pedcue.world.ego.odometry import Odometry
+from pedcue.records import POSTURES, Posture
+from pedcue.world.ego.odometry import Odometry, Travel
 from pedcue.world.filters.imm import Dynamics, Imm, Transition
 from pedcue.world.filters.orientation import OrientationFilter
-from pedcue.world.filters.stature import Footing
-from pedcue.world.parameters import ADULT_M, PARAMETERS
+from pedcue.world.filters.stature import Footing, usual_size_m
+from pedcue.world.parameters import PARAMETERS
+from pedcue.world.risk.path import SweptPath
+from pedcue.world.sensors.coverage import Coverage
 from pedcue.world.sensors.gating import Gate
 from pedcue.world.sensors.projection import Observation
 from pedcue.world.sensors.silhouette import Silhouette
 from pedcue.world.tracking.existence import Evidence
 from pedcue.world.tracking.roadside import Roadside
+from pedcue.world.tracking.whereabouts import Whereabouts
 
 P = PARAMETERS.track
 
@@ -53,77 +58,145 @@ class Track:
         """Until then the track is tentative, and has no id."""
         self.was_sure = False
         """At some time their existence has been near certain."""
-        self.seen = False
-        """In the last detection cycle."""
-        self.below_picture = False
-        """In front of the vehicle, under the picture's edge or behind the bonnet."""
-        self.age_s = 0.0
-        self.unseen_s = 0.0
-        """While they could have been seen."""
-        self.existence = 0.0
-        self.scale = 1.0
-        """Their stature over an adult's, which turns the IMM's metres into true ones."""
-        self._statures = 0
+        self.age_s = self.existence = self.riding = 0.0
+        self.whereabouts: Whereabouts | None = None
+        """From the first detection cycle that misses them until one finds them."""
+        self.found_share = PARAMETERS.coverage.findable_share
+        """The least of them that has been in view when they were detected."""
+        self.nearest_view: tuple[float, float] | None = None
+        """The height of their largest whole outline, and the slope to its feet."""
 
         self.silhouette = Silhouette(first)
-        self.motion = Imm(dynamics, self.silhouette.position(first), scale_sd_share)
+        self.may_be_returning = not self.silhouette.at_side
+        """From below the picture. Whoever enters by one of its sides comes from elsewhere."""
+        self._postures = [FadingMean(P.kind_memory_s, each) for each in _posture_of(first)]
+        self.size_m = usual_size_m(self.posture_probabilities)
+        """Their stature if they are upright. The range that their boxes give rests on it."""
+        self._sizes = 0
+        self.motion = Imm(dynamics, self.silhouette.position(first, self.size_m), scale_sd_share)
         self.orientation, self.roadside = OrientationFilter(), Roadside()
-        self.score, self.riding = FadingMean(P.score_memory_s), FadingMean(P.riding_memory_s)
+        self.score, self._looks_riding = FadingMean(P.score_memory_s), FadingMean(P.kind_memory_s)
         self.evidence, self.cue = Evidence(), CueState()
+
+    @property
+    def seen(self) -> bool:
+        """In the last detection cycle."""
+        return self.whereabouts is None
+
+    @property
+    def unseen_s(self) -> float:
+        """For how long they have been missed, counting only as far as they could be seen."""
+        return self.whereabouts.missed_s if self.whereabouts else 0.0
+
+    @property
+    def below_picture(self) -> bool:
+        """They may well be in the vehicle's way, where the camera cannot see them."""
+        blind = self.whereabouts.in_blind_path if self.whereabouts and self.was_sure else 0.0
+        return blind >= PARAMETERS.coverage.blind_path_probability and self.published
 
     @property
     def published(self) -> bool:
         return self.confirmed and self.existence >= P.published_probability
 
-    def predict(self, dt_s: float, transition: Transition, sink_rad: float) -> None:
+    @property
+    def posture_probabilities(self) -> list[float]:
+        return [each.value for each in self._postures]
+
+    @property
+    def posture(self) -> Posture:
+        probabilities = self.posture_probabilities
+        return POSTURES[probabilities.index(max(probabilities))]
+
+    @property
+    def height_m(self) -> float:
+        return self.silhouette.height_m(self.size_m)
+
+    @property
+    def line_of_sight(self) -> tuple[float, float]:
+        """Their range from the camera, and their bearing to the left."""
+        return self.silhouette.line_of_sight(self.motion.x_m, self.motion.y_m)
+
+    def predict(self, travel: Travel, step: Transition, sink_rad: float, path: SweptPath) -> None:
         motion = self.motion
         x_m, y_m = motion.x_m, motion.y_m
-        motion.predict(transition, self.below_picture)
+        motion.predict(step)
         self.silhouette.predict(x_m, y_m, motion.x_m, motion.y_m, sink_rad)
-        self.age_s += dt_s
+        if self.whereabouts:
+            self.whereabouts.predict(travel.dt_s, travel.distance_m, travel.turn_rad, path)
+        self.age_s += travel.dt_s
 
     def gate(self) -> Gate:
         return Gate(self.silhouette, self.motion, self.existence, self.below_picture, self.given_id)
 
     def update(self, dt_s: float, seen: Observation, dynamics: Dynamics) -> None:
         silhouette, motion, detection = self.silhouette, self.motion, seen.detection
-        if (factor := silhouette.update(dt_s, seen, motion.ahead_m, motion.x_sd_m)) != 1:
-            motion.rescale_range(factor)
+        if (factor := silhouette.update(dt_s, seen, self.size_m, motion)) != 1:
+            motion.rescale_range(factor, seen.viewpoint.x_m, seen.viewpoint.y_m)
         self.score.add(dt_s, seen.score)
         if detection.riding is not None:
-            self.riding.add(dt_s, detection.riding)
-        if silhouette.whole and detection.road is not None:
-            self.roadside.update(dt_s, detection.road)
+            self._looks_riding.add(dt_s, detection.riding)
+        if silhouette.whole:
+            self._update_whole(dt_s, seen)
         self.orientation.remember(dt_s, detection.body, detection.head)
 
-        fix = silhouette.position(seen)
-        along, left, right = self.orientation.heading_likelihoods(fix.slope)
-        motion.revise_mode_prior(dynamics, self.riding.value, along, left, right)
+        fix = silhouette.position(seen, self.size_m, self.line_of_sight[0])
+        along, left, right = self.orientation.heading_likelihoods(fix.bearing_rad)
+        motion.revise_mode_prior(dynamics, self._looks_riding.value, along, left, right)
         motion.update(fix)
-        self.seen, self.below_picture, self.unseen_s = True, False, 0.0
+        self.riding = motion.riding_probability(dynamics, self._looks_riding.value)
+        self.whereabouts = None
 
-    def miss(self, dt_s: float, below_picture: bool) -> None:
+    def miss(self, dt_s: float, coverage: Coverage, path: SweptPath, miss_rate: float) -> None:
         self.orientation.remember(dt_s, None, None)
-        self.seen, self.below_picture = False, below_picture
-        self.unseen_s = 0.0 if below_picture else self.unseen_s + dt_s
+        if self.whereabouts is None:
+            self.whereabouts = Whereabouts(self.motion, self.height_m, self.found_share, miss_rate)
+        (whereabouts := self.whereabouts).miss(dt_s, coverage, path)
+        if self.below_picture:  # they are reported where they would be in danger
+            x_m, y_m = self.motion.x_m, self.motion.y_m
+            self.motion.move_to(whereabouts.x_m, whereabouts.y_m)
+            self.silhouette.predict(x_m, y_m, whereabouts.x_m, whereabouts.y_m, 0)
 
     def footing(self) -> Footing | None:
-        """None if this cycle says nothing of their stature."""
+        """None if this cycle says nothing of their size."""
         if not (self.seen and self.existence >= P.published_probability):
             return None
-        feet = self.silhouette.feet(x_m := self.motion.ahead_m)
-        return feet and Footing(x_m, *feet, *self.motion.gain_likelihood())
+        if not (feet := self.silhouette.feet(self.size_m, self.line_of_sight[0])):
+            return None
+        return Footing(
+            self.size_m, *feet, *self.motion.gain_likelihood(), self.posture_probabilities
+        )
 
-    def update_stature(self, stature_m: float) -> None:
+    def update_size(self, size_m: float) -> None:
         """The first estimates count for more, so that a child is soon known for one."""
-        self._statures += 1
+        self._sizes += 1
         least = PARAMETERS.stature.every_s / PARAMETERS.stature.memory_s
-        self.scale += max(2 / (self._statures + 1), least) * (stature_m / ADULT_M - self.scale)
+        factor = 1 + max(2 / (self._sizes + 1), least) * (size_m / self.size_m - 1)
+        self.size_m *= factor
+        self.motion.rescale(factor, self.silhouette.viewpoint.x_m, self.silhouette.viewpoint.y_m)
 
     def outline_now(self, odometry: Odometry) -> tuple[float, float, float, float]:
         """Between detection cycles: where they would show if they went on as they were."""
         motion, travel = self.motion, odometry.travel
         x_m, y_m = motion.x_m, motion.y_m
         to_x_m = x_m - travel.dt_s * motion.closing_mps(odometry.speed_mps, odometry.speed_sd_mps)
-        to_y_m = y_m + travel.dt_s * motion.vy_mps - travel.turn_rad * (x_m + odometry.lever_m)
-        return self.silhouette.outline_at(x_m, y_m, to_x_m, to_y_m)
+        to_y_m = y_m + travel.dt_s * motion.vy_mps - travel.turn_rad * (x_m + odometry.axle_m)
+        return self.silhouette.outline_at(x_m, y_m, to_x_m + travel.turn_rad * y_m, to_y_m)
+
+    def _update_whole(self, dt_s: float, seen: Observation) -> None:
+        """What only a box from head to feet can tell."""
+        if seen.detection.road is not None:
+            self.roadside.update(dt_s, seen.detection.road)
+        for mean, reading in zip(self._postures, _posture_of(seen), strict=True):
+            mean.add(dt_s, reading)
+        _, top, _, bottom = self.silhouette.outline
+        if self.nearest_view is None or bottom - top > self.nearest_view[0]:
+            self.nearest_view = bottom - top, bottom
+
+
+def _posture_of(seen: Observation) -> list[float]:
+    """With no word from the body forest, only the shape of the box can tell."""
+    left, top, right, bottom = seen.detection.box
+    if not seen.is_whole:
+        return [1.0, 0.0, 0.0]
+    lies = float(right - left > LYING_WIDTH_PER_HEIGHT * (bottom - top))
+    return seen.detection.posture or [1 - lies, 0.0, lies]

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.records import Flags, Floats
-from pedcue_trainer.simulate.render.bicycle import bicycle
 from pedcue_trainer.simulate.render.body import BONES, PARENTS, base_body, shape
-from pedcue_trainer.simulate.render.gait import riding, walking
+from pedcue_trainer.simulate.render.gait import resting, riding, walking
 from pedcue_trainer.simulate.render.mesh import Mesh, normals
+from pedcue_trainer.simulate.render.wheels import bicycle, wheelchair
+from pedcue_trainer.simulate.scenario import Pose
 
 _CHILD_BELOW_M = 1.45
 _LIGHT_SKIN, _DARK_SKIN = np.array([0.86, 0.67, 0.57]), np.array([0.33, 0.21, 0.15])
@@ -65,6 +66,25 @@ class Figure:
         pedal_m = self._stature_m * (0.14 - 0.09 * abs(np.sin(crank)))
         rider, joints_m = self._posed(rotations, ground_m + np.array([0, 0, pedal_m]), body_yaw)
         return rider, bicycle(dict(zip(BONES, joints_m, strict=True)), body_yaw, ground_m[2], rng)
+
+    def at_rest(
+        self,
+        pose: Pose,
+        ground_m: Floats,
+        body_yaw: float,
+        head_yaw: float,
+        rng: np.random.Generator,
+    ) -> list[Mesh]:
+        """The person, and their wheelchair if they use one."""
+        rotations = resting(self._joints, head_yaw - body_yaw, pose, rng)
+        footrest_m = np.array([0, 0, 0.08 * (pose == "wheelchair")])
+        person, joints_m = self._posed(rotations, ground_m + footrest_m, body_yaw)
+        if pose != "wheelchair":
+            return [person]
+        return [
+            person,
+            wheelchair(dict(zip(BONES, joints_m, strict=True)), body_yaw, ground_m[2], rng),
+        ]
 
     def _posed(self, rotations: Floats, feet_m: Floats, body_yaw: float) -> tuple[Mesh, Floats]:
         """Also where the root of each bone is."""

@@ -33,10 +33,12 @@ def film(world: Simulation) -> Iterator[tuple[Frame, Boxes]]:
             for row, figure in enumerate(figures):
                 feet_m = world.feet_m[index, row]
                 if world.from_camera(feet_m, index)[0] > 0:
-                    if scenario.people[row].rides:  # the same bicycle and posture in every frame
-                        same = np.random.default_rng([scenario.seed, 6, row])
-                        body_yaw, head_yaw = states[index, row, :2]
-                        mesh = Mesh.join([*figure.on_bicycle(feet_m, body_yaw, head_yaw, same)])
+                    actor, yaws = scenario.people[row], states[index, row, :2].tolist()
+                    same = np.random.default_rng([scenario.seed, 6, row])  # in every frame
+                    if actor.rides:
+                        mesh = Mesh.join([*figure.on_bicycle(feet_m, yaws[0], yaws[1], same)])
+                    elif actor.pose != "standing":
+                        mesh = Mesh.join(figure.at_rest(actor.pose, feet_m, yaws[0], yaws[1], same))
                     else:
                         mesh = figure.mesh(feet_m, *states[index, row])
                     meshes += [mesh, _shadow(feet_m)]

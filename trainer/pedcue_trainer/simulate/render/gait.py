@@ -1,4 +1,4 @@
-"""Standing, walking, running and riding, as a rotation of each bone from its modelled pose."""
+"""Ways to stand, move, sit and lie, as a rotation of each bone from its modelled pose."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from pedcue.records import Floats
 from pedcue_trainer.simulate.render.body import BONES
+from pedcue_trainer.simulate.scenario import Pose
 
 _ROW = {bone: row for row, bone in enumerate(BONES)}
 
@@ -45,6 +46,30 @@ def riding(joints: Floats, neck_turn: float, lean: float, crank: float) -> Float
         bend = np.arccos(np.hypot(ahead, down))
         sides.append(_Limbs(np.arctan2(ahead, down) + bend, 2 * bend, 0.55, 0.45))
     return _rotations(joints, neck_turn, lean, sides)
+
+
+# For each pose, the range of the trunk's lean and then of each field of `_Limbs`.
+_RESTING: dict[Pose, tuple[tuple[float, float], ...]] = {
+    "crouching": ((0.3, 0.9), (1.5, 2.0), (2.2, 2.6), (0.1, 0.9), (0.2, 1.2)),
+    "sitting": ((-0.2, 0.4), (1.6, 2.3), (0.0, 0.0), (0.1, 0.7), (0.7, 1.3)),
+    "wheelchair": ((-0.05, 0.25), (1.5, 1.6), (1.3, 1.5), (-0.4, 0.1), (0.6, 1.4)),
+    "lying": ((-0.05, 0.1), (0.0, 0.3), (0.0, 0.4), (-0.1, 0.1), (0.0, 0.3)),
+}
+
+
+def resting(joints: Floats, neck_turn: float, pose: Pose, rng: np.random.Generator) -> Floats:
+    """The same for someone who is not on their feet, in any of the ways that a pose allows."""
+    low, high = np.transpose(_RESTING[pose])
+    lean, *limbs = rng.uniform(low, high)
+    sides = [_Limbs(*(limbs + rng.normal(0, 0.15, 4) * (high - low)[1:])) for _ in "lr"]
+    if pose == "sitting":  # with their heels on the ground
+        sides = [each._replace(knee=2 * each.hip_swing - np.pi + 0.15) for each in sides]
+    rotations = _rotations(joints, neck_turn, lean, sides)
+    if pose == "lying":  # on their back, side or front, with their head the way they are heading
+        on_side = rng.choice([-1, 1]) * np.pi / 2
+        roll = rng.choice([0, np.pi]) if rng.random() < 0.4 else on_side + rng.normal(0, 0.3)
+        rotations = Rotation.from_euler("yx", [roll, np.pi / 2]).as_matrix() @ rotations
+    return rotations
 
 
 def _rotations(joints: Floats, neck_turn: float, lean: float, sides: list[_Limbs]) -> Floats:

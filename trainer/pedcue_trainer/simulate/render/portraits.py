@@ -1,7 +1,7 @@
 """Single rendered people with exact labels, as training pictures."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.film import bounds
 from pedcue_trainer.simulate.render.street import build_street
-from pedcue_trainer.simulate.scenario import Scenario
+from pedcue_trainer.simulate.scenario import Pose, Scenario
 
 _CAMERA = Camera(hfov_deg=11.0, height_m=1.3)
 _PEOPLE_A_STREET = 25
+_RESTING_POSES: tuple[Pose, ...] = "crouching", "sitting", "wheelchair", "lying", "lying"
 
 
 class Portrait(NamedTuple):
@@ -27,6 +28,7 @@ class Portrait(NamedTuple):
     """View yaw, like the head's."""
     head_yaw_deg: float
     rides: bool
+    pose: Pose
 
 
 def portraits(
@@ -35,6 +37,7 @@ def portraits(
     seed: int = 0,
     size_px: tuple[int, int] = (128, 192),
     riding_share: float = 0.0,
+    resting_share: float = 0.0,
 ) -> Iterator[Portrait]:
     """Their looks come from a stream of their own, so none of them appears in a scenario."""
     rng, lens = np.random.default_rng([seed, 6]), Lens(_CAMERA, size_px)
@@ -45,14 +48,17 @@ def portraits(
                 stature_m = rng.uniform(1.1, 1.4) if rng.random() < 0.1 else rng.uniform(1.52, 1.92)
                 figure = Figure(stature_m, rng)
                 for _ in range(views):
-                    rides = rng.random() < riding_share
-                    yield _portrait(figure, stature_m, rides, canvas, lens, rng)
+                    rides, pose = (drawn := rng.random()) < riding_share, cast(Pose, "standing")
+                    if drawn > 1 - resting_share and not rides:
+                        pose = _RESTING_POSES[rng.integers(len(_RESTING_POSES))]
+                    yield _portrait(figure, stature_m, rides, pose, canvas, lens, rng)
 
 
 def _portrait(
     figure: Figure,
     stature_m: float,
     rides: bool,
+    pose: Pose,
     canvas: Canvas,
     lens: Lens,
     rng: np.random.Generator,
@@ -63,17 +69,22 @@ def _portrait(
     body_yaw, head_yaw = np.radians([body_deg + 180, head_deg + 180]) + bearing
     if rides:
         meshes = list(figure.on_bicycle(feet_m, body_yaw, head_yaw, rng))
+    elif pose != "standing":
+        meshes = figure.at_rest(pose, feet_m, body_yaw, head_yaw, rng)
     else:
         pace_mps = rng.uniform(0.8, 2.2) * (rng.random() < 0.65)
         meshes = [figure.mesh(feet_m, body_yaw, head_yaw, pace_mps, rng.uniform(0, 9))]
 
     cos, sin, up = np.cos(bearing), np.sin(bearing), np.array([0, 0, 1.0])
-    eye_m = feet_m - stature_m * rng.uniform(4.3, 5.5) * np.array([cos, sin, 0])
+    middle_m = stature_m / 2 if pose == "standing" else meshes[0].vertices[:, 2].mean()
+    away_m = stature_m * rng.uniform(4.3, 5.5) * (1.4 if pose == "lying" else 1)
+    eye_m = feet_m - away_m * np.array([cos, sin, 0])
     eye_m += up * rng.uniform(1.1, 1.7)
-    forward, left = feet_m + up * stature_m / 2 - eye_m, np.array([-sin, cos, 0])
+    forward, left = feet_m + up * middle_m - eye_m, np.array([-sin, cos, 0])
     forward /= np.linalg.norm(forward)
     axes = np.array([forward, left, np.cross(left, forward)])
     points_px = lens.pixels((meshes[0].vertices[:, :3] - eye_m) @ axes.T)
     image = canvas.draw(meshes, eye_m, axes)
     head_box = bounds(points_px[figure.head])
-    return Portrait(image, bounds(points_px), head_box, body_deg, float(wrap_deg(head_deg)), rides)
+    yaws_deg = body_deg, float(wrap_deg(head_deg))
+    return Portrait(image, bounds(points_px), head_box, *yaws_deg, rides, pose)

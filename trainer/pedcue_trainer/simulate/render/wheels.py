@@ -1,7 +1,8 @@
-"""A bicycle of tubes, built around its rider."""
+"""Bicycles and wheelchairs of tubes, each built around whoever sits on it."""
 
 import colorsys
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,6 +37,28 @@ def bicycle(
     parts.append(_tube(saddle + np.outer([-0.14, 0.1], ahead), left, 0.045, _RUBBER))
     rim, tyre_m = radius_m * _circle(25, ahead, _UP), rng.uniform(0.016, 0.04)
     parts += [_tube(hub + rim, left, tyre_m, _RUBBER) for hub in (rear, front)]
+    return Mesh.join(parts)
+
+
+def wheelchair(
+    joints_m: Mapping[str, Floats], yaw: float, ground_m: float, rng: np.random.Generator
+) -> Mesh:
+    """As `bicycle`."""
+    ahead = np.array([np.cos(yaw), np.sin(yaw), 0])
+    left, seat = np.cross(_UP, ahead), joints_m["pelvis"] - 0.11 * _UP - 0.12 * ahead
+    paint, radius_m = np.full(3, rng.uniform(0.05, 0.6)), rng.uniform(0.27, 0.31)
+    corners = np.array([[seat + side * 0.22 * left for side in (-1, 1)]])
+    parts = [
+        sheet(corners + reach * np.array([[[0]], [[1]]]), _RUBBER)
+        for reach in (0.45 * ahead, 0.45 * _UP)
+    ]
+    for side, corner in zip((-1, 1), corners[0], strict=True):
+        hub = np.array([*(corner + side * 0.07 * left + 0.06 * ahead)[:2], ground_m + radius_m])
+        castor = np.array([*(corner + 0.52 * ahead)[:2], ground_m + 0.07])
+        for middle, size_m in ((hub, radius_m), (castor, 0.07)):
+            parts.append(_tube(middle + size_m * _circle(21, ahead, _UP), left, 0.02, _RUBBER))
+        frame = [corner + 0.5 * _UP, corner, corner + 0.45 * ahead, castor]
+        parts += [_tube(np.array(ends), left, 0.015, paint) for ends in pairwise(frame)]
     return Mesh.join(parts)
 
 

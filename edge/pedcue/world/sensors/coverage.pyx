@@ -1,0 +1,87 @@
+"""How much of a person a camera would see at each place on the ground, in one detection cycle."""
+
+cimport cython
+from libc.math cimport M_PI, atan2, hypot, remainder
+
+from pedcue.world.numerics cimport clip, ramp
+from pedcue.world.sensors.outline cimport Outline, area_of, intersection
+from pedcue.world.sensors.silhouette cimport Silhouette
+
+import numpy as np
+
+from pedcue.world.parameters import PARAMETERS
+from pedcue.world.sensors.projection import directions
+
+cdef double HALF_WIDTH_M = PARAMETERS.risk.walker_half_width_m
+cdef double NEAREST_M = PARAMETERS.silhouette.nearest_m
+
+ACROSS = np.linspace(1, 0, EDGE_POINTS)
+
+
+@cython.final
+cdef class Coverage:
+    """`bonnet` and `readable` run over the picture's columns: the share of its height that is
+    hidden, and the probability that someone there is found. Either may be None.
+    """
+
+    def __init__(self, lens, Viewpoint viewpoint, bonnet, readable):
+        self.viewpoint, self.occluders, self.readable = viewpoint, [], _across(readable, 1)
+        points = np.zeros((2, EDGE_POINTS, 2))
+        points[:, :, 0], points[0, :, 1] = ACROSS, 1 - _across(bonnet, 0)
+        found = directions(points * lens.size_px, lens, viewpoint)
+        for n in range(EDGE_POINTS):
+            self.floor_rad[n], self.floor_slope[n] = found[n]
+            self.top_rad[n], self.top_slope[n] = found[EDGE_POINTS + n]
+
+    def add_occluder(self, Silhouette silhouette, double range_m):
+        """Someone who hides whoever is behind them."""
+        self.occluders.append((silhouette, range_m))
+
+    cpdef double share_in_view(self, double x_m, double y_m, double height_m) noexcept:
+        """How much of someone that tall is inside the picture, and above the bonnet."""
+        camera = self.viewpoint
+        range_m, azimuth = polar(x_m, y_m, camera)
+        feet, head = camera.height_m / range_m, (camera.height_m - height_m) / range_m
+        lowest = min(feet, interpolated(azimuth, self.floor_rad, self.floor_slope))
+        highest = max(head, interpolated(azimuth, self.top_rad, self.top_slope))
+        # The sides of a camera that looks down spread wider at its floor than at its top.
+        down = ramp((lowest + highest) / 2, self.top_slope[0], self.floor_slope[0])
+        last = EDGE_POINTS - 1
+        right = self.top_rad[0] + down * (self.floor_rad[0] - self.top_rad[0])
+        left = self.top_rad[last] + down * (self.floor_rad[last] - self.top_rad[last])
+        inside_m = min(azimuth - right, left - azimuth) * range_m
+        across = ramp(inside_m, -HALF_WIDTH_M, HALF_WIDTH_M)
+        return across * clip((lowest - highest) / (feet - head), 0, 1)
+
+    cdef double unobstructed(self, double x_m, double y_m, double height_m):
+        """From 0 to 1: how well the picture can be read there, past those who stand in front."""
+        cdef Silhouette other
+        cdef double other_m
+        camera = self.viewpoint
+        range_m, azimuth = polar(x_m, y_m, camera)
+        half, feet = HALF_WIDTH_M / range_m, camera.height_m / range_m
+        own = Outline(-azimuth - half, feet - height_m / range_m, half - azimuth, feet)
+        clear = interpolated(azimuth, self.floor_rad, self.readable)
+        for other, other_m in self.occluders:
+            if other_m < range_m:
+                clear *= 1 - intersection(own, other.expected) / area_of(own)
+        return clear
+
+
+cdef _across(columns, double otherwise):
+    if not columns:
+        return np.full(EDGE_POINTS, otherwise)
+    return np.interp(ACROSS * len(columns) - 0.5, range(len(columns)), columns)
+
+
+cdef (double, double) polar(double x_m, double y_m, Viewpoint camera) noexcept:
+    x_m, y_m = x_m - camera.x_m, y_m - camera.y_m
+    azimuth = remainder(atan2(y_m, x_m) - camera.heading_rad, 2 * M_PI)
+    return max(hypot(x_m, y_m), NEAREST_M), azimuth
+
+
+cdef double interpolated(double azimuth, const double *azimuths, const double *values) noexcept:
+    cdef int n = 1
+    while n < EDGE_POINTS - 1 and azimuths[n] < azimuth:
+        n += 1
+    return values[n - 1] + ramp(azimuth, azimuths[n - 1], azimuths[n]) * (values[n] - values[n - 1])

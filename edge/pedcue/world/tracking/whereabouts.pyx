@@ -1,0 +1,116 @@
+"""Where someone may be since they were last seen.
+
+Hypotheses set out from that place: one for each mode of the IMM, three paces along the
+road, and each time at which they may have stopped. A hypothesis loses weight only while a person
+there would be detected. So whoever walks into unseen ground stays, and whoever should have come out
+of it fades.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, cos, exp, fabs, hypot, log, sin, sqrt
+
+from pedcue.world.filters.imm cimport MODES, VX, VY, X, Y, Imm
+from pedcue.world.numerics cimport ramp
+from pedcue.world.risk.path cimport SweptPath
+from pedcue.world.sensors.coverage cimport Coverage
+
+from msgspec.structs import asdict
+
+from pedcue.world.parameters import PARAMETERS
+
+
+cdef enum:
+    STOPS = 6
+    PACES = 3
+    HYPOTHESES = MODES * STOPS * PACES
+
+# Those who stop between two of these times are taken to do so midway.
+cdef double[STOPS + 1] STOP_EDGES_S = [0, 0.4, 1, 1.8, 3, 5, INFINITY]
+
+cdef struct Constants:
+    double stops_after_s, found_within_share, passed_m
+
+cdef Constants P = asdict(PARAMETERS.coverage)
+cdef double BODY_RADIUS_M = PARAMETERS.risk.walker_half_width_m
+
+
+cdef struct Hypothesis:
+    double x_m, y_m, vx_mps, vy_mps, stops_at_s, weight
+
+
+@cython.final
+cdef class Whereabouts:
+    """For someone `height_m` tall, who has been detected with `found_share` of them in view.
+
+    `miss_rate` is how fast, in each second, a hypothesis fades where they would surely be found.
+    """
+
+    cdef Hypothesis all[HYPOTHESES]
+    cdef double height_m, found_share, miss_rate
+    cdef readonly double absent_s
+    cdef readonly double missed_s  # the time in full view that would have cost as much weight
+    cdef readonly double in_view  # the share of the remaining weight that is inside the picture
+    # The weight that is out of the picture and in the vehicle's way, and its middle.
+    cdef readonly double in_blind_path, x_m, y_m
+
+    def __init__(self, Imm motion, double height_m, double found_share, double miss_rate):
+        self.height_m, self.found_share, self.miss_rate = height_m, found_share, miss_rate
+        for m in range(MODES):
+            mean = &motion.modes[m].mean[0]
+            spread_mps = sqrt(1.5 * motion.modes[m].covariance[VX][VX])
+            for s in range(STOPS):
+                first_s, last_s = STOP_EDGES_S[s], STOP_EDGES_S[s + 1]
+                share = exp(-first_s / P.stops_after_s) - exp(-last_s / P.stops_after_s)
+                for pace in range(PACES):  # they have the mode's mean and variance
+                    self.all[(m * STOPS + s) * PACES + pace] = Hypothesis(
+                        mean[X], mean[Y], mean[VX] + (pace - 1) * spread_mps, mean[VY],
+                        (first_s + last_s) / 2, share * motion.mode_probabilities[m] / PACES,
+                    )
+
+    def predict(self, double dt_s, double distance_m, double turn_rad, SweptPath path):
+        """They walk on, but not through the vehicle, and the axes move with it."""
+        turn_cos, turn_sin, axle_m = cos(turn_rad), sin(turn_rad), path.axle_to_bumper_m
+        for n in range(HYPOTHESES):
+            it = &self.all[n]
+            walks_s = min(max(it.stops_at_s - self.absent_s, 0), dt_s)
+            x_m, y_m = it.x_m + walks_s * it.vx_mps, it.y_m + walks_s * it.vy_mps
+            if x_m < BODY_RADIUS_M and fabs(y_m) < path.width_m / 2:
+                x_m, y_m = it.x_m, it.y_m
+            x_m += axle_m - distance_m
+            it.x_m, it.y_m = turn_cos * x_m + turn_sin * y_m - axle_m, turn_cos * y_m - turn_sin * x_m
+            vx_mps = it.vx_mps
+            it.vx_mps = turn_cos * vx_mps + turn_sin * it.vy_mps
+            it.vy_mps = turn_cos * it.vy_mps - turn_sin * vx_mps
+
+    def miss(self, double dt_s, Coverage coverage, SweptPath path):
+        """A detection cycle has not found them."""
+        in_view = blind = x_m = y_m = 0.0
+        total = 1e-300
+        for n in range(HYPOTHESES):
+            it = &self.all[n]
+            share = coverage.share_in_view(it.x_m, it.y_m, self.height_m)
+            # The less of someone shows, the likelier the detector is to overlook them.
+            findable = ramp(share, self.found_share - P.found_within_share, 1)
+            if findable:
+                detected = findable * coverage.unobstructed(it.x_m, it.y_m, self.height_m)
+                it.weight *= exp(-self.miss_rate * detected * dt_s)
+                in_view += it.weight
+            elif path.sweeps(it.x_m, it.y_m, P.passed_m):
+                blind += it.weight
+                x_m, y_m = x_m + it.weight * it.x_m, y_m + it.weight * it.y_m
+            total += it.weight
+        self.absent_s += dt_s
+        self.missed_s = -log(total) / self.miss_rate if self.miss_rate else self.absent_s
+        self.in_view, self.in_blind_path = in_view / total, blind
+        if blind:
+            self.x_m, self.y_m = x_m / blind, y_m / blind
+
+    def share_near(self, double x_m, double y_m, double reach_m, bint from_below):
+        """Of the remaining weight. Whoever comes `from_below` may have come from any nearer place."""
+        total, near = 1e-300, 0.0
+        for n in range(HYPOTHESES):
+            it = &self.all[n]
+            along_m = max(it.x_m - x_m, 0) if from_below else it.x_m - x_m
+            total += it.weight
+            near += it.weight * (hypot(along_m, it.y_m - y_m) < reach_m)
+        return near / total
