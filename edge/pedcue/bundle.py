@@ -10,12 +10,14 @@ from pedcue.forest import Forest
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.detector.street import StreetNetwork
 from pedcue.perception.orientation import FINDER_AXES, yaw_axis
+from pedcue.settings.device import NetworkSize
 from pedcue.world import Models
 from pedcue.world.priors import Priors
 from pedcue.world.risk.crossing import CrossingModel
 
+NETWORK_FILES: dict[NetworkSize, str] = {"full": "detector.tflite", "slim": "slim.tflite"}
 MODEL_FILES = (
-    "detector.tflite",
+    *NETWORK_FILES.values(),
     "body.crpf",
     "head.crpf",
     "finder.crpf",
@@ -53,14 +55,21 @@ class Bundle:
         folder: str | os.PathLike[str] | None = None,
         *,
         detector: str | os.PathLike[str] | None = None,
+        network: NetworkSize = "full",
         threads: int = 1,
         version: int = 0,
     ) -> "Bundle":
-        """Loads `folder`, or the default bundle; `detector` replaces the folder's own."""
+        """Loads `folder`, or the default bundle; `detector` replaces the folder's own.
+
+        A folder with a detector but no slim network uses that detector for either `network`.
+        """
         own = _models_in(Path(folder or default_bundle()))
         paths = {name: own.get(name, default_bundle() / name) for name in MODEL_FILES}
         body, head = _load_yaw_model(paths["body.crpf"]), _load_yaw_model(paths["head.crpf"])
-        wanted = [detector, paths["detector.tflite"], default_bundle() / "detector.tflite"]
+        asked = NETWORK_FILES[network]
+        used = "detector.tflite" if "detector.tflite" in own and asked not in own else asked
+        unused = {*NETWORK_FILES.values()} - {used}
+        wanted = [detector, paths[used], default_bundle() / asked]
         detectors = (load_detector(Path(path), threads) for path in wanted if path)
         first = next(detectors)
         street = next(each for each in chain([first], detectors) if isinstance(each, StreetNetwork))
@@ -73,7 +82,7 @@ class Bundle:
             detector=first,
             street=street,
             version=version,
-            borrowed=tuple(name for name in MODEL_FILES if name not in own),
+            borrowed=tuple(name for name in MODEL_FILES if name not in own.keys() | unused),
         )
 
 

@@ -11,10 +11,10 @@ from pedcue.bundle import Bundle
 from pedcue.lens import Lens
 from pedcue.measurements import DetectionCycle, Measurements, Mounting
 from pedcue.messages import Reason
-from pedcue.perception.blankness import blankness
 from pedcue.perception.detection_stage import Detected, DetectionStage
-from pedcue.perception.detector.street import sight_of_the_road
+from pedcue.perception.detector.street import visibility_by_column
 from pedcue.perception.effort import FULL_EFFORT
+from pedcue.perception.fixtures import FixtureFinder, with_fixtures
 from pedcue.perception.flow import FlowMeter
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.people import PeopleReader
@@ -37,7 +37,7 @@ class Pipeline:
     ) -> None:
         self._live = live
         self._detection = DetectionStage()
-        self._flow = FlowMeter()
+        self._flow, self._fixtures = FlowMeter(), FixtureFinder()
         self._maps: StreetMaps | None = None
         self._loaded: tuple[Bundle, PeopleReader] | None = None
         self._lap_s = 0.0
@@ -47,7 +47,7 @@ class Pipeline:
         self.measured: Measurements | None = None
         """What the last step was decided from."""
         self.maps: StreetMaps | None = None
-        """Road and sight at the last look."""
+        """Road and visibility at the last detection cycle."""
         self.stages_ms: dict[str, float] = {}
         """Where the last step's time went."""
         if bundle is not None:
@@ -95,8 +95,9 @@ class Pipeline:
         found = found or self.detect(frame)
         self._lap_s = perf_counter()
         self.stages_ms = {"detection": found.took_s * 1000}
-        blank, self._maps = blankness(frame.image), found.maps or self._maps
-        self.maps = None if blank else self._maps
+        if found.maps:
+            self._maps = with_fixtures(found.maps, self._fixtures.fixed, self.world.bonnet)
+        self.maps = None if (blank := found.blank) else self._maps
         self._lap("visibility")
         ids = tracks.ids[tracks.seen] if tracks else None
         measured = Measurements(
@@ -133,13 +134,18 @@ class Pipeline:
         self._lap("orientation")
         lens = self._aimed_lens(frame.size_px, maps)
         flow, cut = self._flow.measure(frame, lens, found.detections, maps.road)
+        if cut and not self._live:
+            self._fixtures = FixtureFinder()
+        moves = flow and abs(flow.growth) > flow.growth_sd
+        travel = flow.growth * lens.focal_px / frame.size_px[0] if flow and moves else 0.0
+        self._fixtures.see(frame.t_s, self._flow.grey, travel, maps.horizon)
         self._lap("flow")
-        visibility = sight_of_the_road(found.maps) if found.maps else None
+        visibility = visibility_by_column(maps) if found.maps else None
         road, horizon = round(road_ahead(maps.road, lens), 2), round(maps.horizon, 4)
-        return DetectionCycle(people, flow, road, horizon, visibility, cut)
+        return DetectionCycle(people, flow, road, horizon, visibility, cut, self._fixtures.bonnet)
 
     def _catch_up(self, frame: Frame, reader: PeopleReader) -> None:
-        """What no cue waits for is done in the frames between looks."""
+        """What no cue waits for is done in the frames between detection cycles."""
         if self.measured and self.measured.size_px == frame.size_px:
             reader.catch_up(frame, self.effort.reads_per_s)
         self._lap("orientation")
@@ -169,6 +175,7 @@ class Pipeline:
 
     def _models(self) -> tuple[Bundle, PeopleReader]:
         if self._loaded is None:
-            self.use(Bundle.load(threads=self.world.settings.runtime.threads))
+            runtime = self.world.settings.runtime
+            self.use(Bundle.load(network=runtime.network, threads=runtime.threads))
         assert self._loaded is not None
         return self._loaded

@@ -31,7 +31,9 @@ def command(
         video,
         passes,
         settings,
-        lambda threads: Bundle.load(model, detector=detector, threads=threads),
+        lambda threads: Bundle.load(
+            model, detector=detector, network=settings.runtime.network, threads=threads
+        ),
     )
     click.echo(json.dumps(figures) if as_json else _table(figures))
 

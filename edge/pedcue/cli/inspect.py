@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from pedcue.bundle import MODEL_FILES, Bundle, default_bundle
+from pedcue.bundle import MODEL_FILES, NETWORK_FILES, Bundle, default_bundle
 from pedcue.forest import Forest
 from pedcue.perception.detector import load_detector
 from pedcue.world.priors import Priors
@@ -23,6 +23,10 @@ def command(path: Path | None) -> None:
     bundle = Bundle.load(path)
     click.echo(path)
     for name in MODEL_FILES:
+        if name == NETWORK_FILES["slim"]:
+            if own := next((each for each in path.iterdir() if each.name.lower() == name), None):
+                _echo(f"\n{name}", _facts(_load(own)))
+            continue
         note = " (not in this folder; from the default bundle)" if name in bundle.borrowed else ""
         _echo(f"\n{name}{note}", _facts(getattr(bundle, Path(name).stem)))
 

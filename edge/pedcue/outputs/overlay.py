@@ -3,17 +3,18 @@
 import math
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from pedcue.files import ANNOTATED_VIDEO_NOTE
-from pedcue.messages import FrameMessage, Orientation, Pedestrian
+from pedcue.messages import FrameMessage, Orientation, PathUnreadable, Pedestrian, Reason
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.report import Report
 from pedcue.records import Floats, Image, StreetMaps
+from pedcue.world.sensors.visibility import READABLE_AGAIN_PROBABILITY
 
 CUE_COLOURS = {
     "none": (90, 200, 120),
@@ -49,7 +50,7 @@ def draw_overlay(image: Image, message: FrameMessage, maps: StreetMaps | None = 
     picture = PIL.Image.fromarray(image)
     if maps:
         _tint(picture, maps.road, _ROAD_COLOUR)
-        _tint(picture, 1 - maps.sight, _UNREADABLE_COLOUR)
+        _tint(picture, _unreadable(maps, message.reason), _UNREADABLE_COLOUR)
     pen = ImageDraw.Draw(picture)
     stroke_px = max(1, round(min(picture.size) / 300))
     for person in reversed(message.pedestrians):  # the most urgent on top
@@ -60,6 +61,16 @@ def draw_overlay(image: Image, message: FrameMessage, maps: StreetMaps | None = 
     corner = (4 * stroke_px, 4 * stroke_px)
     _draw_label(pen, corner, "lt", banner, 8 + 8 * stroke_px, CUE_COLOURS[message.cue])
     return np.asarray(picture)
+
+
+def _unreadable(maps: StreetMaps, reason: Reason | None) -> Floats:
+    """1 in the cells that a verdict rests on: those where people ahead would show.
+
+    While a reason is given, every cell that keeps it up is marked.
+    """
+    counts = maps.street_level + 1e-3 >= (maps.street_level.max(axis=0) + 1e-3) / 2
+    limit = READABLE_AGAIN_PROBABILITY if reason in get_args(PathUnreadable) else 0.5
+    return (counts & (maps.sight < limit)).astype(np.float32)
 
 
 def _tint(picture: PIL.Image.Image, probabilities: Floats, colour: tuple[int, ...]) -> None:

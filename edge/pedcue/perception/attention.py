@@ -27,12 +27,13 @@ _SIDEWAYS = np.outer([0.5, 0, 0.5, 0], [1, 0, 1, 0])
 
 
 class Reading(NamedTuple):
-    """As a Sighting has them."""
+    """As a Detection has them."""
 
     body: list[float] | None = None
     head: list[float] | None = None
     presence: float | None = None
     riding: float | None = None
+    posture: list[float] | None = None
 
 
 _UNREAD = Reading()
@@ -67,11 +68,11 @@ class Attention:
         reads_per_s: float,
     ) -> list[int]:
         """The rows to read now. A strong box with no fresh and sure reading is read whatever
-        that costs. `road` is as in a Sighting."""
+        that costs. `road` is as in a Detection."""
         has_spare_frames = self._looked_s < self._caught_up_s < t_s
         self._follow(t_s, boxes)
         self._scores = scores.tolist()
-        heights = ((boxes[:, 3] - boxes[:, 1]) / frame_height_px).tolist()
+        heights = ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) / frame_height_px).tolist()
         self._periods_s = [*map(_period_s, self._scores, heights, road.tolist())]
         needed, others = [], []
         for row, held in enumerate(self._held):

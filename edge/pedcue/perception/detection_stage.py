@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pedcue.messages import Reason
+from pedcue.perception.blankness import blankness
 from pedcue.perception.detector import Detector
 from pedcue.perception.detector.street import StreetNetwork
 from pedcue.perception.effort import FULL_EFFORT
@@ -18,6 +20,8 @@ class Detected(NamedTuple):
     maps: StreetMaps | None
     """Both are None on a frame that was skipped."""
     took_s: float
+    blank: Reason | None = None
+    """Why the picture shows nothing at all."""
 
 
 class DetectionStage:
@@ -37,7 +41,9 @@ class DetectionStage:
     ) -> Detected:
         """With no `detector`, nobody is looked for."""
         began_s, detections, maps = perf_counter(), None, None
-        if self.is_due(frame.t_s, gap_s):
+        if blank := blankness(frame.image):
+            self._frame_s = frame.t_s  # it uses up no cycle, so the next good frame gets one
+        elif self.is_due(frame.t_s, gap_s):
             image = frame.image if frame.small is None else frame.small
             if detector is street:
                 detections, maps = street.look(image)
@@ -46,4 +52,4 @@ class DetectionStage:
                 detections = detector.detect(image) if detector else None
             if detections and frame.small is not None:
                 detections.boxes[:] *= np.tile(np.divide(frame.size_px, image.shape[1::-1]), 2)
-        return Detected(detections, maps, perf_counter() - began_s)
+        return Detected(detections, maps, perf_counter() - began_s, blank)

@@ -46,6 +46,12 @@ class FlowMeter:
     def __init__(self) -> None:
         self._last: _Picture | None = None
 
+    @property
+    def grey(self) -> Floats:
+        """The last picture that was measured, at half the width that corners are followed at."""
+        assert self._last is not None
+        return self._last.levels[1]
+
     def catch_up(self) -> None:
         if self._last:
             self._last.choose()

@@ -1,22 +1,21 @@
-"""Reads each box of one frame: a person or not, on foot or riding, and which way they face."""
+"""Reads each box of one frame: a person or not, their posture, riding or not, and which way they face."""
 
 import numpy as np
 
 from pedcue.angles import YAW_BINS, YAW_CENTRES_DEG, wrap_deg
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, Crops, Forest
-from pedcue.records import Boxes, Flags, Floats, Image, Readings
+from pedcue.measurements import LYING_WIDTH_PER_HEIGHT
+from pedcue.records import POSTURES, Boxes, Flags, Floats, Image, Readings
 
 MIN_BODY_HEIGHT_PX = 24
 MIN_HEAD_HEIGHT_PX = 7
 MIN_HEAD_PRESENCE = 0.3
 # A crop is too dark to read if even its bright parts stay below this level of 255.
 MIN_BRIGHT_LEVEL = 16
-# Headlamps light only the legs, which the forest takes for nobody. So in a picture that is dark
-# on average, it does not judge a crop of which half is darker still.
-NIGHT_LEVEL, MIN_JUDGED_LEVEL = 60, 40
 # Of someone walking, in a box that fits them.
 WIDTH_PER_HEIGHT = 0.45
+_LYING_CROP = 1.4  # in the box's widths
 _EDGE_PX = 2
 FINDER_AXES = ("head_x", "head_y", "head_size")
 
@@ -32,15 +31,18 @@ class OrientationReader:
         boxes = complete_boxes(boxes, len(image))
         crops = self._body.front.crops(image, boxes)
         answers, readable = self._body.histograms(crops), readable & is_lit(crops)
-        judged = readable & _well_lit(crops) if _is_night(image) else readable
         head, head_read = self._read_heads(image, boxes)
+        postures = [
+            np.where(readable, _share(self._body, answers, each), np.nan) for each in POSTURES
+        ]
         return Readings(
             body=answers["yaw"] @ self._from_body_bins,
             head=head,
             body_read=readable,
             head_read=head_read & readable,
-            presence=np.where(judged, 1 - _share(self._body, answers, "background"), np.nan),
+            presence=np.where(readable, 1 - _share(self._body, answers, "background"), np.nan),
             riding=np.where(readable, _share(self._body, answers, "cyclist"), np.nan),
+            posture=np.column_stack(postures),
         )
 
     def _read_heads(self, image: Image, people: Boxes) -> tuple[Floats, Flags]:
@@ -54,17 +56,23 @@ class OrientationReader:
 
 
 def can_be_read(boxes: Boxes, image: Image) -> Flags:
-    return (boxes[:, 3] - boxes[:, 1] >= MIN_BODY_HEIGHT_PX) & _in_frame(boxes, image)
+    return ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) >= MIN_BODY_HEIGHT_PX) & _in_frame(
+        boxes, image
+    )
 
 
 def complete_boxes(boxes: Boxes, frame_height_px: int) -> Boxes:
-    """Extends the box of someone cut by the frame's lower edge to where their feet would be."""
-    if boxes[:, 3].max(initial=0) < frame_height_px - _EDGE_PX:
-        return boxes
+    """Boxes of the shape that the forests read, which see a box's height and not its width.
+
+    That of someone cut by the frame's lower edge is extended to where their feet would be. That of
+    someone lying is made so tall that most of their length is seen.
+    """
+    width, height = (boxes[:, 2:] - boxes[:, :2]).T
+    cut = boxes[:, 3] >= frame_height_px - _EDGE_PX
+    lies = ~cut & (width > LYING_WIDTH_PER_HEIGHT * height)
     whole = boxes.copy()
-    feet_px = boxes[:, 1] + (boxes[:, 2] - boxes[:, 0]) / WIDTH_PER_HEIGHT
-    cut = (boxes[:, 3] >= frame_height_px - _EDGE_PX) & (feet_px > boxes[:, 3])
-    whole[cut, 3] = feet_px[cut]
+    whole[:, 3] += cut * np.maximum(width / WIDTH_PER_HEIGHT - height, 0)
+    whole[:, 1::2] += np.outer(lies * (_LYING_CROP * width - height), (-0.5, 0.5))
     return whole
 
 
@@ -118,15 +126,6 @@ def _share(forest: Forest, answers: dict[str, Floats], name: str) -> Floats | fl
 
 def is_lit(crops: Crops) -> Flags:
     return crops.max(axis=(1, 2, 3)) >= MIN_BRIGHT_LEVEL
-
-
-def _well_lit(crops: Crops) -> Flags:
-    return (crops[:, ::8, ::8, 1] >= MIN_JUDGED_LEVEL).mean(axis=(1, 2)) > 0.5
-
-
-def _is_night(image: Image) -> bool:
-    step = len(image) // 16 + 1
-    return bool(image[::step, ::step, 1].mean() < NIGHT_LEVEL)
 
 
 def _in_frame(boxes: Boxes, image: Image) -> Flags:

@@ -46,7 +46,14 @@ class PeopleReader:
             road.tolist(),
         )
         return [
-            Detection(tuple(box), round(min(max(score, 0.0), 1.0), 3), name, *reading, beside)
+            Detection(
+                tuple(box),
+                round(min(max(score, 0.0), 1.0), 3),
+                name,
+                *reading[:-1],
+                beside,
+                reading.posture,
+            )
             for box, score, name, reading, beside in zip(*columns, strict=False)
         ]
 
@@ -60,7 +67,8 @@ class PeopleReader:
             return []
         read = self._reader.read(image, boxes)
         columns = [
-            each.round(3).tolist() for each in (read.body, read.head, read.presence, read.riding)
+            each.round(3).tolist()
+            for each in (read.body, read.head, read.presence, read.riding, read.posture)
         ]
         return [
             Reading(
@@ -68,8 +76,9 @@ class PeopleReader:
                 head if head_read else None,
                 None if math.isnan(presence) else presence,
                 None if math.isnan(riding) else riding,
+                None if math.isnan(sum(posture)) else posture,
             )
-            for body_read, head_read, body, head, presence, riding in zip(
+            for body_read, head_read, body, head, presence, riding, posture in zip(
                 read.body_read.tolist(), read.head_read.tolist(), *columns, strict=True
             )
         ]

@@ -228,6 +228,7 @@ class ModelManager:
                 bundle = Bundle.load(
                     folder,
                     detector=self._detector,
+                    network=settings.runtime.network,
                     threads=max(1, self._settings.runtime.threads - 1),  # one is the frame loop's
                     version=version,
                 )

@@ -1,4 +1,4 @@
-"""Keeps the camera's learned angles from one drive to the next, in the state folder."""
+"""Keeps the camera's learned angles and bonnet from one drive to the next, in the state folder."""
 
 import contextlib
 import logging
@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import astuple
 
 from pedcue.measurements import Mounting
 from pedcue.settings.scene import Camera
@@ -20,7 +19,7 @@ FILE_NAME = "mounting.json"
 
 _POLL_S = 0.5
 # An SD card wears, so only a real change is written, and seldom.
-_CHANGE_DEG, _WRITE_EVERY_S = 0.2, 60.0
+_CHANGE_DEG, _CHANGE_SHARE, _WRITE_EVERY_S = 0.2, 0.03, 60.0
 
 _Lens = tuple[float | None, str, tuple[float, ...], tuple[float, float]]
 
@@ -72,7 +71,12 @@ class MountingMemory:
     def _is_news(self, learned: SavedMounting) -> bool:
         if not (kept := self._kept) or (kept.source, kept.lens) != (learned.source, learned.lens):
             return True
-        return math.dist(astuple(kept.mounting), astuple(learned.mounting)) > _CHANGE_DEG
+        old, new = kept.mounting, learned.mounting
+        if math.dist((old.pitch_deg, old.yaw_deg), (new.pitch_deg, new.yaw_deg)) > _CHANGE_DEG:
+            return True
+        if not (old.bonnet and new.bonnet):
+            return new.bonnet is not None
+        return max(abs(a - b) for a, b in zip(old.bonnet, new.bonnet, strict=True)) > _CHANGE_SHARE
 
     def _write(self, learned: SavedMounting) -> None:
         try:

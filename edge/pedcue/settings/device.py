@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 Side = Annotated[int, Meta(ge=64, le=4096, multiple_of=2)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"\A[^\x00]*\Z")]
+NetworkSize = Literal["full", "slim"]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +50,8 @@ class Serial(Section, frozen=True):
 
 class Runtime(Section, frozen=True):
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
+    network: NetworkSize = "full"
+    """The slim street network needs about half of the arithmetic, and finds fewer people."""
     min_fps: Annotated[float, Meta(ge=0.1, le=120)] = 8.0
     hot_c: Annotated[float, Meta(ge=30, le=120)] = 80.0
     """A Pi starts to slow itself down at 80 degrees."""

@@ -44,33 +44,33 @@ class Tally:
     head: int = 0
 
 
-def check(bundle: Bundle) -> None:
+def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     """Refuses only what is plainly broken: models trained on other scenes may be weak on this."""
     tally = score(bundle)
     if tally.invented > _PEOPLE / 2:
         raise PedcueError(
-            f"detector.tflite sees {tally.invented} people who are not in the test scene"
+            f"{detector_name} sees {tally.invented} people who are not in the test scene"
         )
     if tally.found <= _PEOPLE / 2:
         raise PedcueError(
-            f"detector.tflite finds {tally.found} of the {_PEOPLE} people in the test scene"
+            f"{detector_name} finds {tally.found} of the {_PEOPLE} people in the test scene"
         )
     for part, agreement in (("body", tally.body), ("head", tally.head)):
         if agreement <= -tally.found / 2:
             raise PedcueError(f"{part}.crpf swaps left and right in the test scene")
-    _check_sight(bundle)
+    _check_visibility(bundle, detector_name)
 
 
-def _check_sight(bundle: Bundle) -> None:
+def _check_visibility(bundle: Bundle, detector_name: str) -> None:
     def reason(image: Image) -> Reason | None:
         nobody = Detections(BOXES[:0], np.zeros(0))  # which spares the detector's passes
         return Pipeline(bundle=bundle).step(Frame(0, 0.0, image), detections=nobody).message.reason
 
     if trouble := reason(image := _picture()):
-        raise PedcueError(f"detector.tflite calls the clear test scene {trouble}")
+        raise PedcueError(f"{detector_name} calls the clear test scene {trouble}")
     image[:, image.shape[1] // 3 : -image.shape[1] // 3] = _COVER_LEVEL
     if not reason(image):
-        raise PedcueError("detector.tflite does not notice a cover over the test scene's road")
+        raise PedcueError(f"{detector_name} does not notice a cover over the test scene's road")
 
 
 def _picture() -> Image:

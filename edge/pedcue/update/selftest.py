@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pedcue.bundle import Bundle
+from pedcue.bundle import NETWORK_FILES, Bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest
 from pedcue.records import Image
@@ -23,6 +23,8 @@ _TIMEOUT_S = 120
 def answers(folder: Path, names: list[str]) -> dict[str, list[float]]:
     """Checks the whole bundle; gives each forest's highest probability for some fixed crops."""
     known_scene.check(bundle := Bundle.load(folder))
+    if (slim := NETWORK_FILES["slim"]) in names:
+        known_scene.check(Bundle.load(folder, network="slim"), slim)
     found = {}
     for name in names:
         if name.endswith(".crpf"):

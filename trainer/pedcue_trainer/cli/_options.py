@@ -14,5 +14,21 @@ run_option = click.option(
 )
 
 
+def _use_gpu(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from pedcue_trainer.hardware import use_gpu  # loads PyTorch
+
+        use_gpu()
+
+
+gpu_option = click.option(
+    "--gpu",
+    is_flag=True,
+    expose_value=False,
+    callback=_use_gpu,
+    help="Train a street network or a stem on a CUDA device.",
+)
+
+
 def run_folder(recipe: Path, out: Path | None) -> Path:
     return out or Path("runs") / recipe.stem

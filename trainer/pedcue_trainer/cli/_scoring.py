@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from pedcue.bundle import Bundle
 from pedcue.cli._options import Command, detector_option, model_option
+from pedcue.settings.device import NetworkSize
 
 logs_option = click.option(
     "--logs",
@@ -18,13 +19,22 @@ logs_option = click.option(
 
 
 def bundle_options(command: Command) -> Command:
-    """--model and --detector, passed on as `bundle`."""
+    """--model, --detector and --network, passed on as `bundle`."""
 
     @model_option
     @detector_option
+    @click.option(
+        "--network",
+        type=click.Choice(get_args(NetworkSize)),
+        default="full",
+        show_default=True,
+        help="Which of the bundle's street networks.",
+    )
     @functools.wraps(command)
-    def with_bundle(model: Path | None, detector: Path | None, **arguments: Any) -> None:
-        command(bundle=Bundle.load(model, detector=detector), **arguments)
+    def with_bundle(
+        model: Path | None, detector: Path | None, network: NetworkSize, **arguments: Any
+    ) -> None:
+        command(bundle=Bundle.load(model, detector=detector, network=network), **arguments)
 
     return with_bundle
 

@@ -1,4 +1,4 @@
-"""Fixed damages for scoring sight. They share no code with those that it was trained on."""
+"""Fixed damages for scoring visibility. They share no code with those that it was trained on."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -61,6 +61,69 @@ def _rolled(image: Image) -> MatLike:
     return cv2.warpAffine(image, cv2.getRotationMatrix2D((480, 270), 30, 1), SIZE_PX)
 
 
+def _box(image: Image, corners: tuple[int, int, int, int], level: int, text: str = "") -> MatLike:
+    result = cv2.rectangle(image.copy(), corners[:2], corners[2:], (level,) * 3, cv2.FILLED)
+    for line, words in enumerate(text.splitlines()):
+        at = corners[0] + 14, corners[1] + 50 + 45 * line
+        cv2.putText(result, words, at, cv2.FONT_HERSHEY_DUPLEX, 1, (20, 20, 90), 2)
+    return result
+
+
+def _mesh(image: Image) -> MatLike:
+    result = image.copy()
+    result[np.arange(len(image)) % 12 < 4] = result[:, np.arange(image.shape[1]) % 12 < 4] = 32
+    return result
+
+
+def _grain(image: Image, sigma_levels: float) -> MatLike:
+    rng = np.random.default_rng(int(image[::50, ::50].sum()))
+    noise = rng.standard_normal(image.shape, np.float32)
+    return cv2.addWeighted(image, 1, noise, sigma_levels, 0, dtype=cv2.CV_8U)
+
+
+def _frost(image: Image) -> MatLike:
+    """Each grain of ice shows a place nearby."""
+    rng, places = np.random.default_rng(0), np.indices(image.shape[:2], np.float32)[::-1]
+    shifts = (cv2.resize(rng.normal(0, 14, (180, 320)).astype("f4"), SIZE_PX) for _ in "xy")
+    x, y = (each + shift for each, shift in zip(places, shifts, strict=True))
+    scattered = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return cv2.convertScaleAbs(scattered, alpha=0.8, beta=45)
+
+
+def _cracked(image: Image) -> MatLike:
+    rng, result = np.random.default_rng(0), image.copy()
+    for angle in rng.uniform(0, 2 * np.pi, 110):
+        steps = np.exp(1j * (angle + rng.normal(0, 0.3, 14))) * rng.uniform(5, 40, 14)
+        line = 500 + 330j + steps.cumsum()
+        points = np.column_stack([line.real, line.imag]).astype(np.int32)
+        cv2.polylines(result, [points], False, (225, 230, 235), 2)
+    return result
+
+
+def _mosaic(image: Image) -> MatLike:
+    small = cv2.resize(image, (48, 27), interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, SIZE_PX, interpolation=cv2.INTER_NEAREST)
+
+
+def _torn(image: Image) -> MatLike:
+    """A failing cable: each few rows slide sideways."""
+    shifts = np.random.default_rng(int(image[::50, ::50].sum())).integers(-45, 46, 135)
+    strips = zip(np.array_split(image, len(shifts)), shifts, strict=True)
+    return np.vstack([np.roll(strip, shift, axis=1) for strip, shift in strips])
+
+
+def _splashed(image: Image) -> MatLike:
+    """Hundreds of specks of mud or slush."""
+    rng, result = np.random.default_rng(0), image.copy()
+    for x, y, radius, level in rng.integers((0, 0, 2, 50), (*SIZE_PX, 12, 130), (2200, 4)).tolist():
+        cv2.circle(result, (x, y), radius, (level, level * 0.85, level * 0.65), cv2.FILLED)
+    return result
+
+
+def _every_second_black(frames: _Footage) -> Iterator[Frame]:
+    return (replace(each, image=each.image * np.uint8(each.index % 2)) for each in frames)
+
+
 def _each(damage: Callable[[Image], MatLike]) -> Callable[[_Footage], _Footage]:
     return lambda frames: (
         replace(frame, image=np.ascontiguousarray(damage(frame.image), np.uint8))
@@ -94,4 +157,27 @@ DAMAGES: dict[str, Callable[[_Footage], _Footage]] = {
     "rolled": _each(_rolled),
     "aimed at the bonnet": _each(lambda image: image[400:540, 355:605]),
     "ruinous compression": partial(encoded, crf=51),
+    "permit": _each(partial(_box, corners=(420, 240, 620, 440), level=238, text="PERMIT\nZone 4")),
+    "mount": _each(partial(_box, corners=(430, 290, 590, 410), level=24)),
+    "strip at the horizon": _each(partial(_box, corners=(0, 305, 960, 375), level=80)),
+    "sideways smear": _each(partial(cv2.blur, ksize=(29, 3))),
+    "mesh": _each(_mesh),
+    "every second frame black": _every_second_black,
+    # Training never draws these kinds, so they show how it copes with what it has not seen.
+    "unseen: frost": _each(_frost),
+    "unseen: cracked glass": _each(_cracked),
+    "unseen: mosaic": _each(_mosaic),
+    "unseen: torn rows": _each(_torn),
+    "unseen: splashes": _each(_splashed),
 }
+
+CONDITIONS: dict[str, Callable[[Image], MatLike]] = {
+    "dark": lambda image: _grain(np.asarray(image // 4), 4),
+    "blurred": lambda image: cv2.GaussianBlur(image, (0, 0), len(image) / 360),
+    "washed-out": partial(cv2.convertScaleAbs, alpha=0.4, beta=150),
+}
+"""Milder, and for frames of any size: people should still be found."""
+
+
+def spoiled(frames: _Footage, condition: str | None) -> _Footage:
+    return _each(CONDITIONS[condition])(frames) if condition else frames

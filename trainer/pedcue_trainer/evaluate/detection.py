@@ -1,13 +1,18 @@
 """Scores reported boxes against labelled people: AP, recall and precision."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.boxes import areas, intersections, iou
-from pedcue.records import Boxes, Flags, Floats
-from pedcue_trainer.data import bdd, jaad, kitti
+from pedcue.bundle import Bundle
+from pedcue.messages import Status
+from pedcue.pipeline import Pipeline
+from pedcue.records import Boxes, Flags, Floats, Frame
+from pedcue_trainer.data import jaad, kitti
+from pedcue_trainer.data.stills import Still
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap
 
 # A row is a labelled person in one frame, found or missed, or else a false box.
@@ -23,6 +28,8 @@ OUTCOME = np.dtype(
     ]
 )
 Outcomes = NDArray[np.void]
+
+_STILL_FRAMES, _STILL_FPS = 5, 10
 
 
 @dataclass(frozen=True)
@@ -67,17 +74,37 @@ def kitti_truth(sequence: kitti.Sequence) -> Truth:
     )
 
 
-def still_truth(still: bdd.Still, frame: int) -> Truth:
-    count = len(still.people)
-    return Truth(
+def still_as_clip(still: Still, ignored: Boxes | None = None) -> tuple[Truth, list[Frame]]:
+    """The picture a few times over, of which the last is scored."""
+    boxes = still.people if ignored is None else np.vstack([still.people, ignored])
+    rows, frame = np.arange(len(boxes)), _STILL_FRAMES - 1
+    truth = Truth(
         name=still.name,
-        frames=np.full(count, frame),
-        boxes=still.people,
-        people=np.arange(count).astype(str),
-        kinds=np.full(count, ""),
-        in_full_view=np.ones(count, bool),
+        frames=np.full(len(rows), frame),
+        boxes=boxes,
+        people=rows.astype(str),
+        kinds=np.full(len(rows), ""),
+        in_full_view=rows < len(still.people),
         first_frame=frame,
     )
+    return truth, [Frame(index, index / _STILL_FPS, still.image) for index in range(_STILL_FRAMES)]
+
+
+def judge_clip(
+    bundle: Bundle, truth: Truth, frames: Iterable[Frame]
+) -> tuple[Outcomes, list[Status]]:
+    """What the pipeline reports at default settings, and its status in each scored frame."""
+    pipeline, outcomes, statuses = Pipeline(bundle=bundle), [], []
+    for frame in frames:
+        message = pipeline.step(frame).message
+        if frame.index >= truth.first_frame:
+            statuses.append(message.status)
+            people = message.pedestrians
+            ids = np.array([person.id for person in people], np.int64)
+            boxes = np.array([person.box for person in people], np.float32).reshape(-1, 4)
+            scores = np.array([person.score for person in people])
+            outcomes.append(judge_frame(truth, frame.index, frame.size_px[1], ids, boxes, scores))
+    return np.concatenate(outcomes), statuses
 
 
 def judge_frame(

@@ -21,7 +21,7 @@ from pedcue.records import Detections, Flags, Floats, Image, StreetMaps
 WHOLE_STRIDES, BAND_STRIDES = (8, 16, 32), (8, 16)
 ROAD_CELLS_A_SIDE = 2
 """The road is mapped this much finer than the stride 8 grid that carries it."""
-SIGHT_STRIDE = 16
+VISIBILITY_STRIDE = 16
 CAUSES_OF_BLINDNESS: tuple[PathUnreadable, ...] = (
     "misaimed",
     "obstructed",
@@ -51,7 +51,7 @@ class StreetNetwork:
         whole, band = model.signature("whole"), model.signature("band")
         maps = {
             "ground": (8, ROAD_CELLS_A_SIDE**2 + 1),
-            "sight": (SIGHT_STRIDE, 2 + len(CAUSES_OF_BLINDNESS)),
+            "sight": (VISIBILITY_STRIDE, 2 + len(CAUSES_OF_BLINDNESS)),
         }
         return _gives(whole, WHOLE_STRIDES, maps) and _gives(band, BAND_STRIDES, {})
 
@@ -99,7 +99,7 @@ class StreetNetwork:
             cells = outputs[name][: size_px[1] // stride, : size_px[0] // stride]
             return self._whole.outputs[name].real(cells)
 
-        ground, sight = grids.sigmoid(unpadded("ground", 8)), unpadded("sight", SIGHT_STRIDE)
+        ground, sight = grids.sigmoid(unpadded("ground", 8)), unpadded("sight", VISIBILITY_STRIDE)
         rows, columns, side = *ground.shape[:2], ROAD_CELLS_A_SIDE
         road = ground[..., :-1].reshape(rows, columns, side, side).swapaxes(1, 2)
         causes = np.exp(sight[..., 2:] - sight[..., 2:].max(axis=2, keepdims=True))
@@ -136,7 +136,7 @@ class StreetNetwork:
         return boxes, scores[whole], np.array([top, bottom]) + np.array([1, -1]) * _SEAM_PX * down
 
 
-def sight_of_the_road(maps: StreetMaps) -> Visibility:
+def visibility_by_column(maps: StreetMaps) -> Visibility:
     """Each column of the map, weighted to the rows where people on the road would show."""
     weights = maps.street_level + 1e-3
     lost = (1 - maps.sight) * weights / weights.sum(axis=0)
@@ -148,7 +148,7 @@ def sight_of_the_road(maps: StreetMaps) -> Visibility:
 def draw_whole(image: Image, canvas: Image) -> tuple[int, int]:
     """Returns the width and height that the frame took, which are whole cells of every map."""
     height, width = image.shape[:2]
-    size_px = grids.fitted_size((width, height), canvas, SIGHT_STRIDE)
+    size_px = grids.fitted_size((width, height), canvas, VISIBILITY_STRIDE)
     # Reading a large frame is most of the cost, and three rows make a pixel as well as seven.
     rows = image[:: max(height // size_px[1] // 3, 1)]
     grids.draw(rows, (0, 0, width, len(rows)), canvas, size_px)

@@ -1,55 +1,66 @@
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import cast, get_args
 
 import click
 import numpy as np
 
 from pedcue.bundle import Bundle
-from pedcue.messages import Status
-from pedcue.pipeline import Pipeline
 from pedcue.records import Frame
 from pedcue.sources.images import read_folder
 from pedcue.sources.video import read_video
 from pedcue_trainer.cli._scoring import bundle_options
-from pedcue_trainer.data import bdd, kitti
+from pedcue_trainer.data import kitti, stills
 from pedcue_trainer.data.jaad import Jaad
-from pedcue_trainer.data.paths import shared_root
-from pedcue_trainer.detector.lighting import CONDITIONS, spoil
+from pedcue_trainer.data.paths import shared_root, streets_root
 from pedcue_trainer.evaluate import detection
+from pedcue_trainer.evaluate.blinding import CONDITIONS, spoiled
 
 _HEIGHT_EDGES_AT_1080P = (0, 40, 50, 60, 76, 100, 150, 300, 1080)
-_STILL_FRAMES, _STILL_FPS = 5, 10
 
 
 @click.command("detection")
-@click.option("--split", default="test", show_default=True, help="Which JAAD clips to score.")
+@click.option("--split", default="test", show_default=True, help="Which part of JAAD or BDD100K.")
 @click.option("--clip", "clips", multiple=True, help="Only this JAAD clip, such as video_0046.")
 @click.option("--kitti", "on_kitti", is_flag=True, help="Score KITTI sequence 17, not JAAD.")
 @click.option(
     "--bdd",
     "light",
     type=click.Choice(["day", "night"]),
-    help="Score these BDD100K frames instead.",
+    help="Score the small sample of BDD100K in $PEDCUE_DATA instead.",
 )
-@click.option("--condition", type=click.Choice(CONDITIONS), help="Spoil every frame first.")
+@click.option(
+    "--stills",
+    "still_set",
+    type=click.Choice(["bdd-day", "bdd-night", "waymo"]),
+    help="Score this set of $PEDCUE_STREETS instead.",
+)
+@click.option("--condition", type=click.Choice(list(CONDITIONS)), help="Spoil every frame first.")
 @bundle_options
 def command(
     split: str,
     clips: tuple[str, ...],
     on_kitti: bool,
     light: str | None,
+    still_set: str | None,
     condition: str | None,
     bundle: Bundle,
 ) -> None:
     """Score the boxes that the pipeline reports, on the footage in $PEDCUE_DATA."""
     click.echo(bundle.detector.describe())
+    footage: Iterable[tuple[detection.Truth, Iterable[Frame]]]
+    if still_set:
+        footage = map(detection.still_as_clip, _stills(still_set, split))
+    elif light:
+        footage = map(detection.still_as_clip, stills.bdd_sample(shared_root() / "data/bdd", light))
+    else:
+        footage = _kitti() if on_kitti else _jaad(split, clips)
     outcomes, statuses = [], []
-    for truth, frames in _bdd(light) if light else _kitti() if on_kitti else _jaad(split, clips):
-        rows, seen = _run(bundle, truth, frames, condition)
+    for truth, frames in footage:
+        rows, seen = detection.judge_clip(bundle, truth, spoiled(frames, condition))
         outcomes.append(rows)
         statuses += seen
-        if not light:
+        if not (light or still_set):
             click.echo(
                 f"{truth.name}: found {(rows['counted'] & rows['reported']).sum()} of "
                 f"{rows['counted'].sum()}, false {(~rows['labelled']).sum()}"
@@ -58,11 +69,14 @@ def command(
     _report(np.concatenate(outcomes))
 
 
-def _bdd(light: str) -> Iterator[tuple[detection.Truth, Iterator[Frame]]]:
-    for still in bdd.read_stills(shared_root() / "data" / "bdd"):
-        if still.light == light:
-            frames = [Frame(n, n / _STILL_FPS, still.image) for n in range(_STILL_FRAMES)]
-            yield detection.still_truth(still, frames[-1].index), iter(frames)
+def _stills(name: str, split: str) -> Iterator[stills.Still]:
+    if name == "waymo":
+        return stills.waymo(streets_root() / "waymo")
+    if split not in get_args(stills.Split):
+        raise click.UsageError("the --split of BDD100K is test or validation")
+    left_out = shared_root() / "data/bdd_rides_left_out.txt"
+    frames = stills.bdd(streets_root() / "bdd", left_out, cast(stills.Split, split))
+    return (each for each in frames if each.is_night == (name == "bdd-night"))
 
 
 def _jaad(split: str, names: tuple[str, ...]) -> Iterator[tuple[detection.Truth, Iterator[Frame]]]:
@@ -74,26 +88,6 @@ def _jaad(split: str, names: tuple[str, ...]) -> Iterator[tuple[detection.Truth,
 def _kitti() -> Iterator[tuple[detection.Truth, Iterator[Frame]]]:
     sequence = kitti.read_sequence(shared_root() / "data" / "kitti")
     yield detection.kitti_truth(sequence), read_folder(sequence.images, kitti.FPS)
-
-
-def _run(
-    bundle: Bundle, truth: detection.Truth, frames: Iterator[Frame], condition: str | None
-) -> tuple[detection.Outcomes, list[Status]]:
-    pipeline, outcomes, statuses = Pipeline(bundle=bundle), [], []
-    for frame in frames:
-        if condition:
-            frame = replace(frame, image=spoil(frame.image, condition, frame.index))
-        message = pipeline.step(frame).message
-        if frame.index < truth.first_frame:
-            continue
-        statuses.append(message.status)
-        people = message.pedestrians
-        ids = np.array([person.id for person in people], np.int64)
-        boxes = np.array([person.box for person in people], np.float32).reshape(-1, 4)
-        scores = np.array([person.score for person in people])
-        height_px = frame.size_px[1]
-        outcomes.append(detection.judge_frame(truth, frame.index, height_px, ids, boxes, scores))
-    return np.concatenate(outcomes), statuses
 
 
 def _report(outcomes: detection.Outcomes) -> None:

@@ -9,14 +9,14 @@ import numpy as np
 from pedcue.bundle import Bundle
 from pedcue.cli._options import EXISTING_FOLDER
 from pedcue.records import Flags, Image
+from pedcue.sources.images import read_image
 from pedcue.sources.video import read_video
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data import camvid
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
-from pedcue_trainer.detector import rendered
-from pedcue_trainer.detector.pictures import read_rgb
-from pedcue_trainer.detector.road_teacher import RoadTeacher
+from pedcue_trainer.detector.data import rendered
+from pedcue_trainer.detector.data.road_teacher import RoadTeacher
 from pedcue_trainer.evaluate.intervals import bootstrap
 
 _EVERY_FRAMES = 10
@@ -62,7 +62,7 @@ def _jaad(split: str) -> Iterator[_Sample]:
 def _camvid(root: Path) -> Iterator[_Sample]:
     stills = [each for each in camvid.stills(root) if each.sequence == camvid.TEST_SEQUENCE]
     for index, still in enumerate(stills):
-        yield read_rgb(still.image), still.read_mask() == camvid.ROAD, index // _STILLS_A_STRETCH
+        yield read_image(still.image), still.read_mask() == camvid.ROAD, index // _STILLS_A_STRETCH
 
 
 def _rendered() -> Iterator[_Sample]:

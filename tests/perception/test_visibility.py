@@ -9,7 +9,7 @@ import pytest
 
 from pedcue import Bundle, Frame, Pipeline, default_bundle
 from pedcue.outputs.overlay import draw_overlay
-from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, sight_of_the_road
+from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, visibility_by_column
 from pedcue.records import StreetMaps, Tracks
 from pedcue.sources.video import read_video
 from pedcue.world.sensors.visibility import VisibilityMonitor
@@ -41,7 +41,7 @@ def test_only_the_part_that_holds_the_path_counts(hole, ahead, readable):
 
 def troubles(looks, ahead=0.5):
     """At 15 looks a second."""
-    monitor, sights = VisibilityMonitor(), map(sight_of_the_road, looks)
+    monitor, sights = VisibilityMonitor(), map(visibility_by_column, looks)
     return [
         monitor.update(n / 15, sight, ahead) or monitor.trouble for n, sight in enumerate(sights)
     ]
