@@ -30,7 +30,7 @@ WORLD_LAYERS = [
     {"people"},
     {"risk"},
     {"tracking"},
-    {"sensors"},
+    {"sensors", "path"},
     {"ego", "filters"},
     {"parameters", "priors", "numerics"},
 ]

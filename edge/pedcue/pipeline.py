@@ -14,7 +14,7 @@ from pedcue.messages import Reason
 from pedcue.perception.detection_stage import Detected, DetectionStage
 from pedcue.perception.detector.street import visibility_by_column
 from pedcue.perception.effort import FULL_EFFORT
-from pedcue.perception.fixtures import FixtureFinder, with_fixtures
+from pedcue.perception.fixtures import FixtureFinder, with_fixtures, without_fixtures
 from pedcue.perception.flow import FlowMeter
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.people import PeopleReader
@@ -130,7 +130,10 @@ class Pipeline:
         if found.detections is None:
             self._catch_up(frame, reader)
             return None
-        people = reader.read(frame, found.detections, ids, maps, self.effort.reads_per_s)
+        detections = found.detections
+        if ids is None:
+            detections = without_fixtures(detections, self._fixtures.fixed, frame.size_px)
+        people = reader.read(frame, detections, ids, maps, self.effort.reads_per_s)
         self._lap("orientation")
         lens = self._aimed_lens(frame.size_px, maps)
         flow, cut = self._flow.measure(frame, lens, found.detections, maps.road)

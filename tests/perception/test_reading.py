@@ -87,12 +87,12 @@ def test_a_detectors_errors_do_not_turn_the_head(crossing):
     assert np.percentile(np.abs(wrap_deg(exact_deg - shaken_deg)), 90) < 30  # a bin
 
 
-def test_nobody_is_ruled_out_at_night_for_being_hard_to_see(crossing):
-    frame, _ = crossing[-1]
+def test_at_night_the_forest_still_tells_a_person_from_the_road(crossing):
+    frame, box = crossing[-1]
     nobody = tracks_of(*([x, 850, x + 60, 1010] for x in range(100, 1800, 150))).boxes
     assert not np.isnan(READER.read(frame.image, nobody).presence).any()
-    night = READER.read(frame.image // 4, nobody)
-    assert night.body_read.any() and np.isnan(night.presence).all()
+    assert READER.read(frame.image // 4, nobody).presence.max() < 0.5
+    assert READER.read(frame.image // 4, tracks_of(box).boxes).presence[0] > 0.5
 
 
 def test_a_head_too_small_too_dark_or_absent_is_not_read(crossing):

@@ -61,13 +61,12 @@ def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
 @pytest.mark.parametrize(
     ("cause", "sight", "said"),
     [
-        ("dark", 0.55, None),
-        ("dark", 0.45, "dark"),
+        ("dark", 0.72, "dark"),
         ("raindrops", 0.72, "raindrops"),
         ("blurred", 0.78, None),
     ],
 )
-def test_night_is_borne_until_half_of_the_people_are_missed(cause, sight, said):
+def test_the_path_is_unreadable_once_a_quarter_of_the_people_would_be_missed(cause, sight, said):
     assert troubles([maps_with(np.s_[:], sight, cause)]) == [said]
 
 
@@ -172,6 +171,9 @@ def messages(bundle, frames):
 
 CAUSES = {
     "smear": {"blurred"},
+    "sideways smear": {"blurred"},
+    **{each: {"blurred", "compressed"} for each in ("frost", "mosaic", "torn rows")},
+    "every second frame black": {"black"},
     "raindrops": {"raindrops"},
     "low sun": {"washed_out"},
     "lamps in the dark": {"dark", "black"},
@@ -189,10 +191,9 @@ def test_the_man_is_cued_or_the_cause_is_named(bundle, crossing, damage):
     cued = [each for before, each in zip(clean, spoiled, strict=True) if before.cue != "none"]
     assert len(cued) > 20
     assert sum(each.cue == "none" for each in cued) <= 0.05 * len(cued)
-    assert {each.reason for each in spoiled} <= {
-        None,
-        *CAUSES.get(damage, {"obstructed", "covered"}),
-    }
+    if not damage.startswith("unseen"):  # there is no right name for those
+        causes = CAUSES.get(damage, {"obstructed", "covered"})
+        assert {each.reason for each in spoiled} <= {None, *causes}
 
 
 def test_legible_footage_stays_ok(bundle, shared):

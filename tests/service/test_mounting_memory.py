@@ -59,3 +59,10 @@ def test_the_service_starts_from_them_and_its_log_holds_them(tmp_path, camera, s
     rig.wait_for(lambda: sum(m.get("frame") is not None for m in running.messages()) > 3)
     running.stop()
     assert [m.remembered for m in LoggedDrive(log).measurements() if m.remembered] == [learned]
+
+
+def test_the_bonnet_is_remembered_with_the_angles(tmp_path):
+    memory, learned = MountingMemory(tmp_path, "picamera"), Mounting(1.0, 2.0, [0.2] * 11)
+    memory.exchange(LENS, learned)
+    memory.close()
+    assert recalled(tmp_path) == learned

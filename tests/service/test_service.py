@@ -227,6 +227,17 @@ def test_doctor_fails_a_camera_that_cannot_see_the_road(camera, start, tmp_path)
     wait_for(lambda: "service reports: obstructed" in pedcue("doctor", *settings).stdout)
 
 
+def test_doctor_fails_a_fitting_that_cannot_see_an_adult_at_the_bumper(camera, tmp_path):
+    def coverage(*settings):
+        settings = "camera.height_m=2.4", f"runtime.status_file={tmp_path}/none", *settings
+        arguments = [word for setting in settings for word in ("--set", setting)]
+        lines = pedcue("doctor", *CALIBRATED, *arguments).stdout.splitlines()
+        return next(line for line in lines if "coverage" in line)
+
+    assert coverage().startswith("FAIL") and "blind_zone" in coverage()
+    assert not coverage("camera.pitch_deg=35").startswith("FAIL")
+
+
 def test_record_saves_plain_footage_and_never_overwrites(camera, tmp_path):
     out = tmp_path / "drive.mp4"
     camera.set(condition="absent")

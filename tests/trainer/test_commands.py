@@ -192,7 +192,8 @@ def test_bad_data_is_refused_before_training(project, file, old, new, message):
 
 @pytest.mark.parametrize("part", ["body", "head", "finder"])
 def test_each_shipped_model_has_the_shape_of_its_recipe(part):
-    recipe = load_recipe(Path(pedcue_trainer.__file__).parent / "recipes" / f"{part}.toml")
+    last_stage = "body-trees" if part == "body" else part
+    recipe = load_recipe(Path(pedcue_trainer.__file__).parent / "recipes" / f"{last_stage}.toml")
     forest = getattr(Bundle.load(), part)
     assert forest.front.record == recipe.front.record
     assert [axis.name for axis in forest.axes] == [axis.name for axis in recipe.forest_axes]

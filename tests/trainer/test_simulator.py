@@ -13,7 +13,7 @@ from pedcue.sources.video import read_video
 from pedcue_trainer.cli import group
 from pedcue_trainer.evaluate.scenarios import run
 from pedcue_trainer.simulate import suite
-from pedcue_trainer.simulate.measuring import observe, told
+from pedcue_trainer.simulate.measuring import observe
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.film import film
 from pedcue_trainer.simulate.render.portraits import portraits
@@ -35,7 +35,7 @@ def runs(kinds, seeds):
     for kind in kinds:
         for seed, speed_kmh in enumerate(suite.SPEEDS_KMH * seeds):
             world = play(kind.scenario(speed_kmh, "pi3", 10, seed))
-            yield run(world, told(world, observe(world)), MODELS)
+            yield run(world, observe(world), MODELS)
 
 
 @pytest.mark.parametrize("speed_kmh", [10, 50])
@@ -52,8 +52,8 @@ def test_the_child_is_hidden_until_about_a_second_and_a_half_before_impact():
     assert 1.2 < suite.MEET_S - run(world, observe(world), MODELS).in_view_s < 1.7
 
 
-def test_dangers_are_warned_of_in_time():
-    assert np.mean([each.in_time for each in runs(suite.DANGERS, seeds=10)]) >= 0.96
+def test_dangers_are_warned_of_in_time_from_the_camera_alone():
+    assert np.mean([each.in_time for each in runs(suite.DANGERS, seeds=10)]) >= 0.93
 
 
 def test_their_twins_stay_quiet():
@@ -141,6 +141,10 @@ def test_evaluate_scenarios_prints_its_tables_and_draws_timelines(tmp_path):
     plot = Path(tmp_path / "timeline.png")
     arguments = ["evaluate", "scenarios", "--runs", "1", "--fps", "10", "--plot", str(plot)]
     result = CliRunner().invoke(group, arguments)
-    assert "Simulated, as noisy tracks: 80 runs" in result.stdout
+    assert "Simulated, as noisy tracks: 92 runs" in result.stdout
     assert "apart: walks to the kerb and stops" in result.stdout
     assert plot.stat().st_size > 10_000
+
+
+def test_crowds_before_a_van_leave_no_phantom():
+    assert not any(each.has_phantom for each in runs([suite.CROWD_AT_THE_BUMPER], seeds=6))

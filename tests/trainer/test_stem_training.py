@@ -7,13 +7,14 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from pedcue import Forest
+from pedcue import Forest, default_bundle
 from pedcue.forest import Axis, FrontEnd
 from pedcue.forest.stem import Stem
 from pedcue_trainer.checkpoints import read_checkpoint
 from pedcue_trainer.cli import group
 from pedcue_trainer.data.samples import SIDE_ON, histogram, view_label
 from pedcue_trainer.detector.backbone import Backbone
+from pedcue_trainer.export.graft import only_axes, tree_counts
 from pedcue_trainer.export.stem import quantise_stem
 from pedcue_trainer.stem import training
 from pedcue_trainer.stem.network import LEVELS_PER_DEVIATION, Network, standardised
@@ -136,3 +137,12 @@ def test_a_stem_goes_on_under_a_teacher_which_is_then_no_longer_needed(copy):
     (copy / "run/teacher.pt").unlink()
     assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
     assert not (copy / "run/teacher.pt").exists()
+
+
+def test_a_kept_axis_answers_as_it_did_without_the_trees_of_the_others():
+    model = (default_bundle() / "body.crpf").read_bytes()
+    whole = Forest(model)
+    kept = Forest(only_axes(model, [whole.axes[0]], model))
+    assert tree_counts(only_axes(model, [whole.axes[0]], model))[1:] == [0] * (len(whole.axes) - 1)
+    crops = np.random.default_rng(0).integers(0, 256, (3, 160, 80, 3), np.uint8)
+    assert kept.predict(crops).probabilities == pytest.approx(whole.predict(crops).probabilities)

@@ -51,7 +51,7 @@ class FindsNobody:
 
 @pytest.fixture
 def plain_scenes(monkeypatch):
-    for share in ("RELIT", "PHOTO", "PADDED", "TILTED", "PASSER_BY"):
+    for share in ("RELIT", "PADDED", "TILTED", "PASSER_BY"):
         monkeypatch.setattr(probing, f"_{share}_SHARE", 0)
     monkeypatch.setattr(probing, "_CAUSE_SHARES", {"obstructed": 1})
 

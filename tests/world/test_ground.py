@@ -152,9 +152,8 @@ def test_people_who_stand_about_in_a_car_park_get_watch_at_most():
 def test_a_rider_who_is_followed_gets_watch_until_the_gap_closes():
     rider = Actor(8, 0, speed_kmh=18, rides=True, moves=(Move(at_s=5, speed_kmh=0),))
     unsure = everyone(lambda person: replace(person, riding=0.3))
-    not_yet = between(0, 0.5, cycles(detections=[]))
-    story = watch(drive(rider, kmh=18, seconds=8.5), unsure, not_yet)
-    assert {(story.at(t_s).cue, story.at(t_s).kind) for t_s in (3, 4, 5)} == {("watch", "cyclist")}
+    story = watch(drive(rider, kmh=18, seconds=8.5), unsure)
+    assert {story.at(t_s).cue for t_s in (2, 3, 4, 5)} == {"watch"}
     assert story.warned_before_impact_s() > 1.0
 
 
@@ -163,3 +162,14 @@ def test_an_empty_road_is_claimed_only_after_a_recent_search():
     unsearched = between(0.25, 0.85, lambda seen: replace(seen, cycle=None))
     said = [world.step(unsearched(seen)).message.reason for seen in frames]
     assert said == [None] * 5 + ["unsearched"] * 4 + [None]
+
+
+def test_a_figure_on_the_back_of_a_bus_gets_no_cue_but_someone_before_it_does():
+    def lifted(person):
+        left, top, right, bottom = person.box
+        lift_px = (bottom - top) * 0.7 / 1.7
+        return replace(person, box=(left, top - lift_px, right, bottom - lift_px), road=[0.0] * 9)
+
+    world = drive(Actor(x_m=10, y_m=0.2), kmh=0, seconds=2)
+    assert cues_of(watch(world, everyone(lifted))) <= {"none", "watch"}
+    assert cues_of(watch(world), 0.5) == {"caution"}

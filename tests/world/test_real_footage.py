@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from pedcue.boxes import iou
 from pedcue.bundle import Bundle
 from pedcue.pipeline import Pipeline
 from pedcue.settings import Settings
@@ -68,8 +69,11 @@ def test_a_car_that_has_yielded_and_stopped_gets_no_warning(jaad, name):
 
 
 def test_the_chevron_board_of_clip_67_gets_no_warning_from_those_who_pass_behind_it(jaad):
-    messages = messages_of(islice(read_video(jaad.clip("video_0067").video), 110))
-    assert "warning" not in {message.cue for message in messages}
+    clip = jaad.clip("video_0067")
+    for message in messages_of(islice(read_video(clip.video), 110)):
+        labels = np.vstack([each.boxes[each.frames == message.frame] for each in clip.people])
+        warned = [each.box for each in message.pedestrians if each.cue == "warning"]
+        assert (iou(np.float32(warned).reshape(-1, 4), labels).max(axis=1) > 0.4).all()
 
 
 def test_the_empty_road_of_clip_51_raises_no_warning(shared):

@@ -224,7 +224,7 @@ def load_recipe(path: Path) -> Recipe:
     if recipe.kept_axes and not (recipe.stem and recipe.stem.model):
         raise PedcueError(f"{path}: axes.{recipe.kept_axes[0].name}.keep needs a stem.model")
     if not recipe.grown_axes:
-        raise PedcueError(f"{path}: every axis is stem_only or kept, so there is nothing to train")
+        raise PedcueError(f"{path}: every axis is stem_only or kept, so its trees answer nothing")
     if recipe.part == "finder" and not recipe.axes.keys() >= set(FINDER_AXES):
         raise PedcueError(f"{path}: a finder needs the axes {', '.join(FINDER_AXES)}")
     for axis in recipe.declared_axes:

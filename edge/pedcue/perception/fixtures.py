@@ -12,7 +12,7 @@ import numpy as np
 
 from pedcue.measurements import BONNET_COLUMNS
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS
-from pedcue.records import Flags, Floats, StreetMaps
+from pedcue.records import Detections, Flags, Floats, StreetMaps
 
 _EVERY_S = 0.19
 _DARK_LEVEL = 48  # added to each pixel, so that the noise of dark ones is not blown up
@@ -24,9 +24,15 @@ _CELL_PX = 4
 _NOISE, _SHAKE_SHARE = 0.008, 0.35
 # A cell is fixed once it has kept still while the picture's cells changed this often, on average.
 _FIXED_AFTER_CHANGES = 4.0
+_BLANK_ROW_SHARE = 0.9
 # Asphalt and sky keep still too, but never all the rows just under the horizon.
 _STREET_LEVEL, _COVERED_SHARES = (0.0, 0.1), (0.75, 0.95)
 _DARK, _OBSTRUCTED = map(CAUSES_OF_BLINDNESS.index, ("dark", "obstructed"))
+
+# A mirror or an ornament reaches in from an edge. Nobody real holds this still, but someone who is
+# partly behind one may seem to, and is then detected more surely.
+_AT_EDGE, _FIXED_SHARE, _BEYOND_DOUBT_SCORE = 0.01, 0.25, 0.8
+_FEWEST_CELLS = 40  # someone small, in the dark, may change none
 
 _BONNET_MEMORY, _BONNET_KNOWN_AFTER = 400.0, 12.0
 _FAINT_EDGE = 0.012
@@ -82,8 +88,7 @@ def with_fixtures(maps: StreetMaps, fixed: Flags | None, bonnet: list[float] | N
     """The bonnet is no road, and nobody can be found behind a cover."""
     if bonnet and any(bonnet):
         rows, columns = maps.road.shape
-        middles = [(np.arange(count) + 0.5) / count for count in (columns, len(bonnet))]
-        tops = rows * (1 - np.interp(*middles, bonnet))
+        tops = rows * (1 - _in_columns(np.array(bonnet), columns))
         maps = replace(maps, road=maps.road * (np.arange(rows)[:, None] + 0.5 < tops))
     if fixed is None or (covered := _covered_columns(fixed, maps)) is None:
         return maps
@@ -94,6 +99,21 @@ def with_fixtures(maps: StreetMaps, fixed: Flags | None, bonnet: list[float] | N
     return replace(maps, sight=(maps.sight * (1 - hidden)).astype(np.float32), causes=causes)
 
 
+def without_fixtures(
+    found: Detections, fixed: Flags | None, size_px: tuple[int, int]
+) -> Detections:
+    """Drops the boxes that are on a part of the vehicle."""
+    if fixed is None:
+        return found
+    boxes, kept = found.boxes / np.tile(size_px, 2), np.ones(len(found.scores), np.bool_)
+    at_edge = np.minimum(boxes[:, :2].min(axis=1), 1 - boxes[:, 2]) < _AT_EDGE
+    for row in np.flatnonzero(at_edge & (found.scores < _BEYOND_DOUBT_SCORE)):
+        left, top, right, bottom = (boxes[row] * np.tile(fixed.shape[::-1], 2)).astype(int).clip(0)
+        cells = fixed[top:bottom, left:right]
+        kept[row] = cells.size < _FEWEST_CELLS or cells.mean() < _FIXED_SHARE
+    return Detections(found.boxes[kept], found.scores[kept])
+
+
 def _covered_columns(fixed: Flags, maps: StreetMaps) -> Floats | None:
     """From 0 to 1 for each column of the visibility map; None if all are free."""
     top, bottom = (np.add(_STREET_LEVEL, maps.horizon) * len(fixed)).round().astype(int).clip(0)
@@ -102,8 +122,13 @@ def _covered_columns(fixed: Flags, maps: StreetMaps) -> Floats | None:
     shares = np.convolve(band.mean(axis=0), np.ones(3) / 3, "same")
     if shares.max() <= _COVERED_SHARES[0]:
         return None
-    middles = [(np.arange(count) + 0.5) / count for count in (maps.sight.shape[1], len(shares))]
-    return np.interp(np.interp(*middles, shares), _COVERED_SHARES, (0, 1))
+    return np.interp(_in_columns(shares, maps.sight.shape[1]), _COVERED_SHARES, (0, 1))
+
+
+def _in_columns(values: Floats, columns: int) -> Floats:
+    """Values that span the frame's width, on another grid."""
+    wanted, given = ((np.arange(count) + 0.5) / count for count in (columns, len(values)))
+    return np.interp(wanted, given, values)
 
 
 class _Covers:
@@ -121,7 +146,10 @@ class _Covers:
         changed = _mean_square(cells - reference) > allowed
         reference[changed] = cells[changed]
         self._outlasted = np.where(changed, 0, self._outlasted + drives * changed.mean())
-        self.fixed = self._outlasted > _FIXED_AFTER_CHANGES
+        # A row with no detail from side to side is no street either, even at a standstill.
+        blank = (_mean_square(cells) < _NOISE**2).mean(axis=1) > _BLANK_ROW_SHARE
+        with_edges = np.convolve(blank, np.ones(3), "same") > 0
+        self.fixed = (self._outlasted > _FIXED_AFTER_CHANGES) | with_edges[:, None]
 
 
 class _Bonnet:

@@ -1,4 +1,4 @@
-"""Reads each box of one frame: a person or not, their posture, riding or not, and which way they face."""
+"""Reads each box of one frame: a person or not, their posture and kind, and which way they face."""
 
 import numpy as np
 

@@ -112,8 +112,8 @@ class Cues(Struct, frozen=True, forbid_unknown_fields=True):
     range_m: Annotated[float, Meta(ge=1, le=200)] = 60.0
     expect_s: Seconds = 1.5
     """Someone whose walk reaches the path within this time is expected in it."""
-    crossing_probability: Probability = 0.25
-    """From here up, `crossing` alone makes someone expected in the path."""
+    crossing_probability: Probability = 0.2
+    """Of meaning to cross, and of being able to reach the path."""
     standstill_mps: Speed = 0.3
     """A vehicle that is slower than this is stopped, and gets no warning."""
     hold_s: Seconds = 0.6

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, to_builtins
 
 from pedcue.measurements import START_SCORE, SURE_SCORE
 
-Fitted = Annotated[float, Meta(description="Fitted: tuned on labelled clips.")]
+Fitted = Annotated[float, Meta(description="Fitted: tuned on labelled or simulated drives.")]
 Physical = Annotated[float, Meta(description="Physical: of people, vehicles or roads.")]
 Chosen = Annotated[float, Meta(description="Chosen: by judgement.")]
 
@@ -123,8 +123,6 @@ class VisibilityParameters(Struct, frozen=True):
     path_half_width_share: Chosen = 0.2
     """Of the frame's width: the path, and whoever is a step from it."""
     blind_below_probability: Chosen = 0.75
-    blind_in_the_dark_below_probability: Chosen = 0.5
-    """Night cannot be wiped off, so more of it is borne."""
     hysteresis_probability: Chosen = 0.12
     memory_s: Chosen = 0.25
     hold_s: Chosen = 0.5
@@ -165,6 +163,7 @@ class SilhouetteParameters(Struct, frozen=True):
     follow_share: Chosen = 0.75
     """How much of the way to a new box the outline goes."""
     nearest_m: Physical = 0.3
+    raised_m: Chosen = 0.4
     size_from_width_sd_share: Chosen = 0.25
     jump_share: Chosen = 0.15
     """A box whose height changes by this much at once has lost or regained its feet."""
@@ -236,7 +235,7 @@ class ImmParameters(Struct, frozen=True):
 class StatureParameters(Struct, frozen=True):
     """People's heights, and the ground that they stand on."""
 
-    adult_m: Physical = 1.7
+    adult_m: Physical = 1.72
     adult_sd_m: Physical = 0.09
     child_m: Physical = 1.25
     child_sd_m: Physical = 0.2
@@ -249,7 +248,7 @@ class StatureParameters(Struct, frozen=True):
 
     level_sd_slope: Physical = 0.006
     hill_sd_slope: Physical = 0.035
-    hill_share: Chosen = 0.2
+    hill_share: Chosen = 0.1
     kerb_sd_m: Physical = 0.1
     feet_floor_density: Chosen = 0.3
     """What is left for feet that are hidden or up some steps."""
@@ -257,10 +256,10 @@ class StatureParameters(Struct, frozen=True):
     """Of that, for feet that seem to be below the ground."""
     gain_floor_density: Chosen = 1e-3
 
-    small_probability: Fitted = 0.3
+    small_probability: Fitted = 0.4
     """From here up someone counts as small: taken for an adult, they would seem safely far."""
     every_s: Chosen = 0.2
-    memory_s: Chosen = 0.4
+    memory_s: Chosen = 0.3
 
 
 class OrientationParameters(Struct, frozen=True):
@@ -302,7 +301,8 @@ class TrackParameters(Struct, frozen=True):
     least_presence_probability: Chosen = 0.01
 
     published_probability: Chosen = 0.5
-    sure_probability: Chosen = 0.75
+    sure_probability: Chosen = 0.65
+    certain_probability: Chosen = 0.85
     cueless_probability: Chosen = 0.25
     hopeless_probability: Chosen = 0.03
     hidden_s: Chosen = 1.0
@@ -316,7 +316,7 @@ class TrackParameters(Struct, frozen=True):
     kind_memory_s: Chosen = 1.0
     """Of posture and of riding."""
     cyclist_probability: Chosen = 0.5
-    road_memory_s: Chosen = 0.25
+    road_memory_s: Fitted = 0.45
     underfoot_heights: Chosen = 0.3
     stride_heights: Physical = 0.6
 
@@ -334,16 +334,18 @@ class RiskParameters(Struct, frozen=True):
     miss_floor_sd_m: Chosen = 0.025
     speed_floor_sd_mps: Chosen = 0.025
 
-    committed_s: Chosen = 0.75
+    committed_s: Fitted = 0.5
     """This near, a vehicle goes where it points as often as not, whatever the road does."""
     headed_s: Chosen = 2.5
     """This near, where it points counts as its path."""
-    moving_off_mps: Chosen = 5.0
+    moving_off_mps: Chosen = 3.0
     heading_shows_s: Chosen = 0.4
     """Until then, someone who heads for the road looks like someone who faces it and waits."""
     walker_half_width_m: Physical = 0.3
-    crossing_reach_s: Fitted = 2.0
-    """Someone who means to cross counts for this much longer than `expect_s`."""
+    crossing_reach_s: Fitted = 5.0
+    setting_out_s: Fitted = 1.2
+    """Someone who means to cross goes on as they do for the first, and walks for the second."""
+    sure_reach_probability: Fitted = 0.25
     fastest_walk_mps: Physical = 3.0
     turned_floor_probability: Chosen = 0.15
     eventual_ttc_factor: Chosen = 2.0

@@ -3,7 +3,7 @@
 from libc.math cimport M_PI, NAN, floor, isnan, rint
 
 from pedcue.world.filters.orientation cimport OrientationFilter, Yaw, view_of
-from pedcue.world.risk.path cimport Encounter
+from pedcue.world.path cimport Encounter
 
 from msgspec.structs import replace
 

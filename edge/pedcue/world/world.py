@@ -25,6 +25,7 @@ from pedcue.settings import Settings
 from pedcue.world.ego.odometry import Odometry
 from pedcue.world.filters.imm import Dynamics
 from pedcue.world.parameters import PARAMETERS
+from pedcue.world.path import SweptPath
 from pedcue.world.people import describe, moved_on
 from pedcue.world.priors import Priors
 from pedcue.world.risk.collision import RiskModel
@@ -32,7 +33,6 @@ from pedcue.world.risk.crossing import CrossingFile
 from pedcue.world.risk.crossing_net import CrossingNet, features
 from pedcue.world.risk.cues import Assessment, assess
 from pedcue.world.risk.events import CueEvents
-from pedcue.world.risk.path import SweptPath
 from pedcue.world.sensors.blind_zone import hides_an_adult
 from pedcue.world.sensors.camera import CameraSensor
 from pedcue.world.sensors.projection import Viewpoint, boxes_px, whole_boxes_px

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How many frames the teacher labels, at most.",
 )
-@click.option("--steps", type=click.IntRange(1), default=2000, show_default=True)
+@click.option("--steps", type=click.IntRange(1), default=1500, show_default=True)
 @click.option(
     "--teacher", type=EXISTING_FILE, help="A detector (.tflite) to label with, in place of DETR."
 )

@@ -109,7 +109,8 @@ def listed_scenes(pictures: list[Picture], aspect: float | None) -> Iterator[Sce
         width = round(aspect * height) if aspect else width
         image = resample(image, (0, 0, *each.size_px), (height, width))[0]
         people, ignored = (
-            boxes * np.float32([width, height] * 2) for boxes in (each.people, each.ignored)
+            boxes * np.array([width, height] * 2, np.float32)
+            for boxes in (each.people, each.ignored)
         )
         yield Scene(each.path.name, each.path.name, image, others=people, ignored=ignored)
 

@@ -37,7 +37,14 @@ FEWEST_FRAMES, FEWEST_PEOPLE = 20, 10
 
 # Neighbouring frames look alike, so whole stretches are held out, less a frame at each end.
 _STRETCHES, _HELD_OUT = 10, (2, 7)
-_PLAN = Training(0, batches_a_step=2, learning_rate=5e-4, backbone_rate_share=0, weight_decay=0)
+_PLAN = Training(
+    0,
+    start_from="default",
+    batches_a_step=2,
+    learning_rate=2e-4,
+    backbone_rate_share=0,
+    weight_decay=0,
+)
 # Halfway to the trained weights keeps most of their gain, and what the default knew elsewhere
 # (Wortsman et al., 2022).
 _ADAPTED_SHARE = 0.5

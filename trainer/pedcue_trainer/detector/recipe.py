@@ -72,7 +72,7 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the slim network needs start_from: no pretrained backbone fits it")
 
 
-class Visibility(Struct, frozen=True, forbid_unknown_fields=True):
+class Probing(Struct, frozen=True, forbid_unknown_fields=True):
     pictures: _Count = 12000
     epochs: _Count = 20
 
@@ -90,7 +90,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, rename={"visibilit
     kind: Literal["detector"]
     data: Data
     training: Training
-    visibility: Visibility = Visibility()
+    visibility: Probing = Probing()
     export: Export = Export()
     seed: _Number = 0
 

@@ -73,9 +73,11 @@ def train(network: Network, dataset: Dataset, plan: Training, seed: int, checkpo
     parts: dict[str, Any] = {"learner": learner, "average": average, "optimiser": optimiser}
     first = _resume(parts, checkpoint) if checkpoint.exists() else 0
 
-    planners = (Planner(each, plan.street_share) for each in (dataset.without_held_out(), dataset))
+    before, after = (
+        Planner(each, plan.street_share) for each in (dataset.without_held_out(), dataset)
+    )
     steps, losses = range(first, plan.steps), []
-    drawer, all_plans = Drawer(dataset.cutouts, device), _Plans(*planners, plan, seed)
+    drawer, all_plans = Drawer(dataset.cutouts, device), _Plans(before, after, plan, seed)
     progress = tqdm(
         drawn_ahead(all_plans, steps), "Training", plan.steps, initial=first, mininterval=5
     )

@@ -120,6 +120,20 @@ def _splashed(image: Image) -> MatLike:
     return result
 
 
+def _blizzard(image: Image) -> MatLike:
+    rng = np.random.default_rng(int(image[::50, ::50].sum()))
+    result = cv2.convertScaleAbs(image, alpha=0.6, beta=70)
+    for x, y, length in rng.integers((0, 0, 4), (*SIZE_PX, 22), (4000, 3)).tolist():
+        cv2.line(result, (x, y), (x + length // 2, y + length), (235, 235, 240), 2)
+    return result
+
+
+def _reflected(image: Image) -> MatLike:
+    """The glass mirrors a sunlit dashboard, for which the picture's own lower part stands in."""
+    dashboard = cv2.resize(image[:330:-1], SIZE_PX)
+    return cv2.addWeighted(image, 0.3, dashboard, 1.1, 0)
+
+
 def _every_second_black(frames: _Footage) -> Iterator[Frame]:
     return (replace(each, image=each.image * np.uint8(each.index % 2)) for each in frames)
 
@@ -163,12 +177,15 @@ DAMAGES: dict[str, Callable[[_Footage], _Footage]] = {
     "sideways smear": _each(partial(cv2.blur, ksize=(29, 3))),
     "mesh": _each(_mesh),
     "every second frame black": _every_second_black,
+    "frost": _each(_frost),
+    "mosaic": _each(_mosaic),
+    "torn rows": _each(_torn),
     # Training never draws these kinds, so they show how it copes with what it has not seen.
-    "unseen: frost": _each(_frost),
     "unseen: cracked glass": _each(_cracked),
-    "unseen: mosaic": _each(_mosaic),
-    "unseen: torn rows": _each(_torn),
     "unseen: splashes": _each(_splashed),
+    "unseen: blizzard": _each(_blizzard),
+    "unseen: reflection": _each(_reflected),
+    "unseen: negative": _each(cv2.bitwise_not),
 }
 
 CONDITIONS: dict[str, Callable[[Image], MatLike]] = {

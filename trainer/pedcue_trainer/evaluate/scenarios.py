@@ -68,6 +68,13 @@ class Run:
         return 0.0 if impact_s is None or warned_s is None else max(impact_s - warned_s, 0.0)
 
     @property
+    def has_phantom(self) -> bool:
+        """Someone is held to be below the picture as the vehicle moves off, after all have left."""
+        moves_off = np.searchsorted(self.world.t_s, self.world.scenario.drive.move_off_at_s or 0)
+        just_before = self.reports[moves_off - round(self.world.scenario.fps / 2) :]
+        return any(each.why == "below_picture" for people in just_before for each in people)
+
+    @property
     def in_time(self) -> bool:
         if not self.lead_s or (warned_s := self.warned_s) is None:
             return False

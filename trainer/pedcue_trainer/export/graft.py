@@ -23,7 +23,7 @@ def only_axes(model: bytes, axes: list[Axis], like: bytes) -> bytes:
         votes[:, new_bins[axis]] = old_votes[:, old_bins[axis]]
 
     # Each section lists what belongs to one record of the section before it, then to the next.
-    nodes = votes.any(axis=1)
+    nodes = np.count_nonzero(votes, axis=1) > 0
     kept = nodes[: len(old["nets"])]
     groups = kept.repeat(np.diff(old["nets"]["first_group"], append=len(old["groups"])))
     links, steps = kept.repeat(old["nets"]["outputs"]), groups.repeat(old["groups"]["steps"])

@@ -243,5 +243,6 @@ NOT_UPRIGHT = tuple(
     Kind(f"{pose} in the lane", _on_the_ground(pose))
     for pose in ("crouching", "sitting", "wheelchair", "lying")
 )
-"""Dangers that are scored through pixels, up to 30 km/h."""
+NOT_UPRIGHT_KMH = 30
+"""The highest speed at which those are scored."""
 CROWD_AT_THE_BUMPER = Kind("crowd at the bumper", _crowd_at_the_bumper)

@@ -90,7 +90,8 @@ class Extrinsics:
         """None until both angles have settled."""
         if not (self.pitch.settled and self.yaw.settled):
             return None
-        return Mounting(*(round(math.degrees(each.rad), 2) for each in (self.pitch, self.yaw)))
+        pitch_deg, yaw_deg = (round(math.degrees(each.rad), 2) for each in (self.pitch, self.yaw))
+        return Mounting(pitch_deg, yaw_deg)
 
     def recall(self, mounting: Mounting) -> None:
         """Angles from the settings win over these."""

@@ -1,8 +1,8 @@
 from typing import final
 
 from pedcue.settings import Cues
+from pedcue.world.path import Encounter, SweptPath
 from pedcue.world.priors import Habits
-from pedcue.world.risk.path import Encounter, SweptPath
 from pedcue.world.tracking.track import Track
 
 @final

@@ -8,7 +8,7 @@ from pedcue.world.filters.imm cimport (
     Gaussian, Imm, closing_row, driving_row, mean_along, sd_along,
 )
 from pedcue.world.numerics cimport above_zero, square, within
-from pedcue.world.risk.path cimport Encounter, SweptPath
+from pedcue.world.path cimport Encounter, SweptPath
 from pedcue.world.tracking.roadside cimport Roadside
 
 from msgspec.structs import asdict
@@ -21,8 +21,8 @@ cdef struct Constants:
     double longest_ttc_s, least_closing_mps, bend_sd_share
     double offset_floor_sd_m, miss_floor_sd_m, speed_floor_sd_mps
     double committed_s, headed_s, moving_off_mps, heading_shows_s
-    double walker_half_width_m, crossing_reach_s, fastest_walk_mps
-    double turned_floor_probability, eventual_ttc_factor
+    double walker_half_width_m, crossing_reach_s, setting_out_s, fastest_walk_mps
+    double sure_reach_probability, turned_floor_probability, eventual_ttc_factor
 
 cdef Constants P = asdict(PARAMETERS.risk)
 cdef int[MODES] LEFTWARD = imm.MODES_LEFTWARD
@@ -34,7 +34,7 @@ cdef class Risk:
 
     # Of a collision: within urgent_ttc_s, within warn_ttc_s, and later on.
     cdef readonly double urgent, early, eventual
-    cdef readonly double driven_at  # the vehicle is moving, and not about to stop short of them
+    cdef readonly double driven_at  # the vehicle is moving, near, and not about to stop short
     cdef readonly double in_path
     cdef readonly double entering  # they will be in the path within expect_s
     cdef readonly double may_cross  # if they mean to cross, they will soon be in the path
@@ -72,11 +72,14 @@ cdef class RiskModel:
         risk, inward = Risk(), encounter.inward
         half_m = self.half_width_m(track.silhouette.aspect * height_m, max(riding, lying))
         kerb = roadside.kerb(encounter.offset_m / height_m, self.map_trust)
+        heading_shown = min(age_s / P.heading_shows_s, 1)
         # Off the road, they meet the vehicle only if they pass the kerb or its path does.
-        goes_on = (1 - kerb.on_road) * self.passes_kerb * min(age_s / P.heading_shows_s, 1)
+        goes_on = (1 - kerb.on_road) * self.passes_kerb * heading_shown
         past_kerb = max(max(kerb.road_left, kerb.road_right) - kerb.on_road, kerb.path_astray)
+        raised = track.silhouette.raised_probability(track.line_of_sight[0]) * (1 - kerb.on_road)
         eventual_s = P.eventual_ttc_factor * self.warn_ttc_s
 
+        reaching = 0.0
         for m in range(MODES):
             it, way = self.approach(&motion.modes[m]), LEFTWARD[m]
             steps_out = kerb.on_road + goes_on * toward(way, kerb.road_left, kerb.road_right)
@@ -92,7 +95,8 @@ cdef class RiskModel:
             in_path = within(it.offset_m, it.offset_sd_m, half_m)
             # Someone who rides ahead at the vehicle's own pace is traffic, until the gap closes.
             closes = self.closes_within(&it, eventual_s)
-            keeps_ahead = self.keeps_ahead(&it) * (1 - closes)
+            # Nor is someone in the way who stays above the road.
+            counts = (1 - self.keeps_ahead(&it) * (1 - closes)) * (1 if way else 1 - raised)
             outside_m, inward_mps = fabs(it.offset_m) - half_m, it.vy_mps * inward
             walk_s = min(it.ttc_s, self.expect_s) if inward_mps > 0 else 0.0
             walk_sd_m = hypot(it.offset_sd_m, it.vy_sd_mps * walk_s)
@@ -107,18 +111,21 @@ cdef class RiskModel:
             arrives = self.arrival(&it, riding)
             collides = within(it.miss_m, it.miss_sd_m, half_m) * meets * arrives
 
-            reach_m = max(inward_mps, 0) * P.crossing_reach_s + self.pace_mps * self.expect_s
+            reach_m = max(inward_mps, 0) * P.crossing_reach_s + self.pace_mps * P.setting_out_s
             reaches = above_zero(reach_m - outside_m, it.offset_sd_m + P.walker_half_width_m)
 
             weight = motion.mode_probabilities[m] * ahead
             risk.urgent += weight * collides * self.closes_within(&it, self.urgent_ttc_s)
             risk.early += weight * collides * self.closes_within(&it, self.warn_ttc_s)
-            risk.eventual += weight * collides * closes
-            risk.driven_at += motion.mode_probabilities[m] * arrives
-            risk.in_path += weight * in_path * (1 - kerb.path_astray * unheaded) * (1 - keeps_ahead)
-            risk.entering += weight * walks_in * meets * (1 - keeps_ahead)
-            risk.may_cross += weight * steps_out_soon * heads_in * reaches * (1 - keeps_ahead)
+            risk.eventual += weight * collides * closes * (1 if way else 1 - raised)
+            imminent = max(1 - steers_off, self.closes_within(&it, self.warn_ttc_s))
+            risk.driven_at += motion.mode_probabilities[m] * arrives * imminent
+            risk.in_path += weight * in_path * (1 - kerb.path_astray * unheaded) * counts
+            risk.entering += weight * walks_in * meets * counts
+            risk.may_cross += weight * steps_out_soon * heads_in * heading_shown * counts
+            reaching += weight * reaches
             risk.near_path += weight * max(near * turned, in_path)
+        risk.may_cross *= min(reaching / P.sure_reach_probability, 1)
         return risk
 
     cdef double half_width_m(self, double length_m, double long_share) noexcept:

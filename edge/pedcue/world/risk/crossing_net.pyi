@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from typing_extensions import disjoint_base
 
 from pedcue.records import Floats
+from pedcue.world.path import Encounter
 from pedcue.world.risk.crossing import CrossingFile
-from pedcue.world.risk.path import Encounter
 from pedcue.world.tracking.track import Track
 
 FEATURES: tuple[str, ...]

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport fabs, fmax
 
 from pedcue.world.numerics cimport clip, sigmoid
-from pedcue.world.risk.path cimport Encounter
+from pedcue.world.path cimport Encounter
 
 import numpy as np
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from pedcue.messages import Why
 from pedcue.settings import Cues
 from pedcue.world.parameters import PARAMETERS
+from pedcue.world.path import Encounter, SweptPath
 from pedcue.world.risk.collision import Risk, RiskModel
 from pedcue.world.risk.crossing_net import CrossingNet
-from pedcue.world.risk.path import Encounter, SweptPath
 from pedcue.world.tracking.track import CAUTION, NONE, WARNING, WATCH, Track
 
 

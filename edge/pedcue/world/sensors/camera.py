@@ -58,7 +58,8 @@ class CameraSensor:
         )
 
     def coverage(self, visibility: Visibility | None = None) -> Coverage:
-        return Coverage(self.lens, self.viewpoint, self.bonnet, visibility and visibility.found)
+        readable = visibility.found if visibility else None
+        return Coverage(self.lens, self.viewpoint, self.bonnet, readable)
 
     def resize(self, size_px: tuple[int, int]) -> None:
         if size_px != self.lens.size_px:

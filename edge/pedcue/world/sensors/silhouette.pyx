@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport M_PI, atan2, exp, fabs, hypot, log, remainder, sqrt
 
 from pedcue.world.filters.imm cimport Imm, PositionFix, sd_toward
-from pedcue.world.numerics cimport square
+from pedcue.world.numerics cimport above_zero, square
 from pedcue.world.sensors.outline cimport azimuth_of, height_of, width_of
 from pedcue.world.sensors.projection cimport Observation
 
@@ -17,7 +17,7 @@ from pedcue.world.parameters import PARAMETERS
 cdef struct Constants:
     double usual_aspect_heights, aspect_memory_s, follow_share, nearest_m
     double jump_share, jump_whole_sds, lost_feet_patience_s, jump_patience_s
-    double size_from_width_sd_share
+    double size_from_width_sd_share, raised_m
 
 cdef Constants P = asdict(PARAMETERS.silhouette)
 cdef double LYING_ASPECT = LYING_WIDTH_PER_HEIGHT, STATURE_SD_M = PARAMETERS.stature.adult_sd_m
@@ -123,6 +123,13 @@ cdef class Silhouette:
             return None
         height = max(height_of(box), width_of(box) / self.aspect)
         return size_m / height, box.top + height, P.size_from_width_sd_share * fabs(box.top)
+
+    def raised_probability(self, double range_m):
+        """That their feet are well above the ground: up some steps, or on a vehicle."""
+        camera = self.viewpoint
+        feet_m = camera.height_m - self.expected.bottom * range_m
+        sd_m = hypot(camera.height_sd_m, camera.tilt_sd_slope * range_m)
+        return above_zero(feet_m - P.raised_m, sd_m) if self.whole else 0.0
 
     def height_m(self, double size_m):
         """Above the ground, which for someone lying is less than their size."""

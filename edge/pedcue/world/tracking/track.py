@@ -11,7 +11,7 @@ from pedcue.world.filters.imm import Dynamics, Imm, Transition
 from pedcue.world.filters.orientation import OrientationFilter
 from pedcue.world.filters.stature import Footing, usual_size_m
 from pedcue.world.parameters import PARAMETERS
-from pedcue.world.risk.path import SweptPath
+from pedcue.world.path import SweptPath
 from pedcue.world.sensors.coverage import Coverage
 from pedcue.world.sensors.gating import Gate
 from pedcue.world.sensors.projection import Observation

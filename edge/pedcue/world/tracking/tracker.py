@@ -9,8 +9,8 @@ from pedcue.world.ego.odometry import Odometry, Travel
 from pedcue.world.filters.imm import Dynamics, Transition
 from pedcue.world.filters.stature import sizes_m
 from pedcue.world.parameters import PARAMETERS
+from pedcue.world.path import SweptPath
 from pedcue.world.priors import Existence
-from pedcue.world.risk.path import SweptPath
 from pedcue.world.sensors.camera import CameraSensor, Realignment
 from pedcue.world.sensors.coverage import Coverage
 from pedcue.world.sensors.gating import associate, duplication, may_start_track
@@ -149,7 +149,7 @@ class Tracker:
     def _delete_tracks(self) -> None:
         ended = {track for track in self.tracks if self._is_lost(track)}
         for track in self.tracks:
-            track.was_sure |= track.existence >= P.sure_probability
+            track.was_sure |= track.existence >= P.certain_probability
             is_new = track.may_be_returning and track.age_s < self._hidden_s
             if is_new and track.was_sure and track.seen and (old := self._hidden_self(track)):
                 ended.add(old)

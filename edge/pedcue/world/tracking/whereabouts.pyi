@@ -1,7 +1,7 @@
 from typing import final
 
 from pedcue.world.filters.imm import Imm
-from pedcue.world.risk.path import SweptPath
+from pedcue.world.path import SweptPath
 from pedcue.world.sensors.coverage import Coverage
 
 @final

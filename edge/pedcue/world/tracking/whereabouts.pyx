@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, cos, exp, fabs, hypot, log, sin, sqrt
 
 from pedcue.world.filters.imm cimport MODES, VX, VY, X, Y, Imm
 from pedcue.world.numerics cimport ramp
-from pedcue.world.risk.path cimport SweptPath
+from pedcue.world.path cimport SweptPath
 from pedcue.world.sensors.coverage cimport Coverage
 
 from msgspec.structs import asdict
@@ -77,7 +77,8 @@ cdef class Whereabouts:
             if x_m < BODY_RADIUS_M and fabs(y_m) < path.width_m / 2:
                 x_m, y_m = it.x_m, it.y_m
             x_m += axle_m - distance_m
-            it.x_m, it.y_m = turn_cos * x_m + turn_sin * y_m - axle_m, turn_cos * y_m - turn_sin * x_m
+            it.x_m = turn_cos * x_m + turn_sin * y_m - axle_m
+            it.y_m = turn_cos * y_m - turn_sin * x_m
             vx_mps = it.vx_mps
             it.vx_mps = turn_cos * vx_mps + turn_sin * it.vy_mps
             it.vy_mps = turn_cos * it.vy_mps - turn_sin * vx_mps
@@ -106,7 +107,7 @@ cdef class Whereabouts:
             self.x_m, self.y_m = x_m / blind, y_m / blind
 
     def share_near(self, double x_m, double y_m, double reach_m, bint from_below):
-        """Of the remaining weight. Whoever comes `from_below` may have come from any nearer place."""
+        """Of the remaining weight. Whoever comes `from_below` may have been anywhere nearer."""
         total, near = 1e-300, 0.0
         for n in range(HYPOTHESES):
             it = &self.all[n]

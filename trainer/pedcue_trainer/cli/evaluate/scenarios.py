@@ -27,8 +27,10 @@ _WAYS: dict[str, Callable[[Simulation, list[Measurements]], Iterable[Measurement
     "head and body off": lambda _, drive: map(unread, drive),
     "road off": lambda _, drive: map(roadless, drive),
 }
+_DANGERS = (*suite.DANGERS, *suite.NOT_UPRIGHT)
 _HARMLESS = (*suite.TWINS, suite.STOPS_AT_KERB)
 _PLOTTED_KMH = 30
+_CROWDS_A_RUN = 20
 
 
 class Outcome(NamedTuple):
@@ -85,22 +87,31 @@ def command(
     lenses = lenses or (suite.LENSES if pixels else ("pi3",))
     rates = rates or ((10,) if pixels else (10, 30))
     conditions = product(lenses, suite.SPEEDS_KMH, rates, range(runs or (1 if pixels else 10)))
-    trials = list(product((*suite.DANGERS, *_HARMLESS), enumerate(conditions)))
+    trials = [
+        (kind, seed, *condition)
+        for kind, (seed, condition) in product((*_DANGERS, *_HARMLESS), enumerate(conditions))
+        if kind not in suite.NOT_UPRIGHT or condition[1] <= suite.NOT_UPRIGHT_KMH
+    ]
 
     outcomes: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     plotted: dict[str, Run] = {}
-    for kind, (seed, (lens, speed_kmh, fps, _)) in tqdm(trials, "runs", disable=None):
+    for kind, seed, lens, speed_kmh, fps, _ in tqdm(trials, "runs", disable=None):
         world = play(kind.scenario(speed_kmh, lens, fps, seed))
         seen = list(_through_pixels(world, bundle) if pixels else observe(world))
         for way, altered in _WAYS.items():
             result = run(world, altered(world, seen), bundle.world_models)
-            success = result.in_time if kind in suite.DANGERS else result.warned_s is not None
+            success = result.in_time if kind in _DANGERS else result.warned_s is not None
             outcomes[kind.name, way].append(Outcome(lens, speed_kmh, fps, success, result.lead_s))
-            if speed_kmh == _PLOTTED_KMH:
+            if speed_kmh == _PLOTTED_KMH and kind not in suite.NOT_UPRIGHT:
                 plotted.setdefault(kind.name, result)
 
     click.echo(f"Simulated, as {'pixels' if pixels else 'noisy tracks'}: {len(trials)} runs.")
     _report(outcomes, lenses, rates)
+    if not pixels:
+        crowds = _CROWDS_A_RUN * (runs or 10)
+        worlds = (play(suite.CROWD_AT_THE_BUMPER.scenario(10, "pi3", 10, n)) for n in range(crowds))
+        phantoms = sum(run(each, observe(each), bundle.world_models).has_phantom for each in worlds)
+        click.echo(f"\nOf {crowds} crowds before a van, {phantoms} left a phantom for 3 s.")
     plot_timelines(plotted, plot)
 
 
@@ -119,7 +130,12 @@ def _report(
             yield f"{sum(wins)}/{len(wins)}" + f" ({np.mean(wins):.1%})" * (len(names) > 1)
 
     heading = ("", *(f"{way}, {fps} fps" for way, fps in product(_WAYS, rates)))
-    for title, kinds in (("Warned in time", suite.DANGERS), ("Warned needlessly", suite.TWINS)):
+    tables = {
+        "Warned in time": suite.DANGERS,
+        f"Warned in time, up to {suite.NOT_UPRIGHT_KMH} km/h": suite.NOT_UPRIGHT,
+        "Warned needlessly": suite.TWINS,
+    }
+    for title, kinds in tables.items():
         names = [kind.name for kind in kinds]
         rows = [*((name, *shares([name])) for name in names), ("all", *shares(names))]
         if kinds is suite.TWINS:

@@ -1,6 +1,7 @@
 """Chooses what each crop shows: a collage of photos, or a street with people pasted in."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from pedcue_trainer.detector.data.pictures import Picture
 CROP_PX = 352, 160
 SQUEEZE = 0.9, 1.7
 """The runtime squeezes frames vertically, by a factor that depends on their shape."""
+
+FrameKind = Literal["any", "busy", "open", "photo"]
 
 _Rng = np.random.Generator
 # The heights of the people whom each pass is to find.
@@ -54,6 +57,12 @@ class Planner:
         people = np.array([np.sum(_heights(each) > _SHORTEST_SUBJECT) for each in pictures])
         self._streets = _Pool(pictures, weights * is_street)
         self._busy_streets = _Pool(pictures, weights * is_street * people**0.6)
+        # Open roads look the least like the rest, so each source gives them equally often.
+        is_empty = is_street * (people == 0)
+        empty_counts = [each.sum() for each in np.split(is_empty, np.cumsum(counts)[:-1])]
+        self._open_roads = _Pool(
+            pictures, is_empty / np.repeat(empty_counts, counts).clip(1) ** 0.8
+        )
         self._photos = _Pool(pictures, weights * ~is_street * (people**0.4 + 0.15))
         self._street_share = street_share if self._photos else 1.0
         self._cutout_shapes = [each.shape[1] / each.shape[0] for each in dataset.cutouts]
@@ -73,13 +82,10 @@ class Planner:
             plan.turn(rng.normal(0, _ROLL_SD))
         return plan
 
-    def frame(self, size_px: tuple[int, int], of_photo: bool, rng: _Rng) -> Plan:
+    def frame(self, size_px: tuple[int, int], kind: FrameKind, rng: _Rng) -> Plan:
         """One picture, as another lens that is aimed a little higher or lower would show it."""
-        busy = self._busy_streets if self._busy_streets and rng.random() < 0.5 else self._streets
-        picture, plan = (
-            (self._photos if of_photo and self._photos else busy).draw(rng),
-            Plan(size_px),
-        )
+        pools = {"busy": self._busy_streets, "open": self._open_roads, "photo": self._photos}
+        picture, plan = (pools.get(kind) or self._streets).draw(rng), Plan(size_px)
         squeeze = log_uniform(SQUEEZE, rng)
         scale = _filling_scale(plan, picture, squeeze) * _MOST_ZOOM ** (rng.random() ** 3)
         _show_street(plan, picture, _any_place(rng), scale, squeeze, rng)
@@ -119,6 +125,7 @@ class Planner:
         left_px = 0
         while width_px - left_px >= _NARROWEST_PANE_PX:
             right_px, top_px = min(left_px + int(rng.uniform(90, widest_px)), width_px), 0
+            first = len(plan.panes)
             while height_px - top_px >= _NARROWEST_PANE_PX:  # a small photo leaves room for more
                 picture = self._photos.draw(rng)
                 focus, subject_px = _someone(picture, rng)
@@ -128,7 +135,7 @@ class Planner:
                 pane = _pane(picture, room, focus, scale, log_uniform(SQUEEZE, rng), rng)
                 plan.add_pane(pane)
                 right_px, top_px = pane.target[2:]
-            left_px = right_px
+            left_px = plan.panes[first].target[2]  # those below it may be narrower
 
 
 def on_the_ground(plan: Plan, height_px: float, rng: _Rng) -> Floats:

@@ -56,12 +56,12 @@ def cached(
 def _stored(each: Labelled, folder: Path, stem: str) -> LabelLine:
     scale = min(1, _TALLEST_PX / len(each.image))
     image = cv2.resize(each.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    (folder / f"{stem}.jpg").write_bytes(cv2.imencode(".jpg", image[..., ::-1])[1])
+    cv2.imencode(".jpg", image[..., ::-1])[1].tofile(folder / f"{stem}.jpg")
     road = None
     if each.road is not None:
         grid = cv2.resize(each.road.astype(np.float32), _ROAD_MAP_PX, interpolation=cv2.INTER_AREA)
         road = f"{stem}.png"
-        (folder / road).write_bytes(cv2.imencode(".png", cv2.convertScaleAbs(grid, alpha=255))[1])
+        cv2.imencode(".png", cv2.convertScaleAbs(grid, alpha=255))[1].tofile(folder / road)
     size_px = np.tile(each.image.shape[1::-1], 2)
     people, ignored = ((boxes / size_px).round(4).tolist() for boxes in (each.people, each.ignored))
     return LabelLine(f"{stem}.jpg", people, ignored, [], each.horizon, road)

@@ -46,7 +46,7 @@ def lattice(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
     down, across = np.ogrid[:height, :width]
     period_px, share = height * log_uniform((0.01, 0.2), rng), rng.uniform(0.1, 0.6)
     angle = np.float32(rng.choice([0, 0, np.pi / 2, np.pi / 4, rng.uniform(0, np.pi)]))
-    cos, sin = np.float32(np.array([np.cos(angle), np.sin(angle)]) / period_px)
+    cos, sin = (np.array([np.cos(angle), np.sin(angle)]) / period_px).astype(np.float32)
     x, y = across.astype(np.float32), np.float32(rng.uniform(1, 1.5)) * down.astype(np.float32)
     first, second = (each - np.floor(each) for each in (x * cos + y * sin, y * cos - x * sin))
     form = rng.random()

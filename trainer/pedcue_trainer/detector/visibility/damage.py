@@ -24,6 +24,7 @@ from pedcue_trainer.detector.visibility.brushes import (
 
 _Rng = np.random.Generator
 _Damage = Callable[[Image, float, _Rng], MatLike]
+_ENCODED_SHARE = 0.6
 _RECORDED_SHARE = 0.15  # a dashcam compresses whatever else has happened
 # White, warm, sodium, tail light and green signal.
 _LAMP_COLOURS = np.array(
@@ -41,7 +42,7 @@ def damaged(
 
     What is drawn from `rng` never depends on the pixels, so one seed is one damage.
     """
-    if cause == "compressed":
+    if cause == "compressed" and rng.random() < _ENCODED_SHARE:
         result = through_h264([before, image], int(rng.integers(36, 52)), rng.uniform(0.5, 1))
     else:
         kinds = _DAMAGES[cause]
@@ -190,11 +191,35 @@ def _smeared(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
     return blend(image, result, patch(rng, 0.6))
 
 
+def _displaced(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
+    """Each place shows another nearby: through ice or running water, or over a failing cable."""
+    (height, width), grain_px = image.shape[:2], log_uniform((1.5, 50), rng)
+    rows, columns = round(height / grain_px + 1), round(width / grain_px + 1)
+    rows, columns = [(rows, columns), (rows, columns), (rows, 1), (1, columns)][rng.integers(4)]
+    reach_px = height * log_uniform((0.005, 0.1), rng)
+    shifts = (rng.normal(0, 1, (rows, columns, 2)) * reach_px).astype(np.float32)
+    between = int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_LINEAR]))
+    shifts[..., 1] *= rng.random() < 0.7
+    places = cv2.resize(shifts, (width, height), interpolation=between)
+    places += np.indices((width, height), np.float32).T
+    result = cv2.remap(image, *cv2.split(places), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return blend(image, result, patch(rng, 0.7))
+
+
+def _coarse(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
+    """Far too few pixels, enlarged again."""
+    shrink = 1 / max(len(image) * log_uniform((0.006, 0.08), rng), 1)
+    small = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    blocks = cv2.resize(small, image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    return blend(image, blocks, patch(rng, 0.7))
+
+
 _DAMAGES: dict[PathUnreadable, tuple[_Damage, ...]] = {
     "misaimed": (_misaimed,),
     "obstructed": (covers.near_thing, covers.sticker, covers.sticker, covers.lattice),
     "dark": (_dark, _dark, _dark, _grainy),
     "washed_out": (_washed_out, _washed_out, _badly_exposed),
     "raindrops": (_raindrops,),
-    "blurred": (_out_of_focus, _smeared),
+    "blurred": (_out_of_focus, _smeared, _displaced),
+    "compressed": (_coarse,),
 }

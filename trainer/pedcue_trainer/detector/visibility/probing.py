@@ -30,7 +30,7 @@ from pedcue.records import Flags, Floats, Image
 from pedcue_trainer.detector.augment.drawing import Drawer, as_levels
 from pedcue_trainer.detector.augment.lighting import relit
 from pedcue_trainer.detector.augment.plan import Plan, log_uniform
-from pedcue_trainer.detector.augment.planner import Planner, on_the_ground
+from pedcue_trainer.detector.augment.planner import FrameKind, Planner, on_the_ground
 from pedcue_trainer.detector.data.dataset import Dataset
 from pedcue_trainer.detector.data.pictures import no_boxes
 from pedcue_trainer.detector.visibility.damage import damaged
@@ -45,19 +45,21 @@ _PROBES, _PROBE_SHAPE = 36, (32, 16)
 _ON_ROAD, _ANYWHERE = (0.11, 0.3), (0.22, 0.45)
 _PASSER_BY, _PASSER_BY_SHARE = (0.3, 0.9), 0.15
 _TILTED_SHARE, _SUNKEN_HORIZON, _MOST_LEAN = 0.15, (0.55, 0.86), 0.9
-_PHOTO_SHARE, _RELIT_SHARE, _PADDED_SHARE = 0.1, 0.4, 0.15
+_PROBED_FRAMES: dict[FrameKind, float] = {"any": 0.45, "busy": 0.45, "photo": 0.1}
+_PLAIN_FRAMES: dict[FrameKind, float] = {"any": 0.25, "busy": 0.2, "open": 0.55}
+_RELIT_SHARE, _PADDED_SHARE = 0.4, 0.15
 _PLAIN_RELIT_SHARE = 0.55
 _MATCH_IOU = 0.4
 _SHORTEST_LABELLED, _MOST_HIDDEN_SHARE, _LABELLED_WEIGHT = 0.11, 0.15, 3.0
 _DAMAGES_A_SCENE = 3
 _CAUSE_SHARES: dict[PathUnreadable, float] = {
-    "misaimed": 0.14,
-    "obstructed": 0.3,
-    "dark": 0.13,
-    "washed_out": 0.12,
-    "raindrops": 0.08,
-    "blurred": 0.15,
-    "compressed": 0.08,
+    "misaimed": 0.11,
+    "obstructed": 0.27,
+    "dark": 0.12,
+    "washed_out": 0.1,
+    "raindrops": 0.07,
+    "blurred": 0.23,
+    "compressed": 0.1,
 }
 _EVERYWHERE_WEIGHT = 0.1
 # The rows that people at the distances which matter fill, from the horizon down.
@@ -127,7 +129,7 @@ class Prober:
         rng, everywhere = np.random.default_rng([seed, 0, 1]), np.ones(self._grid)
         for _ in tqdm(range(count), "Plain streets", mininterval=5):
             plan, canvas = (
-                self._planner.frame(_FRAME_PX, False, rng),
+                self._frame(_PLAIN_FRAMES, rng),
                 np.empty((*self._shape, 3), np.uint8),
             )
             columns, rows = draw_whole(as_levels(self._drawer.background(plan)).numpy(), canvas)
@@ -138,6 +140,10 @@ class Prober:
                 canvas, everywhere, everywhere, self._street_level(plan.horizon_px), NO_CAUSE
             )
 
+    def _frame(self, shares: dict[FrameKind, float], rng: _Rng) -> Plan:
+        kind = list(shares)[rng.choice(len(shares), p=list(shares.values()))]
+        return self._planner.frame(_FRAME_PX, kind, rng)
+
     def _street_level(self, horizon_px: float | None) -> Floats:
         if horizon_px is None:
             return np.full(self._grid, np.nan)
@@ -145,7 +151,7 @@ class Prober:
         return _cover(np.array([[0, top, 1, bottom]]), self._grid)[0]
 
     def _scene(self, rng: _Rng) -> _Scene:
-        plan = self._planner.frame(_FRAME_PX, rng.random() < _PHOTO_SHARE, rng)
+        plan = self._frame(_PROBED_FRAMES, rng)
         people, height_px = _in_the_open(plan), _FRAME_PX[1]
         if rng.random() < _PASSER_BY_SHARE:  # someone near is no cover or smear
             tall_px, people = height_px * log_uniform(_PASSER_BY, rng), no_boxes()
@@ -190,7 +196,7 @@ class Prober:
         scene: _Scene,
         image: Image,
         people: Floats,
-        were_found: Floats,
+        were_found: Floats | Flags,
         cause: PathUnreadable | None,
         rng: _Rng,
     ) -> Sample:
@@ -215,7 +221,7 @@ class Prober:
         return Sample(canvas, found, sought, street_level, index)
 
     def _finds(self, image: Image, people: Floats, score: float) -> Flags:
-        """Someone too dark for the forests to read may well lose their cue, and counts as missed."""
+        """Someone too dark for the forests to read may lose their cue, and counts as missed."""
         if not len(people):
             return np.zeros(0, np.bool_)
         found = self._detector.detect(image)

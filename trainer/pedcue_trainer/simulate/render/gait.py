@@ -60,7 +60,7 @@ _RESTING: dict[Pose, tuple[tuple[float, float], ...]] = {
 def resting(joints: Floats, neck_turn: float, pose: Pose, rng: np.random.Generator) -> Floats:
     """The same for someone who is not on their feet, in any of the ways that a pose allows."""
     low, high = np.transpose(_RESTING[pose])
-    lean, *limbs = rng.uniform(low, high)
+    lean, *limbs = rng.uniform(low, high, len(low))
     sides = [_Limbs(*(limbs + rng.normal(0, 0.15, 4) * (high - low)[1:])) for _ in "lr"]
     if pose == "sitting":  # with their heels on the ground
         sides = [each._replace(knee=2 * each.hip_swing - np.pi + 0.15) for each in sides]

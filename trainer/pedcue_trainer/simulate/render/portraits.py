@@ -1,7 +1,7 @@
 """Single rendered people with exact labels, as training pictures."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,8 @@ def portraits(
                 stature_m = rng.uniform(1.1, 1.4) if rng.random() < 0.1 else rng.uniform(1.52, 1.92)
                 figure = Figure(stature_m, rng)
                 for _ in range(views):
-                    rides, pose = (drawn := rng.random()) < riding_share, cast(Pose, "standing")
+                    rides = (drawn := rng.random()) < riding_share
+                    pose: Pose = "standing"
                     if drawn > 1 - resting_share and not rides:
                         pose = _RESTING_POSES[rng.integers(len(_RESTING_POSES))]
                     yield _portrait(figure, stature_m, rides, pose, canvas, lens, rng)
