@@ -44,8 +44,12 @@ def test_a_cover_is_found_and_forgotten_once_it_is_taken_off():
     assert blind_columns(driven(seconds=1, travel=0, finder=finder, start_s=8)) == {}
 
 
-def test_nothing_is_learned_at_a_standstill():
-    finder = driven(np.s_[80:], travel=0)
+def test_a_blank_strip_at_the_horizon_is_a_cover_even_at_a_standstill():
+    assert len(blind_columns(driven(np.s_[46:62], seconds=1, travel=0))) == 22
+
+
+def test_nothing_else_is_learned_at_a_standstill():
+    finder = driven(np.s_[35:75, 75:117], travel=0)
     assert finder.bonnet is None and not finder.fixed.any()
 
 

@@ -94,9 +94,12 @@ def with_fixtures(maps: StreetMaps, fixed: Flags | None, bonnet: list[float] | N
         return maps
     # Nothing changes in the unlit parts of a night either.
     hidden = covered * (1 - maps.causes[..., _DARK] * (1 - maps.sight) ** 0.5)
-    causes = maps.causes * (1 - hidden[..., None])
-    causes[..., _OBSTRUCTED] += hidden
-    return replace(maps, sight=(maps.sight * (1 - hidden)).astype(np.float32), causes=causes)
+    sight = (maps.sight * (1 - hidden)).astype(np.float32)
+    # The cover is blamed only for the misses that the network does not explain.
+    blamed = (maps.sight - sight) / np.maximum(1 - sight, 1e-6)
+    causes = maps.causes * (1 - blamed[..., None])
+    causes[..., _OBSTRUCTED] += blamed
+    return replace(maps, sight=sight, causes=causes)
 
 
 def without_fixtures(

@@ -123,7 +123,9 @@ class VisibilityParameters(Struct, frozen=True):
     path_half_width_share: Chosen = 0.2
     """Of the frame's width: the path, and whoever is a step from it."""
     blind_below_probability: Chosen = 0.75
-    hysteresis_probability: Chosen = 0.12
+    lastingly_blind_below_probability: Chosen = 0.88
+    """A drop or an unlit patch hides one place for long, so as many misses do more harm."""
+    hysteresis_probability: Chosen = 0.05
     memory_s: Chosen = 0.25
     hold_s: Chosen = 0.5
     cause_memory_s: Chosen = 2.0

@@ -120,7 +120,8 @@ cdef class RiskModel:
             risk.eventual += weight * collides * closes * (1 if way else 1 - raised)
             imminent = max(1 - steers_off, self.closes_within(&it, self.warn_ttc_s))
             risk.driven_at += motion.mode_probabilities[m] * arrives * imminent
-            risk.in_path += weight * in_path * (1 - kerb.path_astray * unheaded) * counts
+            off_the_way = kerb.path_astray * (1 - kerb.on_road) * unheaded
+            risk.in_path += weight * in_path * (1 - off_the_way) * counts
             risk.entering += weight * walks_in * meets * counts
             risk.may_cross += weight * steps_out_soon * heads_in * heading_shown * counts
             reaching += weight * reaches

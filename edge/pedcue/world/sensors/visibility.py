@@ -54,9 +54,9 @@ class VisibilityMonitor:
         cause = max(
             blame, key=lambda each: blame[each] * P.cause_ousted_factor ** (each == self.trouble)
         )
-        if self._found < (
-            READABLE_AGAIN_PROBABILITY if self.trouble else P.blind_below_probability
-        ):
+        lasts = cause in ("raindrops", "dark")
+        limit = P.lastingly_blind_below_probability if lasts else P.blind_below_probability
+        if self._found < limit + (P.hysteresis_probability if self.trouble else 0):
             self.trouble, self._blind_s = cause, t_s
         elif not 0 <= t_s - self._blind_s < P.hold_s:
             self.trouble = None
