@@ -74,7 +74,10 @@ cdef class RiskModel:
         kerb = roadside.kerb(encounter.offset_m / height_m, self.map_trust)
         heading_shown = min(age_s / P.heading_shows_s, 1)
         # Off the road, they meet the vehicle only if they pass the kerb or its path does.
-        goes_on = (1 - kerb.on_road) * self.passes_kerb * heading_shown
+        passes = self.passes_kerb * heading_shown
+        goes_on = (1 - kerb.on_road) * passes
+        # A doubt of the road map is reason to expect a collision, but not to expect a crossing.
+        mapped = roadside.kerb(0, self.map_trust > 0.5)
         past_kerb = max(max(kerb.road_left, kerb.road_right) - kerb.on_road, kerb.path_astray)
         raised = track.silhouette.raised_probability(track.line_of_sight[0]) * (1 - kerb.on_road)
         eventual_s = P.eventual_ttc_factor * self.warn_ttc_s
@@ -83,7 +86,8 @@ cdef class RiskModel:
         for m in range(MODES):
             it, way = self.approach(&motion.modes[m]), LEFTWARD[m]
             steps_out = kerb.on_road + goes_on * toward(way, kerb.road_left, kerb.road_right)
-            steps_out_soon = kerb.on_road + goes_on * toward(way, kerb.kerb_left, kerb.kerb_right)
+            at_kerb = toward(way, mapped.kerb_left, mapped.kerb_right)
+            steps_out_soon = mapped.on_road + (1 - mapped.on_road) * passes * at_kerb
             away_s = it.gap_m / max(it.closing_mps, P.moving_off_mps)
             steers_off, unheaded = later_than(away_s, P.committed_s), later_than(away_s, P.headed_s)
 

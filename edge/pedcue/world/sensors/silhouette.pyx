@@ -10,7 +10,7 @@ from pedcue.world.sensors.projection cimport Observation
 
 from msgspec.structs import asdict
 
-from pedcue.measurements import LYING_WIDTH_PER_HEIGHT
+from pedcue import measurements
 from pedcue.world.parameters import PARAMETERS
 
 
@@ -20,7 +20,8 @@ cdef struct Constants:
     double size_from_width_sd_share, raised_m
 
 cdef Constants P = asdict(PARAMETERS.silhouette)
-cdef double LYING_ASPECT = LYING_WIDTH_PER_HEIGHT, STATURE_SD_M = PARAMETERS.stature.adult_sd_m
+cdef double LYING_ASPECT = measurements.LYING_WIDTH_PER_HEIGHT
+cdef double STATURE_SD_M = PARAMETERS.stature.adult_sd_m
 cdef double ANYONES_SD_M = PARAMETERS.imm.stature_sd_share * PARAMETERS.stature.adult_m
 cdef double USELESS_SD_SHARE = 10
 

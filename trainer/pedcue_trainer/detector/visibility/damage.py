@@ -202,7 +202,8 @@ def _displaced(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
     shifts[..., 1] *= rng.random() < 0.7
     places = cv2.resize(shifts, (width, height), interpolation=between)
     places += np.indices((width, height), np.float32).T
-    result = cv2.remap(image, *cv2.split(places), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    x, y = cv2.split(places)
+    result = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     return blend(image, result, patch(rng, 0.7))
 
 

@@ -117,7 +117,12 @@ class Prober:
             found = self._finds(scene.image, scene.people, START_SCORE)
             people = np.vstack([scene.probes, scene.people])
             yield self._sample(
-                scene, scene.image, people, np.append(np.ones(len(scene.probes)), found), None, rng
+                scene,
+                scene.image,
+                people,
+                np.append(np.ones(len(scene.probes), np.bool_), found),
+                None,
+                rng,
             )
             scene = scene._replace(people=scene.people[found])
             for index in rng.choice(len(causes), _DAMAGES_A_SCENE, p=shares):
