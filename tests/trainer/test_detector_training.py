@@ -240,3 +240,10 @@ def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_pe
     )
     assert fresh.scores[0] > 0.5
     assert np.abs(fresh.boxes - shipped.boxes[0]).max(axis=1).min() < 4
+
+
+def test_an_empty_label_file_is_refused(recipe, tmp_path):
+    (tmp_path / "empty.jsonl").write_text("\n")
+    recipe.write_text(recipe.read_text().replace('labels = "photos"', 'labels = "empty.jsonl"'))
+    with pytest.raises(PedcueError, match=r"empty\.jsonl: lists no picture"):
+        job.fit(recipe, tmp_path / "run")

@@ -88,8 +88,8 @@ def _from_folder(
         pictures = cached(cache, folder.stem, (depends_on, teachers), work)
     elif labels.is_dir():
         pictures = read_yolo_folder(labels, folder, entry.person_classes)
-    else:
-        pictures = read_label_file(labels, folder)
+    elif not (pictures := read_label_file(labels, folder)):
+        raise PedcueError(f"{labels}: lists no picture")
     if entry.aspect:
         stretches = [entry.aspect * each.size_px[1] / each.size_px[0] for each in pictures]
         pictures = [replace(each, stretch=by) for each, by in zip(pictures, stretches, strict=True)]
