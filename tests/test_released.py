@@ -4,13 +4,11 @@ Docs, models and recipes come from git's history. `released/` holds what each re
 `keygen`, `bundle`, `update` and `run` wrote, less the model files, which are its default ones.
 """
 
-import io
 import json
 import re
 import runpy
 import shutil
 import subprocess
-import tarfile
 from itertools import islice
 from pathlib import Path
 
@@ -45,15 +43,18 @@ PROGRAMS = {"pedcue": runtime, "pedcue-train": trainer}
 BUNDLE, TRAINER = "edge/pedcue/assets/bundle", "trainer/pedcue_trainer"
 
 
+def checkout(commit, folder):
+    found = subprocess.run(["git", "archive", commit], cwd=rig.REPO, capture_output=True)
+    if found.returncode:
+        pytest.skip("needs git and the project's history")
+    subprocess.run(["tar", "x"], input=found.stdout, cwd=folder, check=True)
+    return folder
+
+
 @pytest.fixture(scope="module", params=RELEASES)
 def release(request, tmp_path_factory):
     """Its checkout, with what it wrote in `written`."""
-    command = f"git archive {RELEASES[request.param]}"
-    found = subprocess.run(command, shell=True, cwd=rig.REPO, capture_output=True)
-    if found.returncode:
-        pytest.skip("needs git and the project's history")
-    with tarfile.open(fileobj=io.BytesIO(found.stdout)) as archive:
-        archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
+    folder = checkout(RELEASES[request.param], tmp_path_factory.mktemp("release"))
     shutil.copytree(Path(__file__).with_name("released") / request.param, folder / "written")
     for manifest in (folder / "written").rglob("manifest.json"):
         for name in json.loads(manifest.read_text())["files"]:
@@ -203,3 +204,32 @@ def test_its_other_recipes_studies_and_scenarios_open(release):
         for path in paths:
             if path.stem not in ("crossing", "detector"):
                 load(path)
+
+
+@pytest.fixture(scope="module")
+def second_release(tmp_path_factory):
+    return checkout("09c2aa7", tmp_path_factory.mktemp("release"))
+
+
+def test_the_commands_and_python_example_of_0_2_0_are_still_there(second_release):
+    test_every_command_and_option_in_its_docs_is_still_there(second_release)
+    test_its_python_examples_run(second_release, "python.md")
+
+
+@pytest.mark.parametrize("network", ["full", "slim"])
+def test_the_bundle_of_0_2_0_opens_whole_and_warns_in_its_demo(second_release, network):
+    bundle = Bundle.load(second_release / BUNDLE, network=network)
+    assert bundle.borrowed == ()
+    known_scene.check(bundle)
+    pipeline = Pipeline(bundle=bundle)
+    frames = islice(read_video(second_release / "edge/pedcue/assets/demo.mp4"), 135, 180)
+    assert "warning" in {pipeline.step(frame).message.cue for frame in frames}
+
+
+def test_the_settings_and_recipes_of_0_2_0_open(second_release):
+    settings = load_settings(sorted(second_release.glob("firmware_config/**/*.toml")))
+    assert (settings.camera.hfov_deg, settings.cues.crossing_probability) == (90, 0.25)
+    recipes = second_release / TRAINER / "recipes"
+    assert load_detector_recipe(recipes / "detector.toml").data.held_out
+    for part in ("body", "head", "finder"):
+        assert load_recipe(recipes / f"{part}.toml").part == part

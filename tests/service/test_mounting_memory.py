@@ -66,3 +66,11 @@ def test_the_bonnet_is_remembered_with_the_angles(tmp_path):
     memory.exchange(LENS, learned)
     memory.close()
     assert recalled(tmp_path) == learned
+
+
+def test_the_file_of_0_2_0_opens(tmp_path):
+    (tmp_path / FILE_NAME).write_text(
+        '{"source":"picamera","lens":[66.0,"standard",[],[0.5,0.5]],'
+        '"mounting":{"pitch_deg":2.86,"yaw_deg":-5.72}}'
+    )
+    assert recalled(tmp_path) == Mounting(2.86, -5.72)
