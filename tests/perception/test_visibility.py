@@ -8,7 +8,7 @@ import PIL.ImageFilter
 import pytest
 
 from pedcue import Bundle, Frame, Pipeline, default_bundle
-from pedcue.outputs.overlay import draw_overlay
+from pedcue.outputs.overlay import _unreadable, draw_overlay
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, visibility_by_column
 from pedcue.records import StreetMaps, Tracks
 from pedcue.sources.video import read_video
@@ -204,3 +204,9 @@ def test_the_man_is_cued_or_the_cause_is_named(bundle, crossing, damage):
 def test_legible_footage_stays_ok(bundle, shared):
     frames = read_video(shared / "data/jaad/JAAD_clips/video_0032.mp4")
     assert {each.status for each in messages(bundle, islice(frames, 170, None, 3))} == {"ok"}
+
+
+@pytest.mark.parametrize("cause", ["dark", "raindrops"])
+def test_the_video_marks_the_cells_that_only_just_give_a_reason(cause):
+    maps = maps_with(np.s_[:], 0.85, cause)
+    assert troubles([maps]) == [cause] and _unreadable(maps, cause)[5:7].all()

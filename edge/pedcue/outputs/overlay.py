@@ -14,7 +14,7 @@ from pedcue.messages import FrameMessage, Orientation, PathUnreadable, Pedestria
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.report import Report
 from pedcue.records import Floats, Image, StreetMaps
-from pedcue.world.sensors.visibility import READABLE_AGAIN_PROBABILITY
+from pedcue.world.sensors.visibility import unreadable_below
 
 CUE_COLOURS = {
     "none": (90, 200, 120),
@@ -69,7 +69,7 @@ def _unreadable(maps: StreetMaps, reason: Reason | None) -> Floats:
     While a reason is given, every cell that keeps it up is marked.
     """
     counts = maps.street_level + 1e-3 >= (maps.street_level.max(axis=0) + 1e-3) / 2
-    limit = READABLE_AGAIN_PROBABILITY if reason in get_args(PathUnreadable) else 0.5
+    limit = unreadable_below(reason, True) if reason in get_args(PathUnreadable) else 0.5
     return (counts & (maps.sight < limit)).astype(np.float32)
 
 

@@ -6,12 +6,17 @@ from itertools import pairwise
 from statistics import median
 
 from pedcue.measurements import Visibility
-from pedcue.messages import PathUnreadable
+from pedcue.messages import PathUnreadable, Reason
 from pedcue.world.parameters import PARAMETERS
 
 P = PARAMETERS.visibility
 
-READABLE_AGAIN_PROBABILITY = P.blind_below_probability + P.hysteresis_probability
+
+def unreadable_below(cause: Reason | None, is_reported: bool) -> float:
+    """The visibility under which this cause is trouble. Ending one takes a little more."""
+    lasts = cause in ("raindrops", "dark")
+    limit = P.lastingly_blind_below_probability if lasts else P.blind_below_probability
+    return limit + P.hysteresis_probability * is_reported
 
 
 class VisibilityMonitor:
@@ -54,9 +59,7 @@ class VisibilityMonitor:
         cause = max(
             blame, key=lambda each: blame[each] * P.cause_ousted_factor ** (each == self.trouble)
         )
-        lasts = cause in ("raindrops", "dark")
-        limit = P.lastingly_blind_below_probability if lasts else P.blind_below_probability
-        if self._found < limit + (P.hysteresis_probability if self.trouble else 0):
+        if self._found < unreadable_below(cause, self.trouble is not None):
             self.trouble, self._blind_s = cause, t_s
         elif not 0 <= t_s - self._blind_s < P.hold_s:
             self.trouble = None
