@@ -1,7 +1,6 @@
 #!/bin/bash
-# Takes a fresh Raspberry Pi OS to a running pedcue service. Safe to run again.
+# Installs pedcue from this checkout, with no package. Safe to run again.
 set -euo pipefail
-umask 022
 
 usage() {
     cat <<'TEXT'
@@ -16,24 +15,10 @@ Usage: sudo deploy/install.sh [--usb-camera] [--key signing.pub] [--wheel FILE]
 TEXT
 }
 
-DEPLOY=$(dirname "$(readlink -f "$0")")
-SOURCE=$(dirname "$DEPLOY")
-VENV=/opt/pedcue
-SETTINGS=/etc/pedcue/pedcue.toml
+SOURCE=$(realpath "$(dirname "$(readlink -f "$0")")/..")
 NEEDED_MB=700
-declare -A FILES=(
-    [pedcue.service]=/etc/systemd/system/pedcue.service
-    [pedcue-update@.service]=/etc/systemd/system/pedcue-update@.service
-    [99-pedcue-update.rules]=/etc/udev/rules.d/99-pedcue-update.rules
-    [pedcue-can.service]=/etc/systemd/system/pedcue-can.service
-    [99-pedcue-can.rules]=/etc/udev/rules.d/99-pedcue-can.rules
-    [modules.conf]=/etc/modules-load.d/pedcue.conf
-)
-
-refuse() {
-    echo "pedcue: $*" >&2
-    exit 1
-}
+# shellcheck source=deploy/system.sh
+source "$SOURCE/deploy/system.sh"
 
 check_system() {
     local release architecture
@@ -45,8 +30,7 @@ check_system() {
         refuse "this system is $architecture; the 64-bit Raspberry Pi OS is needed"
     [[ $architecture == arm64 || $usb_camera ]] ||
         refuse "this is no Raspberry Pi, so it has no picamera2; try --usb-camera"
-    [[ $(findmnt -no FSTYPE /) != overlay && -w /etc ]] ||
-        refuse "the root file system is read-only or an overlay; turn that off, restart, and try again"
+    check_root_lasts
     (($(df --output=avail -m /opt | tail -1) >= NEEDED_MB)) ||
         refuse "$NEEDED_MB MB must be free on the root file system"
     [[ -z $wheel || -f $wheel ]] || refuse "$wheel: no such file"
@@ -81,48 +65,24 @@ install_program() {
     fi
     "${pip[@]}" install "$wheel" "numpy==$numpy"
     "${pip[@]}" install --force-reinstall --no-deps "$wheel" # even if its version is unchanged
-    ln -sf "$VENV/bin/pedcue" /usr/local/bin/pedcue
+    place_files "$SOURCE" ''
+    remove_files_of_0_2
 }
 
 install_settings() {
-    id pedcue &> /dev/null ||
-        useradd --system --user-group --home-dir /var/lib/pedcue --shell /usr/sbin/nologin pedcue
-    groupadd --system --force gpio # Pi OS has it; the unit does not start without
-    install -d -o pedcue -g pedcue /var/lib/pedcue
-    install -Dm644 "$SOURCE/firmware_config/pedcue.toml" "$SETTINGS.example"
-    if [[ ! -e $SETTINGS ]]; then
-        cp "$SETTINGS.example" "$SETTINGS"
-        [[ -z $usb_camera ]] || sed -i 's|^#source = .*|source = "/dev/video0"|' "$SETTINGS"
-    fi
+    [[ ! -e $SETTINGS ]] || usb_camera=''
+    add_user_and_settings
+    [[ -z $usb_camera ]] || sed -i 's|^#source = .*|source = "/dev/video0"|' "$SETTINGS"
     [[ -z $key || $key -ef /etc/pedcue/signing.pub ]] || install -m644 "$key" /etc/pedcue/signing.pub
 }
 
-start_service() {
-    for name in "${!FILES[@]}"; do
-        install -Dm644 "$DEPLOY/$name" "${FILES[$name]}"
-    done
-    systemctl daemon-reload
-    # Neither runs in a container; on a Pi, the next start would do both anyway.
-    systemctl restart systemd-modules-load.service || true
-    udevadm control --reload 2> /dev/null || true
-    systemctl enable --quiet pedcue.service
-    sync
-    pedcue status > /dev/null || refuse "mend $SETTINGS, then: sudo systemctl restart pedcue"
-    systemctl restart pedcue.service || refuse "the service does not start; see: journalctl -u pedcue"
-    echo "pedcue is running. Set the camera and the outputs in $SETTINGS, then:"
-    echo "  sudo systemctl restart pedcue && sudo pedcue doctor"
-}
-
 remove() {
-    systemctl disable --quiet --now pedcue.service 2> /dev/null || true
-    rm -rf "${FILES[@]}" "$VENV" /usr/local/bin/pedcue
-    systemctl daemon-reload
+    stop_service
+    rm -rf /usr/lib/{systemd/system/,udev/rules.d/99-,modules-load.d/}pedcue* "$SHARE" /usr/bin/pedcue
+    remove_files_of_0_2
+    remove_venv
     if [[ $purge ]]; then
-        rm -rf /etc/pedcue
-        # Emptied first, since it may be a mount point.
-        [[ ! -d /var/lib/pedcue ]] || find /var/lib/pedcue -mindepth 1 -delete
-        rmdir /var/lib/pedcue 2> /dev/null || true
-        ! id pedcue &> /dev/null || userdel pedcue
+        purge
         echo "pedcue is removed, with its settings and models."
     else
         echo "pedcue is removed. /etc/pedcue and /var/lib/pedcue are kept; --purge removes them."
@@ -145,7 +105,9 @@ done
 
 [[ -z $purge || $uninstall ]] || refuse "--purge goes with --uninstall"
 ((EUID == 0)) || refuse "run this with sudo"
-[[ -d /run/systemd/system ]] || refuse "this system does not run systemd"
+runs_systemd || refuse "this system does not run systemd"
+! dpkg-query --search "$VENV" &> /dev/null ||
+    refuse "pedcue came as a package; use apt to upgrade it, or first: sudo apt remove pedcue"
 if [[ $uninstall ]]; then
     remove
 else

@@ -12,9 +12,10 @@ PACKAGE = Path(__file__).parents[1] / "edge/pedcue"
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"review"},
+    {"review", "card"},
+    {"setup"},
     {"service", "calibration"},
-    {"drivelog"},
+    {"drivelog", "tap"},
     {"sources", "inputs", "outputs", "update"},
     {"transport"},
     {"pipeline"},

@@ -76,7 +76,13 @@ class Pipeline:
 
         Give it every frame, in order, and hand each result to `step`.
         """
-        return self._front_ends[FRONT].detect(frame, self._networks_of(FRONT), self._gap_s(FRONT))
+        front_end = self._front_ends[FRONT]
+        found = front_end.detect(frame, self._networks_of(FRONT), self._gap_s(FRONT))
+        return found._replace(front_end=front_end)
+
+    def can_use(self, found: Detected) -> bool:
+        """False for what `detect` found before `configure` changed the camera's geometry."""
+        return found.front_end is self._front_ends[FRONT]
 
     def measure(self, camera: str, frame: Frame) -> FurtherFrame:
         """A further camera's part of a step, for a caller that gives each camera a thread."""

@@ -124,7 +124,7 @@ def test_the_terminal_and_status_name_the_zone_and_the_camera_that_has_failed(tm
 
     def shown():
         status = StatusMessage(online=True, cameras=cameras)
-        StatusFile(tmp_path / "status", [], list).send(dataclasses.replace(sent, status=status))
+        StatusFile(tmp_path / "status", dict, list).send(dataclasses.replace(sent, status=status))
         return pedcue("status", "--set", f"runtime.status_file={tmp_path / 'status'}").stdout
 
     wait_for(lambda: "camera   right: working\ncamera   rear: stalled\n" in shown())

@@ -48,7 +48,10 @@ force_option = click.option(
 
 
 def settings_options(command: Command) -> Command:
-    """--config and --set, passed on as `settings`. With no --config, the installed file is read."""
+    """--config and --set, passed on as the `settings` that the service would run with.
+
+    With no --config, the installed file is read.
+    """
 
     @config_option
     @set_option
@@ -56,8 +59,11 @@ def settings_options(command: Command) -> Command:
     def with_settings(
         config_files: tuple[Path, ...], assignments: tuple[str, ...], **arguments: Any
     ) -> None:
+        from pedcue.update.fitting import driven_settings
+
+        settings = driven_settings(installed_layers(config_files, assignments))
         start_logging()
-        command(settings=installed_layers(config_files, assignments).settings(), **arguments)
+        command(settings=settings, **arguments)
 
     return with_settings
 

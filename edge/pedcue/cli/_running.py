@@ -31,6 +31,13 @@ if TYPE_CHECKING:
     from pedcue.settings.layers import Layers
 
 _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+camera_option = click.option(
+    "--camera",
+    "cameras",
+    metavar="NAME=SOURCE",
+    multiple=True,
+    help="A further camera, such as right or rear. May be given twice.",
+)
 _CUE_OPTIONS = (
     config_option,
     set_option,
@@ -51,13 +58,7 @@ _PICTURE_OPTIONS = (
     click.option(
         "--log", type=_OUTPUT_FILE, help="Write the drive log (.mcap), which has no pictures."
     ),
-    click.option(
-        "--camera",
-        "cameras",
-        metavar="NAME=SOURCE",
-        multiple=True,
-        help="A further camera, such as right or rear. May be given twice.",
-    ),
+    camera_option,
     detector_option,
     model_option,
     click.option(
@@ -96,7 +97,7 @@ def run_sources(
     with stop_on_signal() as stop:
         from pedcue.service import session
 
-        layers = _layers(config_files, [*assignments, *_camera_sources(cameras)], mqtt, serial)
+        layers = _layers(config_files, [*assignments, *camera_sources(cameras)], mqtt, serial)
         settings = layers.settings()
         if not (sources or config_files or assignments):
             raise click.UsageError("Name a SOURCE: a video, a folder, picamera or /dev/videoN.")
@@ -146,7 +147,7 @@ def replay_log(
         session.replay(config, drive.reports(layers), stop)
 
 
-def _camera_sources(cameras: Sequence[str]) -> list[str]:
+def camera_sources(cameras: Sequence[str]) -> list[str]:
     """As assignments to the settings."""
     assignments = {}
     for name, _, source in (each.partition("=") for each in cameras):

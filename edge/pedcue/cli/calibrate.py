@@ -20,7 +20,6 @@ from pedcue.files import PICTURE_NOTE, check_replaceable
 if TYPE_CHECKING:
     from pedcue.records import Frame
     from pedcue.settings import Settings
-    from pedcue.settings.layers import Layers
     from pedcue.settings.scene import LensModel
 
 _SMALL_CHILD_M = 1.0
@@ -70,10 +69,11 @@ def command(
     )
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
+    from pedcue.update.fitting import driven_settings
     from pedcue.world.sensors.zones import blind_zone_advice
 
     start_logging()
-    settings = _as_driven(installed_layers(config_files, assignments))
+    settings = driven_settings(installed_layers(config_files, assignments))
     missing = []
     if settings.camera.height_m is None:
         missing.append("measure the camera's height above the road: --set camera.height_m=1.3")
@@ -127,15 +127,6 @@ def command(
             click.echo(f"{key} = {json.encode(value).decode()}")
     if picture:
         save_picture(draw_check(image, settings), picture)
-
-
-def _as_driven(own: "Layers") -> "Settings":
-    """A fleet's units may have their lens and height only from a stick."""
-    from pedcue.settings.fleet import with_fleet
-    from pedcue.update.store import Store
-
-    signed = Store((settings := own.settings()).update.state_dir).newest_settings()
-    return with_fleet(own, signed) if signed else settings
 
 
 def _frames(source: str, settings: "Settings", check: bool) -> Iterator["Frame"]:

@@ -61,6 +61,7 @@ def command(scene: str, config_files: tuple[Path, ...], video: Path | None, **op
             click.echo(f"Open {page} to see the drive reviewed", err=True)
         if scene == "street":
             click.echo("`pedcue demo truck` shows a second scene, with a side camera", err=True)
+            click.echo("`pedcue setup demo` shows the page on which a unit is fitted", err=True)
     finally:
         if folder and not any(folder.iterdir()):
             folder.rmdir()

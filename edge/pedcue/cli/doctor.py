@@ -9,6 +9,8 @@ from pedcue.cli._options import settings_options
 if TYPE_CHECKING:
     from pedcue.settings import Settings
 
+_MARKS = {"ok": "ok", "unused": "-", "failed": "FAIL"}
+
 
 @click.command("doctor")
 @click.option("--pins", is_flag=True, help="Instead, turn on each of the alert's pins in turn.")
@@ -21,20 +23,16 @@ def command(pins: bool, settings: "Settings") -> None:
         for line in exercise_pins(settings):
             click.echo(line)
         return
-    from pedcue.service.checkup import CHECKS, NotInUse
+    from pedcue.service.checkup import run_checks
 
     logging.getLogger("pedcue").setLevel(logging.ERROR)
     failed = False
-    for check in CHECKS:
-        try:
-            click.echo(f"ok    {check.name:12}{_aligned(check.run(settings))}")
-        except NotInUse as reason:
-            click.echo(f"-     {check.name:12}{reason}")
-        # A broken installation can raise anything, and finding that out is the point.
-        except Exception as error:
+    for name, verdict, text, remedy in run_checks(settings):
+        line = f"{_MARKS[verdict]:6}{name:12}{_aligned(text)}"
+        click.secho(line, fg="red" if verdict == "failed" else None)
+        if verdict == "failed":
             failed = True
-            click.secho(f"FAIL  {check.name:12}{_aligned(str(error))}", fg="red")
-            click.echo(f"{'':18}{check.remedy}")
+            click.echo(f"{'':18}{remedy}")
     sys.exit(failed)
 
 

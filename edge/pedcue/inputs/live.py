@@ -23,12 +23,7 @@ class LiveInputs:
         self._signals = Signals()
         self._own: dict[Source, Connection] = {}
         self.links: dict[Source, Connection] = {}
-        if settings.can.channel:
-            from pedcue.inputs.can_input import CanInput
-
-            self._own["can"] = CanInput(
-                settings.can, settings.can_cues.channel, partial(self._hear, "can")
-            )
+        self._own |= self._can_input(settings)
         if settings.gps.port:
             from pedcue.inputs.gps_input import GpsInput
 
@@ -45,6 +40,17 @@ class LiveInputs:
     def close(self) -> None:
         for connection in self._own.values():
             connection.close()
+
+    def stop_can(self) -> None:
+        if can := self._own.get("can"):
+            can.close()
+            self._own = {source: each for source, each in self._own.items() if each is not can}
+
+    def start_can(self, settings: Settings) -> None:
+        """After `stop_can`, and perhaps on another link."""
+        for can in (added := self._can_input(settings)).values():
+            can.start()
+        self._own = added | self._own
 
     def on_mqtt_message(self, payload: bytes, retained: bool) -> None:
         self._hear("mqtt", mqtt.read_payload(payload, retained))
@@ -68,6 +74,14 @@ class LiveInputs:
             self._signals.health(source, connection.name, connection.problem, time.monotonic())
             for source, connection in (self._own | self.links).items()
         ]
+
+    def _can_input(self, settings: Settings) -> dict[Source, Connection]:
+        if not settings.can.channel:
+            return {}
+        from pedcue.inputs.can_input import CanInput
+
+        hear = partial(self._hear, "can")
+        return {"can": CanInput(settings.can, settings.can_cues.channel, hear)}
 
     def _hear(self, source: Source, heard: Heard) -> None:
         self._signals.hear(source, time.monotonic(), heard)

@@ -42,6 +42,7 @@ class Report:
     ground: GroundView | None = None
     further: Mapping[str, FurtherView] = field(default_factory=dict)
     """Each further camera by name, in the order of the settings."""
+    stages_ms: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -53,6 +54,7 @@ class Report:
         image: Image | None = None,
         maps: StreetMaps | None = None,
         stamp: Stamp | None = None,
+        stages_ms: Mapping[str, float] | None = None,
     ) -> "Report":
         """`unit` has the part of the status that no frame's message tells."""
         message, vehicle = step.message, step.message.vehicle
@@ -68,7 +70,7 @@ class Report:
             speed_source=None if vehicle.speed_mps is None else vehicle.source,
         )
         known = world.models, world.settings, maps, stamp, world.mounting, world.ground
-        return cls(message, step.events, status, image, measured, *known)
+        return cls(message, step.events, status, image, measured, *known, {}, stages_ms or {})
 
 
 class Output(Protocol):

@@ -1,7 +1,7 @@
 """A small file that tells `pedcue status` how the running service is doing."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -35,7 +35,10 @@ class Snapshot(msgspec.Struct):
 
 class StatusFile:
     def __init__(
-        self, path: Path, links: Sequence[Watched], inputs: Callable[[], list[InputHealth]]
+        self,
+        path: Path,
+        links: Callable[[], dict[str, str]],
+        inputs: Callable[[], list[InputHealth]],
     ) -> None:
         self._path = path
         path.touch()  # so that a bad path is found now
@@ -46,8 +49,8 @@ class StatusFile:
         now_s, last = time.monotonic(), self._last
         if now_s - last.written_s < _REWRITE_S and not report.status.differs_from(last.status):
             return
-        links = {link.name: link.problem or WORKING for link in self._links}
-        self._last = Snapshot(report.status, now_s, report.status.fps or 0.0, links, self._inputs())
+        fps = report.status.fps or 0.0
+        self._last = Snapshot(report.status, now_s, fps, self._links(), self._inputs())
         write_whole(self._path, msgspec.json.encode(self._last))
 
     def close(self) -> None:

@@ -25,6 +25,8 @@ class Detected(NamedTuple):
     """Why the picture shows nothing at all."""
     upright: Image | None = None
     """The straightened picture, if the boxes and the maps are of that and not of the frame."""
+    front_end: object = None
+    """The one that found it, where that may be replaced before it is measured."""
 
 
 class DetectionStage:

@@ -4,7 +4,7 @@ import itertools
 import os
 import platform
 import resource
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -38,11 +38,7 @@ def measure(video: Path, passes: int, settings: Settings, load: Callable[[int], 
     threads, before_c = settings.runtime.threads, board.temperature_c()
     bundle = load(threads)
     figures = {
-        "pedcue": __version__,
-        "board": board.name(),
-        "machine": platform.machine(),
-        "system": f"{platform.platform()}, Python {platform.python_version()}",
-        "kernel": active_kernel(),
+        **this_computer(),
         "threads": threads,
         **_stages(video, passes, settings, bundle),
         "peak_memory_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024),
@@ -61,6 +57,16 @@ def measure(video: Path, passes: int, settings: Settings, load: Callable[[int], 
     }
 
 
+def this_computer() -> Figures:
+    return {
+        "pedcue": __version__,
+        "board": board.name(),
+        "machine": platform.machine(),
+        "system": f"{platform.platform()}, Python {platform.python_version()}",
+        "kernel": active_kernel(),
+    }
+
+
 def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Figures:
     stages_ms, people, looks = [], [], 0
     for _ in range(passes):
@@ -75,15 +81,15 @@ def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Fig
         "looks": looks,
         "people_a_frame": round(float(np.mean(people)), 1),
         "stages_ms": {
-            name: _summary([each.get(name, 0.0) for each in stages_ms])
+            name: summary([each.get(name, 0.0) for each in stages_ms])
             for name in max(stages_ms, key=len)
         },
-        "frame_ms": _summary(frames_ms),
+        "frame_ms": summary(frames_ms),
         "frames_a_second": round(1000 / float(np.mean(frames_ms)), 1),
     }
 
 
-def _summary(times_ms: list[float]) -> dict[str, float]:
+def summary(times_ms: Sequence[float]) -> dict[str, float]:
     mean, worst = float(np.mean(times_ms)), float(np.percentile(times_ms, 99))
     return {"mean": round(mean, 3), "p99": round(worst, 3)}
 

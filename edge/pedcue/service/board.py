@@ -17,6 +17,11 @@ def name() -> str | None:
     return names[-1] if names else None
 
 
+def serial_number() -> str | None:
+    found = re.search(r"^Serial\s*: (\w+)", Path("/proc/cpuinfo").read_text(), re.M)
+    return found[1] if found else None
+
+
 def throttling() -> list[str] | None:
     """What has held a Pi back since it started; None on any other computer."""
     try:

@@ -37,7 +37,7 @@ class CameraFeed:
     ) -> None:
         """Its frames' times count from `started_s`, on the monotonic clock, or else from now."""
         self.name = name
-        self._open_camera = open_camera
+        self._open_camera = self._opened_by = open_camera
         self._mailbox = Mailbox()
         self.started_s = time.monotonic() if started_s is None else started_s
         self._trouble: Reason | None = "starting"
@@ -53,6 +53,10 @@ class CameraFeed:
 
     def start(self) -> None:
         self._worker.start()
+
+    def reopen(self, open_camera: Callable[[], Camera]) -> None:
+        """In another way. No frame of the old way is handed out after this."""
+        self._open_camera, self._trouble = open_camera, "starting"
 
     def now_s(self) -> float:
         """On the clock of the frames' `t_s`."""
@@ -75,7 +79,11 @@ class CameraFeed:
         )
 
     def take(self, timeout_s: float) -> Frame | None:
-        return self._mailbox.take(timeout_s)
+        frame = self._mailbox.take(timeout_s)
+        if frame and self._opened_by is not self._open_camera:
+            frame.release()
+            return None
+        return frame
 
     def close(self) -> None:
         self._worker.stop()
@@ -84,7 +92,8 @@ class CameraFeed:
         while not self._worker.stopping.is_set() and self._fruitless_tries < FRUITLESS_TRIES:
             try:
                 with self._deadline(STUCK_OPENING_S), watchdog.patience():
-                    camera = self._open_camera()
+                    self._opened_by = self._open_camera
+                    camera = self._opened_by()
             # libcamera and FFmpeg raise many kinds, and every one means the same here.
             except Exception as error:
                 self._note("no_camera", error)
@@ -106,7 +115,7 @@ class CameraFeed:
 
     def _capture(self, camera: Camera) -> None:
         opened_s = time.monotonic()
-        while not self._worker.stopping.is_set():
+        while not self._worker.stopping.is_set() and self._opened_by is self._open_camera:
             with self._deadline(STUCK_S):
                 frame = camera.read()
             if self._freeze.is_repeat(frame.image):

@@ -1,14 +1,25 @@
-"""Brings up the CAN links that the settings give a bit rate. pedcue-can.service runs it."""
+"""Brings up the CAN links that the settings give a bit rate. pedcue-can.service runs it.
 
+With --serve it takes one request from the service instead, which has no right to do so itself.
+"""
+
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
+
 from pedcue.errors import PedcueError
 from pedcue.settings import Settings
-from pedcue.settings.layers import load_settings
+from pedcue.settings.layers import Layers
 from pedcue.settings.wiring import Bus
-from pedcue.transport.can_links import check_certain, interface_of
+from pedcue.transport.can_links import check_certain, hardware_names, interface_of
+from pedcue.update.fitting import driven_settings
+
+SOCKET = Path("/run/pedcue-can.socket")
+
+_ANSWER_S = 60.0
 
 
 def bring_up_links(settings: Settings) -> None:
@@ -55,8 +66,64 @@ def _bring_up(bus: Bus, *, is_active: bool, asks: bool) -> None:
     set_link("up")
 
 
+def links_to_listen_on(settings: Settings) -> list[str]:
+    """The vehicle's link, or with none set any SocketCAN hardware. Never the link for cues."""
+    channels = [settings.can.channel] if settings.can.channel else hardware_names().values()
+    for_cues = interface_of(settings.can_cues.channel or "")
+    return [each for each in channels if interface_of(each) != for_cues]
+
+
+class LinkRequests:
+    """The service's end. While it is open, links can be made to listen; then they are put back."""
+
+    def __enter__(self) -> "LinkRequests":
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_ANSWER_S)
+            try:
+                connection.connect(str(SOCKET))
+            except OSError as error:
+                raise PedcueError(f"{SOCKET}: {error.strerror}; is pedcue installed?") from None
+            self._lines = connection.makefile("rwb")
+        return self
+
+    def listen(self, bus: Bus) -> None:
+        self._ask(bus)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lines:
+            self._ask(None)
+
+    def _ask(self, bus: Bus | None) -> None:
+        self._lines.write(msgspec.json.encode(bus) + b"\n")
+        self._lines.flush()
+        if (answer := self._lines.readline()) != b"\n":
+            raise PedcueError(answer.decode().strip() or "see: journalctl -u 'pedcue-can@*'")
+
+
+def _serve(settings: Settings) -> None:
+    """Each line is a `Bus` that is to listen, and is answered with what went wrong, if anything."""
+
+    def answered(bus: Bus | None) -> str:
+        try:
+            if bus is None:
+                bring_up_links(settings)
+            elif bus.channel in links_to_listen_on(settings) and bus.bitrate:
+                _bring_up(bus, is_active=False, asks=False)
+            else:
+                return f"{bus.channel} is not the vehicle's link"
+        except PedcueError as error:
+            return " ".join(str(error).split())
+        return ""
+
+    # A service that dies in the middle also has its links put back.
+    while bus := msgspec.json.decode(sys.stdin.readline(1024) or "null", type=Bus | None):
+        print(answered(bus), flush=True)
+    print(answered(None), flush=True)
+
+
 if __name__ == "__main__":
     try:
-        bring_up_links(load_settings([Path(sys.argv[1])]))
+        run = _serve if "--serve" in sys.argv else bring_up_links
+        run(driven_settings(Layers.read([Path(sys.argv[1])])))
     except PedcueError as error:
         sys.exit(str(error))

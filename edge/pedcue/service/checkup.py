@@ -3,15 +3,13 @@
 import importlib
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
-from msgspec import to_builtins
-from msgspec.structs import asdict, replace
 
 from pedcue.errors import PedcueError
 from pedcue.input_health import InputHealth
@@ -19,10 +17,8 @@ from pedcue.messages import ZONES, PathUnreadable, SeesNothing
 from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, Snapshot, read_snapshot
 from pedcue.records import FRONT, Frame
 from pedcue.service import board
-from pedcue.settings import FurtherCamera, Settings
+from pedcue.settings import Settings
 from pedcue.settings.cameras import face_of
-from pedcue.settings.fleet import with_fleet
-from pedcue.settings.layers import Layers
 from pedcue.settings.wiring import Can
 
 if TYPE_CHECKING:
@@ -42,6 +38,24 @@ class Check(NamedTuple):
     name: str
     run: Callable[[Settings], str]
     remedy: str
+
+
+class Finding(NamedTuple):
+    name: str
+    verdict: Literal["ok", "unused", "failed"]
+    text: str
+    remedy: str = ""
+
+
+def run_checks(settings: Settings) -> Iterator[Finding]:
+    for check in CHECKS:
+        try:
+            yield Finding(check.name, "ok", check.run(settings))
+        except NotInUse as reason:
+            yield Finding(check.name, "unused", str(reason))
+        # A broken installation can raise anything, and finding that out is the point.
+        except Exception as error:
+            yield Finding(check.name, "failed", str(error), check.remedy)
 
 
 def _numpy(settings: Settings) -> str:
@@ -129,31 +143,12 @@ def _try_camera(name: str, feed: "CameraFeed", settings: Settings) -> str:
     return f"{source}, {width}x{height}, {fps:.0f} frames a second"
 
 
-def _as_driven(settings: Settings) -> Settings:
-    """A fleet's units may have part of their calibration only from a stick."""
-    from pedcue.update.store import Store
-
-    if not (signed := Store(settings.update.state_dir).newest_settings()):
-        return settings
-    sections = {}
-    for name in ("camera", "vehicle"):
-        own, usual = asdict(getattr(settings, name)), asdict(getattr(Settings(), name))
-        sections[name] = {key: value for key, value in own.items() if value != usual[key]}
-    usual = asdict(FurtherCamera())
-    sections["cameras"] = {
-        name: {key: value for key, value in asdict(camera).items() if value != usual[key]}
-        for name, camera in settings.cameras.items()
-    }
-    fleet = with_fleet(Layers(files=(("this unit's settings", to_builtins(sections)),)), signed)
-    return replace(settings, camera=fleet.camera, cameras=fleet.cameras, vehicle=fleet.vehicle)
-
-
 def _calibration(settings: Settings) -> str:
-    camera = _as_driven(settings).camera
+    camera = settings.camera
     hfov_deg, height_m = camera.hfov_deg, camera.height_m
     if hfov_deg is None or height_m is None:
         raise PedcueError("the lens or its height is not known, so the status is always degraded")
-    for name, each in _as_driven(settings).cameras.items():
+    for name, each in settings.cameras.items():
         if not each.is_calibrated or each.pitch_deg is None:
             raise PedcueError(f"cameras.{name} needs its lens, height_m and pitch_deg")
     return f"{hfov_deg:g} degrees across, {height_m:g} m above the road"
@@ -162,7 +157,7 @@ def _calibration(settings: Settings) -> str:
 def _coverage(settings: Settings) -> str:
     from pedcue.world.sensors.zones import blind_zone_advice, covered_zones
 
-    settings, size_px = _as_driven(settings), settings.capture.size_px
+    size_px = settings.capture.size_px
     if settings.camera.hfov_deg is None or settings.camera.height_m is None:
         raise NotInUse("needs the calibration")
     service = running_service(settings)
@@ -320,7 +315,7 @@ def running_service(settings: Settings) -> Snapshot | None:
     return read_snapshot(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
 
 
-_REINSTALL = "Run deploy/install.sh again"
+_REINSTALL = "Install pedcue again"
 CHECKS = (
     Check("numpy", _numpy, f"{_REINSTALL}: it keeps the system's NumPy (1.24 on Bookworm)."),
     Check("litert", _litert, f"{_REINSTALL}, or: pip install --force-reinstall ai-edge-litert"),

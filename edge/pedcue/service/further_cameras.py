@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from pedcue.errors import PedcueError
 from pedcue.measurements import FurtherFrame
 from pedcue.records import FRONT, Frame, Image
@@ -111,23 +109,20 @@ class FurtherFeed:
                 self._waiting = result
 
 
-def live_feeds(front: str, settings: Settings) -> tuple[CameraFeed, list[FurtherFeed]]:
-    """Not yet started, and all on one clock."""
-    feeds = camera_feeds(front, settings)
+def further_feeds(feeds: dict[str, CameraFeed], settings: Settings) -> list[FurtherFeed]:
     for name in settings.cameras.keys() - feeds.keys():
         log.warning("cameras.%s.source is not set, so its zones are unknown", name)
-    return feeds[FRONT], [FurtherFeed(name, feeds.get(name)) for name in settings.cameras]
+    return [FurtherFeed(name, feeds.get(name)) for name in settings.cameras]
 
 
 def camera_feeds(front: str, settings: Settings) -> dict[str, CameraFeed]:
+    """Not yet started, and all on one clock."""
     sources = {name: each.source for name, each in settings.cameras.items() if each.source}
     for name, source in sources.items():
         if not is_camera(source):
             raise PedcueError(f"the camera {name} must be live too, like the front one")
-    feeds, started_s = {}, time.monotonic()
-    for name, source in told_apart({FRONT: front} | sources).items():
-        capture = settings.capture
-        if name != FRONT:
-            capture = replace(capture, rotation_deg=settings.cameras[name].rotation_deg)
-        feeds[name] = CameraFeed(source, partial(open_camera, source, capture), started_s)
-    return feeds
+    started_s = time.monotonic()
+    return {
+        name: CameraFeed(source, partial(open_camera, source, settings.capture_of(name)), started_s)
+        for name, source in told_apart({FRONT: front} | sources).items()
+    }

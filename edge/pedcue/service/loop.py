@@ -54,8 +54,9 @@ class FrameLoop:
         motion: Callable[[float], VehicleMotion] = lambda t_s: VehicleMotion(),
         stamp: Callable[[float], Stamp] = Stamp,
         memory: MountingMemory | None = None,
+        rewire: Callable[[Settings], None] = lambda settings: None,
     ) -> None:
-        """`motion` and `stamp` give the vehicle's at a frame's time."""
+        """`motion` and `stamp` give the vehicle's at a frame's time. `rewire` gets new settings."""
         self._pipeline = Pipeline(settings, live=live)
         self._overlaps = settings.runtime.threads > 1
         self._shedder = LoadShedder()
@@ -67,6 +68,7 @@ class FrameLoop:
         self._motion = motion
         self._new_stamp, self._stamp = stamp, Stamp(-math.inf)
         self._memory = memory
+        self._rewire = rewire
         self._further: Sequence[Further] = ()
         self._published_s = -math.inf
         self._stop = stop
@@ -142,8 +144,10 @@ class FrameLoop:
     def _process_next(self, ahead: Lookahead) -> bool:
         with self._blaming_the_models():
             detected = ahead.take(_POLL_S)
-        if detected:
+        if detected and self._pipeline.can_use(detected[1]):
             self._process(detected[0], found=detected[1])
+        elif detected:
+            detected[0].release()
         return detected is not None
 
     def _switch_models(self) -> None:
@@ -153,6 +157,7 @@ class FrameLoop:
             if self._has_models:  # ends every cue, since tracks do not outlive their geometry
                 self._fault_of_all("starting", self._last_t_s + _TICK_S)
             self._pipeline.configure(settings)
+            self._rewire(settings)
             self._health = HealthMonitor(settings.runtime)
         self._pipeline.use(bundle)
         self._has_models = True
@@ -242,7 +247,8 @@ class FrameLoop:
         if step.message.t - self._stamp.t_s >= _STAMP_EVERY_S:
             self._stamp = self._new_stamp(step.message.t)
         measured, world, maps = self._pipeline.measured, self._pipeline.world, self._pipeline.maps
-        report = Report.of(step, measured, world, unit, image, maps, self._stamp)
+        stages_ms = self._pipeline.stages_ms
+        report = Report.of(step, measured, world, unit, image, maps, self._stamp, stages_ms)
         if world.settings.cameras:
             views = {
                 name: FurtherView(

@@ -1,4 +1,4 @@
-"""Chooses and loads the models and signed settings, follows updates, and judges one on trial."""
+"""Loads the models and settings, follows updates and the fitting, and judges a model on trial."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -17,8 +17,10 @@ from pedcue.errors import PedcueError
 from pedcue.messages import FrameMessage, UpdateOutcome
 from pedcue.service.systemd import watchdog
 from pedcue.settings import Settings
+from pedcue.settings.fitted import with_fitted
 from pedcue.settings.fleet import with_fleet
 from pedcue.settings.layers import Layers
+from pedcue.update.fitting import FittingFolder, is_a_unit
 from pedcue.update.state import Slot, State
 from pedcue.update.store import Store
 from pedcue.worker import Worker
@@ -35,6 +37,7 @@ class _Loaded(NamedTuple):
     bundle: Bundle
     settings: Settings
     settings_version: int | None
+    fitted: dict[str, Any]
 
 
 class ModelManager:
@@ -60,6 +63,9 @@ class ModelManager:
         self._folder = folder
         self._detector = detector
         self._store = Store(settings.update.state_dir)
+        self._fitting = FittingFolder(self._store.folder) if layers and is_a_unit(layers) else None
+        self._fitted: dict[str, Any] = {}
+        self._offered: _Loaded | None = None
         self._locks = ExitStack()
         self._in_charge = False
         self._writable = True
@@ -94,7 +100,7 @@ class ModelManager:
         if isinstance(loaded, Exception):
             raise loaded
         self._healthy_frames = self._slow_frames = 0
-        self._running, bundle, self.settings, self.settings_version = loaded
+        self._running, bundle, self.settings, self.settings_version, _ = loaded
         return bundle
 
     def observe(self, message: FrameMessage) -> None:
@@ -150,7 +156,7 @@ class ModelManager:
         with self._choosing:
             if not only_first or self._chosen == "nothing yet":
                 self._loaded.put(loaded)
-                self._chosen = loaded.slot
+                self._chosen, self._offered = loaded.slot, loaded
 
     def _judge_trial(self) -> None:
         slot, needed = self._running, self._settings.update.trial_frames
@@ -165,6 +171,7 @@ class ModelManager:
     def _follow_state(self) -> None:
         """Loads the first model that works, unless it is loaded already."""
         state = State() if self._folder else self._store.read()
+        self._fitted = self._fitting.read() if self._fitting else {}
         if state.slots:
             self._take_charge()
         # A trial waits for the first frame, so that a broken camera never counts against it.
@@ -188,6 +195,22 @@ class ModelManager:
             self._give_up(slot, cause, on_trial=slot == state.trial)
         if not self._folder:
             self._report(self._store.outcome())
+        if self._offered and self._offered.fitted != self._fitted:
+            self._refit(self._offered._replace(fitted=self._fitted))
+
+    def _refit(self, loaded: _Loaded) -> None:
+        """The same models, with what the fitting page has saved since."""
+        try:
+            loaded = loaded._replace(settings=self._settings_with(loaded.slot, loaded.fitted))
+        except (OSError, PedcueError) as error:
+            log.warning("the fitting page's new settings are not used: %s", error)
+        self._offer(loaded)
+
+    def _settings_with(self, slot: Slot | None, fitted: dict[str, Any]) -> Settings:
+        own, (signed, _) = with_fitted(self._layers, fitted), self._store.settings_of(slot)
+        if signed:
+            return with_fleet(own, signed)
+        return own.settings() if fitted else self._settings
 
     def _take_charge(self) -> None:
         if not self._in_charge:
@@ -220,8 +243,7 @@ class ModelManager:
         if slot:
             self._store.check(slot)  # reads every file, so a slow disk is not taken for a hang
         folder, version = self._store.models_of(slot) if slot else (self._folder, 0)
-        signed, settings_version = self._store.settings_of(slot)
-        settings = with_fleet(self._layers, signed) if signed else self._settings
+        settings = self._settings_with(slot, fitted := self._fitted)
         self._loading_since_s = time.monotonic()
         try:
             with watchdog.patience():
@@ -236,7 +258,7 @@ class ModelManager:
             self._loading_since_s = None
         if folder and bundle.borrowed:
             log.info("%s: using the default %s", folder, ", ".join(bundle.borrowed))
-        return _Loaded(slot, bundle, settings, settings_version or None)
+        return _Loaded(slot, bundle, settings, self._store.settings_of(slot)[1] or None, fitted)
 
     def _give_up(self, slot: Slot, error: Exception, *, on_trial: bool) -> None:
         log.warning("model %d does not load: %s", slot.version, error)

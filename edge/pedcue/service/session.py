@@ -17,13 +17,15 @@ from pedcue.outputs.link import Link
 from pedcue.outputs.live_pipe import LivePipe, is_pipe
 from pedcue.outputs.report import Output, Report
 from pedcue.outputs.terminal import Terminal
+from pedcue.records import FRONT
 from pedcue.service.background import Background
 from pedcue.service.file_feed import FileFeed
-from pedcue.service.further_cameras import live_feeds
+from pedcue.service.further_cameras import camera_feeds, further_feeds
 from pedcue.service.journal import Journal
 from pedcue.service.loop import FrameLoop
 from pedcue.service.models import ModelManager
 from pedcue.service.mounting_memory import MountingMemory
+from pedcue.service.rewiring import Rewiring
 from pedcue.service.systemd import watchdog
 from pedcue.service.wiring import make_links
 from pedcue.settings import Settings
@@ -68,7 +70,7 @@ def run(config: RunConfig, stop: threading.Event) -> None:
 
 def replay(config: RunConfig, reports: Iterator[Report], stop: threading.Event) -> None:
     with ExitStack() as stack:
-        outputs = _open_outputs(config, make_links(config.settings), stack, live=False)
+        outputs = _open_outputs(config, make_links(config.settings), stack)
         started_s = None
         for report in reports:
             if started_s is None:
@@ -91,11 +93,13 @@ def _watch(
 ) -> None:
     inputs, links = _wire(config, stack)
     source = config.sources[0]
-    feed, further = live_feeds(source, config.settings)
+    feeds = camera_feeds(source, config.settings)
+    feed, further = feeds[FRONT], further_feeds(feeds, config.settings)
     stack.callback(feed.close)
     for camera in further:
         stack.callback(camera.close)
-    outputs = _open_outputs(config, links, stack, live=True, inputs=inputs.health)
+    rewiring = Rewiring(config.settings, inputs, links, feeds)
+    outputs = _open_outputs(config, links, stack, inputs=inputs.health, rewiring=rewiring)
     memory = MountingMemory(Path(config.settings.update.state_dir), source)
     stack.callback(memory.close)
     loop = FrameLoop(
@@ -107,6 +111,7 @@ def _watch(
         motion=inputs.motion,
         stamp=inputs.stamp,
         memory=memory,
+        rewire=rewiring.follow,
     )
     feed.start()
     for camera in further:
@@ -141,7 +146,7 @@ def _play(config: RunConfig, models: ModelManager, stop: threading.Event, stack:
     if boxes:
         boxes.check_fit(feed.size_px)
     models.load_now()
-    outputs = _open_outputs(config, links, stack, live=False, inputs=inputs.health)
+    outputs = _open_outputs(config, links, stack, inputs=inputs.health)
     loop = FrameLoop(
         config.settings,
         models,
@@ -176,16 +181,22 @@ def _open_outputs(
     links: list[Link],
     stack: ExitStack,
     *,
-    live: bool,
     inputs: Callable[[], list[InputHealth]] = list,
+    rewiring: Rewiring | None = None,
 ) -> list[Output]:
-    """The vehicle's links come first. A file run waits for its files; a camera never waits."""
+    """The vehicle's links come first. A file run waits for its files; a camera never waits.
+
+    Only a run on a camera has `rewiring`.
+    """
     _check_replaceable(config)
+    live = rewiring is not None
     outputs: list[Output] = []
 
     def add(output: Output) -> None:
         outputs.append(stack.enter_context(closing(output)))
 
+    if rewiring:
+        add(rewiring)
     for link in links:
         link.start()
         add(link)
@@ -216,13 +227,22 @@ def _open_outputs(
             add(recorder)
     for output in config.extra_outputs:
         add(output)
+
+    def link_health() -> dict[str, str]:
+        added = rewiring.added_links if rewiring else []
+        return {each.name: each.problem or status_file.WORKING for each in (*added, *watched)}
+
     if path := config.settings.runtime.status_file:
-        add(Background(status_file.StatusFile(Path(path), watched, inputs)))
+        add(Background(status_file.StatusFile(Path(path), link_health, inputs)))
     shares_terminal = str(config.jsonl) == "-" and sys.stdout.isatty()
     terminal = Terminal(redraw=sys.stderr.isatty() and not shares_terminal)
     add(Background(terminal) if live else terminal)
     if live and not sys.stderr.isatty():
         add(Background(Journal()))
+    if path and config.sources:
+        from pedcue.tap.server import Tap
+
+        add(Tap(Path(path), rewiring))
     for link in [] if live else links:
         link.wait_for_first_try(_FIRST_TRY_S)
     return outputs

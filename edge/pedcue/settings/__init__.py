@@ -1,6 +1,7 @@
 """Settings: one section a struct, with the defaults."""
 
 from msgspec import field
+from msgspec.structs import replace
 
 from pedcue.records import FRONT
 from pedcue.settings.cameras import check_names, placed
@@ -35,6 +36,11 @@ class Settings(Section, frozen=True):
             name: placed(name, each.geometry, self.vehicle) for name, each in self.cameras.items()
         }
         return {FRONT: self.camera, **further}
+
+    def capture_of(self, camera: str) -> Capture:
+        if camera == FRONT:
+            return self.capture
+        return replace(self.capture, rotation_deg=self.cameras[camera].rotation_deg)
 
     def __post_init__(self) -> None:
         check_names(self.cameras)

@@ -6,8 +6,8 @@ from typing import Any
 
 from pedcue.errors import PedcueError
 from pedcue.settings import Settings
-from pedcue.settings.layers import Layers, without_retired
-from pedcue.settings.scene import with_profiles
+from pedcue.settings.layers import Layers, sections_of, without_retired
+from pedcue.settings.scene import LENS_KEYS, with_profiles
 from pedcue.settings.toml import read_toml
 
 log = logging.getLogger(__name__)
@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 # A slipped decimal point must not take the warnings from a whole fleet.
 _LEAST_WARN_TTC_S = 1.0
 _CALIBRATION = ("camera", "vehicle")
-# These describe one lens together, so a unit's is never mixed with the fleet's.
-_LENS = {"profile", "hfov_deg", "lens_model", "distortion", "centre"}
 
 
 def may_be_signed(name: str) -> bool:
@@ -39,7 +37,7 @@ def read_fleet_settings(path: Path) -> dict[str, Any]:
             f"{path}: cues.warn_ttc_s under {_LEAST_WARN_TTC_S:g} s leaves no time to react; "
             "only a unit's own file may set that"
         )
-    names = (f"{section}.{key}" for section, keys in _sections(table).items() for key in keys)
+    names = (f"{section}.{key}" for section, keys in sections_of(table).items() for key in keys)
     if barred := [name for name in names if not may_be_signed(name)]:
         raise PedcueError(
             f"{path}: an update cannot change {', '.join(barred)}; that is for each unit's own file"
@@ -56,20 +54,14 @@ def with_fleet(own: Layers, path: Path) -> Settings:
         name: keys for name, keys in fleet.get("cameras", {}).items() if name in fitted
     }
     for origin, table in (*own.files, *own.assigned):
-        given, expanded = _sections(table), _sections(with_profiles(table, origin))
-        for section, keys in _sections(fleet).items():
+        given, expanded = sections_of(table), sections_of(with_profiles(table, origin))
+        for section, keys in sections_of(fleet).items():
             if not section.startswith(_CALIBRATION):
                 continue
             measured = {*given.get(section, ()), *expanded.get(section, ())}
-            if section != "vehicle" and measured & _LENS:
-                measured |= _LENS
+            if section != "vehicle" and measured & LENS_KEYS:
+                measured |= LENS_KEYS
             for key in sorted(measured & keys.keys()):
                 del keys[key]
                 log.info("the update's %s.%s gives way to %s", section, key, origin)
     return Layers((*own.files, (path.name, fleet)), own.assigned).settings()
-
-
-def _sections(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """By their headings, with one for each further camera."""
-    further = {f"cameras.{name}": keys for name, keys in table.get("cameras", {}).items()}
-    return {name: keys for name, keys in table.items() if name != "cameras"} | further

@@ -1,6 +1,7 @@
 """Settings from files and from the command line, laid over each other."""
 
 import contextlib
+import copy
 import logging
 import re
 import tomllib
@@ -25,7 +26,7 @@ SYSTEM_SETTINGS = Path("/etc/pedcue/pedcue.toml")
 _PROFILES = ("camera.profile", "cameras.NAME.profile", "vehicle.profile")
 _RETIRED_CUES = ("sudden_range_m", "sudden_margin_m", "blind_hold_s", "blind_speed_mps")
 _PINS_OF_0_2 = {"left_pin": 17, "ready_pin": 22, "unknown_pin": 26, "buzzer_pin": 13}
-_PATHS = {
+PATH_SETTINGS = {
     "can": ("dbc",),
     "mqtt": ("password_file", "ca_file", "cert_file", "key_file"),
     "recorder": ("folder",),
@@ -50,7 +51,7 @@ class Layers:
         tables = ((str(path), _anchored(read_toml(path), Path(path).parent)) for path in files)
         return cls(
             tuple((origin, without_retired(table, origin)) for origin, table in tables),
-            (("--set", without_retired(_merged(map(_assigned, assignments)), "--set")),),
+            (("--set", without_retired(merged(map(_assigned, assignments)), "--set")),),
         )
 
     def settings(self, base: Layer = ("", {})) -> Settings:
@@ -59,11 +60,21 @@ class Layers:
         settings = convert(base[1], Settings, base[0])
         # Checked after each layer, so that a refusal names the file at fault.
         for count, (origin, _) in enumerate(layers, 1):
-            table = _merged(table for _, table in layers[:count])
+            table = merged(table for _, table in layers[:count])
             settings = convert(
-                _merged([base[1], with_profiles(table, origin)]), Settings, origin, _PROFILES
+                merged([base[1], with_profiles(table, origin)]), Settings, origin, _PROFILES
             )
         return settings
+
+    def table(self) -> dict[str, Any]:
+        """All as one file would have it. It is a copy."""
+        return copy.deepcopy(merged(table for _, table in (*self.files, *self.assigned)))
+
+
+def sections_of(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By their headings, with one for each further camera."""
+    further = {f"cameras.{name}": keys for name, keys in table.get("cameras", {}).items()}
+    return {name: keys for name, keys in table.items() if name != "cameras"} | further
 
 
 def load_settings(files: Iterable[Path] = (), assignments: Iterable[str] = ()) -> Settings:
@@ -94,13 +105,13 @@ def _with_free_pins(table: dict[str, Any], origin: str) -> dict[str, Any]:
     return table | {"alert": _PINS_OF_0_2 | given}
 
 
-def _merged(tables: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
+def merged(tables: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    whole: dict[str, Any] = {}
     for table in tables:
         for name, section in table.items():
-            both = isinstance(section, dict) and isinstance(merged.get(name), dict)
-            merged[name] = _merged([merged[name], section]) if both else section
-    return merged
+            both = isinstance(section, dict) and isinstance(whole.get(name), dict)
+            whole[name] = merged([whole[name], section]) if both else section
+    return whole
 
 
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -111,7 +122,7 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
             return [anchor(item) for item in value]
         return str(folder / value) if value and isinstance(value, str) else value
 
-    for name, keys in _PATHS.items():
+    for name, keys in PATH_SETTINGS.items():
         if isinstance(section := table.get(name), dict):
             section.update({key: anchor(section[key]) for key in keys if key in section})
     return table

@@ -23,6 +23,8 @@ LensModel = Literal["standard", "fisheye"]
 _WIDEST_DEG = {"standard": 76.0, "fisheye": 89.0}
 
 PROFILES = Path(__file__).with_name("profiles.toml")
+LENS_KEYS = {"profile", "hfov_deg", "lens_model", "distortion", "centre"}
+"""These describe one lens together, so those of two layers are never mixed."""
 
 
 class Camera(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,10 +1,13 @@
 """The small process that owns the pins, so that it goes on when the service hangs or dies.
 
 It takes [alert] as JSON in its argument and a `Danger` on each line of its input, and ends with
-that input. Its one line of output is JSON: whether any pin is open, and what is wrong with others.
+that input. Its first line of output is JSON: whether any pin is open, and what is wrong with
+others. After that it prints PRESSED or HELD when the button is.
 """
 
+import contextlib
 import json
+import math
 import os
 import select
 import signal
@@ -15,14 +18,16 @@ import msgspec
 
 from pedcue.errors import PedcueError
 from pedcue.outputs.alert.panel import Panel, open_panel
-from pedcue.outputs.alert.signs import Danger, DriverAlert
+from pedcue.outputs.alert.signs import HELD, PRESSED, Danger, DriverAlert
 
 _TICK_S = 0.02
+_HELD_S = 5.0
 
 
 def drive(panel: Panel, mute_s: float, lines_fd: int) -> None:
     alert, unfinished = DriverAlert(), b""
     was_pressed = True  # only a new press counts, so a jammed button cannot mute for good
+    held_at_s = math.inf
     while True:
         if select.select([lines_fd], [], [], _TICK_S)[0]:
             if not (data := os.read(lines_fd, 1 << 16)):
@@ -33,8 +38,18 @@ def drive(panel: Panel, mute_s: float, lines_fd: int) -> None:
         now_s, is_pressed = time.monotonic(), panel.is_pressed
         if is_pressed and not was_pressed:
             alert.mute(until_s=now_s + mute_s)
+            held_at_s = now_s + _HELD_S
+            _tell(PRESSED)
+        elif is_pressed and now_s > held_at_s:
+            held_at_s = math.inf
+            _tell(HELD)
         was_pressed = is_pressed
         panel.show(alert.signs(now_s), now_s)
+
+
+def _tell(news: bytes) -> None:
+    with contextlib.suppress(OSError):  # a service that hangs reads nothing
+        os.write(sys.stdout.fileno(), news)
 
 
 def main() -> None:
@@ -45,6 +60,7 @@ def main() -> None:
     try:
         with open_panel(settings) as panel:
             print(json.dumps([True, "; ".join(panel.troubles)]), flush=True)
+            os.set_blocking(sys.stdout.fileno(), False)
             drive(panel, settings["mute_s"], sys.stdin.fileno())
     except PedcueError as error:
         print(json.dumps([False, str(error)]))

@@ -65,6 +65,8 @@ class Panel:
         self._active = names
 
     def show(self, signs: Signs, now_s: float) -> None:
+        if signs.tried:
+            return self.activate({signs.tried})
         flash = now_s % _FLASH_S < _FLASH_S / 2
         lit = {"off": False, "steady": True, "flashing": flash}
         beat = now_s % 1 // _BLINK_S

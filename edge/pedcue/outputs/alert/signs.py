@@ -8,6 +8,9 @@ from msgspec import Struct
 Lamp = Literal["off", "steady", "flashing"]
 LAMP_STATES: tuple[Lamp, ...] = get_args(Lamp)
 
+PRESSED, HELD = b"p", b"h"
+"""What the pins' process says of the button."""
+
 _SOUND_S = 0.6
 _REMEMBERED_PEOPLE = 1000
 
@@ -24,6 +27,8 @@ class Danger(Struct, frozen=True):
     behind: Lamp = "off"
     partly_blind: bool = False
     """One camera has failed, and the path is still watched."""
+    tried: str | None = None
+    """The one lamp, or the buzzer, that a technician has turned on."""
 
 
 class Signs(NamedTuple):
@@ -35,6 +40,7 @@ class Signs(NamedTuple):
     close: Lamp = "off"
     behind: Lamp = "off"
     partly_blind: bool = False
+    tried: str | None = None
 
 
 class DriverAlert:
@@ -57,5 +63,5 @@ class DriverAlert:
     def signs(self, now_s: float) -> Signs:
         danger = self._danger if now_s < self._danger.until_s else Danger(until_s=now_s)
         sound, muted = now_s < self._sound_until_s, now_s < self._mute_until_s
-        around = danger.close, danger.behind, danger.partly_blind
+        around = danger.close, danger.behind, danger.partly_blind, danger.tried
         return Signs(danger.blind, danger.left, danger.right, sound, muted, *around)

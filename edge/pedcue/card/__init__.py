@@ -1,0 +1,1 @@
+"""What is copied on to a freshly written card, and the scripts that its first start runs."""

@@ -1,0 +1,133 @@
+"""The files for a card's boot partition. They replace nothing that Imager has written there."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from pedcue.errors import PedcueError
+from pedcue.files import write_whole
+from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
+from pedcue.setup.access import KEY_FILE
+from pedcue.tables import read_text
+from pedcue.update.signatures import read_public_keys
+
+FOLDER = "pedcue"
+RELEASES = {"12": "Bookworm", "13": "Trixie"}
+
+_BOOT = Path(__file__).with_name("boot")
+# prepare.sh finds these two lines again, and so they come first.
+_HOOK, _NO_HOOK = f"cmdline={FOLDER}/cmdline.txt", "# The card is prepared."
+_PACKAGE_NAME = re.compile(r"pedcue_(?P<version>.+)\+deb(?P<debian>12|13)_(?P<arch>\w+)\.deb")
+_OVERRIDES_HOOK = re.compile(r"^(cmdline|os_prefix|initramfs)[= ]", re.MULTILINE)
+# The boot partition has 512 MB, and the system needs room there for a new initramfs.
+_MOST_MB = 380
+_MOST_FILE_BYTES = 32 << 20
+_SECRETS = ("password_file", "key_file")
+_COPIED = {*PATH_SETTINGS["can"], *PATH_SETTINGS["mqtt"], "public_key"}
+
+Files = dict[str, bytes | Path]
+"""By their paths in the card's folder."""
+
+
+def card_files(layers: Layers, packages: Sequence[Path], setup_key: str) -> Files:
+    """Everything is checked here, since a mistake costs far more once the card is in a vehicle."""
+    settings = layers.settings()
+    files: Files = {path.name: path for path in _BOOT.iterdir() if path.name != "config.txt"}
+    files |= _checked_packages(packages)
+    files[f"secrets/{KEY_FILE.name}"] = f"{setup_key}\n".encode()
+    table = layers.table()
+    table["runtime"] = {"threads": 4} | table.get("runtime", {})
+    for section, names in PATH_SETTINGS.items():
+        for name in _COPIED.intersection(names, table.get(section, ())):
+            _bring_along(table[section], name, files)
+    files[f"etc/{SYSTEM_SETTINGS.name}"] = tomli_w.dumps(table).encode()
+    sources = settings.capture.source, *(each.source or "" for each in settings.cameras.values())
+    needed = ["overlayroot", "dnsmasq-base"]
+    needed += ["python3-picamera2"] * any(each.startswith("picamera") for each in sources)
+    return files | {"packages.txt": "".join(f"{name}\n" for name in needed).encode()}
+
+
+def config_txt(folder: Path, more: Path | None) -> bytes:
+    """If `folder` is the boot partition itself, the lines of its own config.txt stay."""
+    own = folder / "config.txt" if (folder / "cmdline.txt").exists() else _BOOT / "config.txt"
+    lines = [_HOOK]
+    for path in filter(None, (own, more)):
+        text = read_text(path, 1 << 16, "a config.txt")
+        kept = [line for line in text.splitlines() if line.strip() not in (_HOOK, _NO_HOOK)]
+        if found := _OVERRIDES_HOOK.search("\n".join(kept)):
+            raise PedcueError(f"{path}: the first start cannot work with {found[1]}; remove it")
+        if path == own or "\n".join(kept) not in "\n".join(lines):
+            lines += [*kept, "[all]"]
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def write_card(folder: Path, files: Files, config: bytes) -> None:
+    """config.txt comes last, since it is what makes a Pi run the rest."""
+    shutil.rmtree(folder / FOLDER, ignore_errors=True)
+    sums = []
+    for name, content in sorted(files.items()):
+        data = content.read_bytes() if isinstance(content, Path) else content
+        path = folder / FOLDER / name
+        path.parent.mkdir(0o700 if name.startswith("secrets/") else 0o755, True, exist_ok=True)
+        write_whole(path, data)
+        sums.append(f"{hashlib.sha256(data).hexdigest()}  {name}\n")
+    write_whole(folder / FOLDER / "SHA256SUMS", "".join(sums).encode())
+    write_whole(folder / "config.txt", config)
+
+
+def systems_served(packages: Sequence[Path]) -> list[str]:
+    found = filter(None, (_PACKAGE_NAME.fullmatch(path.name) for path in packages))
+    return sorted(f"{RELEASES[each['debian']]} ({each['arch']})" for each in found)
+
+
+def _checked_packages(packages: Sequence[Path]) -> Files:
+    for path in packages:
+        with path.open("rb") as file:
+            if not file.read(32).startswith(b"!<arch>\ndebian-binary"):
+                raise PedcueError(f"{path}: not a Debian package")
+        if path.name.startswith("pedcue_") and not _PACKAGE_NAME.fullmatch(path.name):
+            raise PedcueError(f"{path}: keep the name that deploy/build-packages.sh gave it")
+        _check_name(path, r".+\.deb")
+    if not (systems := systems_served(packages)):
+        raise PedcueError(
+            "no package of pedcue was found; build them into dist/ with deploy/build-packages.sh, "
+            "or name one with --package"
+        )
+    if twice := [each for each in systems if systems.count(each) > 1]:
+        raise PedcueError(f"there are two packages for {twice[0]}; choose one with --package")
+    if sum(path.stat().st_size for path in packages) > _MOST_MB << 20:
+        raise PedcueError(f"the packages take more than the {_MOST_MB} MB that a card has room for")
+    return {f"packages/{path.name}": path for path in packages}
+
+
+def _bring_along(section: dict[str, Any], name: str, files: Files) -> None:
+    """Puts the files that a setting names on the card, and has it name them as on the unit."""
+
+    def moved(given: str) -> str:
+        _check_name(path := Path(given), r"(?!(pedcue\.toml|setup\.key)$).+")
+        if not path.is_file():
+            raise PedcueError(f"{path}: no such file; {name} must name one on this computer")
+        if path.stat().st_size > _MOST_FILE_BYTES:
+            raise PedcueError(f"{path}: larger than the limit of {_MOST_FILE_BYTES >> 20} MB")
+        if name == "public_key":
+            read_public_keys(given)
+        is_secret = name in _SECRETS or b"PRIVATE KEY" in path.read_bytes()
+        place = f"{'secrets' if is_secret else 'etc'}/{path.name}"
+        for other, content in files.items():
+            if Path(other).name.lower() == path.name.lower() and content != path:
+                raise PedcueError(f"{path}: another of the card's files has this name; rename it")
+        files[place] = path
+        return str(SYSTEM_SETTINGS.with_name(path.name))
+
+    given = section[name]
+    section[name] = moved(given) if isinstance(given, str) else [*map(moved, given)]
+
+
+def _check_name(path: Path, pattern: str) -> None:
+    if not re.fullmatch(rf"(?={pattern}$)\w[\w.+~%-]*", path.name, re.ASCII):
+        raise PedcueError(f"{path}: rename it; a card takes letters, digits, dots and dashes")

@@ -1,0 +1,99 @@
+import json
+import os
+import socket
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from pedcue.cli._options import config_option, installed_layers, set_option, start_logging
+from pedcue.cli._running import camera_option, camera_sources, stop_on_signal
+from pedcue.cli.demo import CLIP
+from pedcue.errors import PedcueError
+from pedcue.setup.access import KEY_FILE, PORT, new_key, page_address, read_key
+
+
+@click.command("setup")
+@click.argument("source", required=False)
+@click.option("--port", type=click.IntRange(0, 65535), help=f"0 takes any.  [default: {PORT}]")
+@click.option(
+    "--listen", metavar="ADDRESS", help="0.0.0.0 lets a phone reach it.  [default: 127.0.0.1]"
+)
+@click.option(
+    "--idle-minutes",
+    type=click.FloatRange(0, 120, min_open=True),
+    help="It closes when unused for this long.  [default: 20]",
+)
+@camera_option
+@config_option
+@set_option
+def command(
+    source: str | None,
+    port: int | None,
+    listen: str | None,
+    idle_minutes: float | None,
+    cameras: tuple[str, ...],
+    config_files: tuple[Path, ...],
+    assignments: tuple[str, ...],
+) -> None:
+    """Open the page on which a unit is fitted with a phone, and print its address.
+
+    On a unit it works beside the service. With a SOURCE, which is a video, a camera or the word
+    demo, it runs on any desktop.
+    """
+    from pedcue.settings.layers import Layers
+    from pedcue.setup import hosts
+    from pedcue.update.fitting import is_a_unit
+    from pedcue.update.store import Store
+
+    start_logging()
+    if (
+        not any(click.get_current_context().params.values())
+        and port is None
+        and hosts.is_installed()
+    ):
+        return _print_codes(hosts.open_on_unit(), installed_layers((), ()).settings().vehicle.name)
+    from pedcue.setup.fitting import Fitting
+    from pedcue.setup.server import PageServer
+
+    with stop_on_signal() as stop, ExitStack() as stack:
+        key, watch = new_key(), lambda: None
+        if source:
+            if source == "demo" and not Path(source).exists():
+                source, config_files = str(CLIP), (CLIP.with_suffix(".toml"), *config_files)
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            given = {"capture.source": source, "runtime.status_file": str(folder / "status")}
+            if is_trial := not is_a_unit(Layers.read(config_files, assignments)):
+                given["update.state_dir"] = str(folder)
+            own = [f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in given.items()]
+            own = [*assignments, *camera_sources(cameras), *own]
+            fitting = Fitting(Layers.read(config_files, own))
+            run = hosts.own_run(source, config_files, own, fitting.tap.status_file)
+            watch = stack.enter_context(run)
+            if is_trial:
+                stack.callback(lambda: _print_saved(fitting.folder.versions()))
+        else:
+            if cameras or not is_a_unit(layers := installed_layers(config_files, assignments)):
+                raise PedcueError("this is no unit, so name a SOURCE, as in: pedcue setup demo")
+            key = read_key() if os.access(KEY_FILE, os.R_OK) else key
+            fitting = Fitting(layers)
+            Store(fitting.folder.path.parent).become_owner()
+        server = PageServer(fitting, key, listen or "127.0.0.1", PORT if port is None else port)
+        host = f"{socket.gethostname()}.local" if listen == "0.0.0.0" else listen or "127.0.0.1"
+        click.echo(page_address(key, host, server.port))
+        server.serve(60 * (idle_minutes or 20), stop, watch)
+
+
+def _print_codes(key: str, unit_name: str | None) -> None:
+    from pedcue.setup.label import as_text, codes_of
+
+    click.echo(as_text(codes_of(key, unit_name)), nl=False)
+    click.echo(f"Over a network cable: {page_address(key, f'{socket.gethostname()}.local')}")
+
+
+def _print_saved(versions: list[Path]) -> None:
+    """A trial's folder is about to go."""
+    for path in versions[-1:]:
+        click.echo("# Saved on the page. Put it in a file, for --config:")
+        click.echo(path.read_text(encoding="utf-8").partition("\n")[2], nl=False)

@@ -1,0 +1,1 @@
+"""The fitting page: a process beside the service, for a technician's phone."""

@@ -1,0 +1,173 @@
+"""One fitting: all that the page can do, with no HTTP in it."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pedcue.errors import PedcueError
+from pedcue.outputs.status_file import SYSTEM_STATUS_FILE
+from pedcue.settings import Settings
+from pedcue.settings.fitted import Table, checked_fitted, still_usable
+from pedcue.settings.layers import Layers, merged
+from pedcue.setup import diagnostics, form, verdict, walk
+from pedcue.setup.record import Record, Records
+from pedcue.setup.stations import stations_of
+from pedcue.tap.client import TapClient
+from pedcue.tap.protocol import Glimpse
+from pedcue.update.fitting import FittingFolder, driven_settings
+
+_IN_USE_WAIT_S, _POLL_S = 30.0, 0.1
+
+
+class Fitting:
+    def __init__(self, own: Layers) -> None:
+        """`own` are the settings that the service was started with."""
+        self.own, settings = own, own.settings()
+        self.tap = TapClient(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
+        self.folder = FittingFolder(Path(settings.update.state_dir))
+        self.records = Records(self.folder.path)
+        self.confirmed: set[str] = set()
+        """The lamps that the technician has seen, and the buzzer."""
+        self._walk = walk.WalkTest()
+        self._lock = threading.Lock()
+
+    def settings(self) -> Settings:
+        return driven_settings(self.own)
+
+    def saved(self) -> Table:
+        return still_usable(self.own, self.folder.read())
+
+    def check_form(self, typed: Mapping[str, str]) -> Settings:
+        """Gives what saving it would. Raises `form.Mistakes`."""
+        return driven_settings(self.own, form.read_form(typed, self.own, self.saved()))
+
+    def save_form(self, typed: Mapping[str, str]) -> None:
+        with self._changing():
+            self._save(form.read_form(typed, self.own, self.saved()))
+
+    def undo(self) -> None:
+        with self._changing():
+            self.folder.undo()
+            self.records.mark(self.folder.read())
+            self._wait_until_in_use()
+
+    def enable_alert(self) -> None:
+        with self._changing():
+            self._add({"alert": {"enabled": True}})
+
+    def try_output(self, name: str) -> None:
+        with self._changing() as glimpse:
+            self.tap.try_output(_known_output(name, glimpse.settings))
+
+    def confirm_output(self, name: str, works: bool) -> None:
+        with self._changing() as glimpse:
+            change = self.confirmed.add if works else self.confirmed.discard
+            change(_known_output(name, glimpse.settings))
+
+    def find_bitrate(self) -> str:
+        """Saves what it finds, and says so."""
+        with self._changing():
+            bus, own = self.tap.find_bitrate(), self.own.settings().can
+            found = f"{bus.channel} hears the bus at {(bus.bitrate or 0) // 1000} kbit/s."
+            if own.is_active and own.bitrate != bus.bitrate:
+                raise PedcueError(
+                    f"{found} This link also sends, so the page may not change it: set "
+                    f"can.bitrate = {bus.bitrate} in the unit's settings."
+                )
+            if not own.is_active:
+                channel = {} if own.channel else {"channel": bus.channel}
+                self._add({"can": channel | {"bitrate": bus.bitrate}})
+            return found
+
+    def walk_result(self) -> walk.WalkResult:
+        return self._walk.result(self.settings())
+
+    def visit(self, index: int, stature: str) -> None:
+        stature_m = form.read_stature_m(stature)
+        with self._changing() as glimpse:
+            settings = glimpse.settings
+            if not all(each.is_calibrated for each in settings.all_cameras.values()):
+                raise PedcueError("first save each camera's lens and height under Measure")
+            if not 0 <= index < len(stations := stations_of(settings)):
+                raise PedcueError("there is no such place")
+            stretch = self.tap.collect(walk.LEAST_S, walk.LEAST_CYCLES)
+            self._walk.visit(stations[index], stretch, stature_m, settings)
+
+    def save_angles(self) -> None:
+        with self._changing():
+            if not (angles := self.walk_result().angles):
+                raise PedcueError("the walk test has given no angles yet")
+            tables = (_nested(form.heading_of(name), found) for name, found in angles.items())
+            self._add(merged(tables))
+
+    def give_verdict(self, date: str) -> Record:
+        with self._changing():
+            self._wait_until_in_use()
+            settings, fitted = self.settings(), self.folder.read()
+            glimpse, images = self.tap.peek(list(settings.all_cameras))
+            untried = [name for name in outputs_of(settings) if name not in self.confirmed]
+            record = verdict.judge(settings, fitted, self.walk_result(), untried, date)
+            self._check_lasting()
+            self.records.keep(record, verdict.record_pictures(glimpse, images))
+            self.records.mark(fitted)
+            return record
+
+    def diagnostics(self) -> dict[str, Any]:
+        return diagnostics.diagnostics(self.tap.collect(diagnostics.SECONDS), self.settings())
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Glimpse]:
+        """One change at a time, and none unless the service says that the vehicle stands."""
+        with self._lock:
+            if (glimpse := self.tap.peek()[0]).is_moving:
+                raise PedcueError("nothing can be changed while the vehicle moves")
+            yield glimpse
+
+    def _add(self, table: Table) -> None:
+        self._save(merged([self.saved(), table]))
+
+    def _save(self, fitted: Table) -> None:
+        checked_fitted(self.own, fitted)
+        self._check_lasting()
+        if fitted != self.folder.read():
+            self.records.mark(fitted)
+            self.folder.save(fitted)
+        self._wait_until_in_use()
+
+    def _check_lasting(self) -> None:
+        if self.tap.peek()[0].is_live and (why := self.folder.why_not_lasting()):
+            raise PedcueError(f"nothing is saved, since {self.folder.path} is {why}")
+
+    def _wait_until_in_use(self) -> None:
+        def fitted_part(each: Settings) -> object:
+            captures = [each.capture_of(name) for name in each.all_cameras]
+            return each.all_cameras, captures, each.vehicle, each.alert, each.can
+
+        wanted, until_s = fitted_part(self.settings()), time.monotonic() + _IN_USE_WAIT_S
+        while fitted_part(self.tap.peek()[0].settings) != wanted:
+            if time.monotonic() > until_s:
+                raise PedcueError(
+                    "the service runs with other settings than the page; if its file was edited, "
+                    "switch the unit off and on"
+                )
+            time.sleep(_POLL_S)
+
+
+def outputs_of(settings: Settings) -> list[str]:
+    alert = settings.alert
+    names = "left", "right", "close", "behind", "ready", "unknown", "buzzer"
+    return [name for name in names if alert.enabled and getattr(alert, f"{name}_pin")]
+
+
+def _known_output(name: str, settings: Settings) -> str:
+    if name not in outputs_of(settings):
+        raise PedcueError("the alert has no such part")
+    return name
+
+
+def _nested(heading: str, section: Table) -> Table:
+    return functools.reduce(lambda inner, name: {name: inner}, heading.split(".")[::-1], section)

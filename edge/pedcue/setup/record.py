@@ -1,0 +1,90 @@
+"""The fitting record: one page that needs no other file, for the unit and for the phone."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+import tomli_w
+
+from pedcue.service.checkup import Finding
+from pedcue.settings.fitted import Table
+from pedcue.setup.walk import WalkResult
+from pedcue.update.durable import make_folder, replace_whole, sync_folder
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_MOST_RECORDS = 20
+
+
+class Record(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    has_passed: bool
+    unit: dict[str, str]
+    """Its name, the date, the board and the versions, each by its title."""
+    measurements: dict[str, dict[str, str]]
+    findings: list[Finding]
+    walk: WalkResult
+    fitted: Table
+
+
+class Records:
+    """`passed` is what keeps the page shut at a start. It is there while the settings in use are
+    those of a record that passed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._passed = folder, folder / "passed"
+
+    @property
+    def has_passed(self) -> bool:
+        return self._passed.exists()
+
+    def newest(self) -> Path | None:
+        return max(self._pages(), default=None)
+
+    def keep(self, record: Record, pictures: dict[str, tuple[str, bytes]]) -> None:
+        """`pictures` are a media type and its bytes, by their captions."""
+        make_folder(self._folder)
+        number = int(newest.stem[-6:]) + 1 if (newest := self.newest()) else 1
+        path = self._folder / f"record-{number:06}.html"
+        replace_whole(path, _page(record, pictures).encode())
+        replace_whole(path.with_suffix(".json"), msgspec.json.encode(record))
+        path.chmod(0o640)
+        failed = [each for each in self._pages() if not self._facts(each).get("has_passed")]
+        for old in failed[:-_MOST_RECORDS]:
+            old.unlink()
+            old.with_suffix(".json").unlink(missing_ok=True)
+
+    def mark(self, fitted: Table) -> None:
+        """Call it with the settings that are in use after each change, and before one that may
+        not have passed."""
+        facts = map(self._facts, self._pages())
+        if any(each.get("has_passed") and each.get("fitted") == fitted for each in facts):
+            replace_whole(self._passed, b"")
+        elif self._passed.exists():
+            self._passed.unlink()
+            sync_folder(self._folder)
+
+    def _pages(self) -> list[Path]:
+        return sorted(self._folder.glob(f"record-{'[0-9]' * 6}.html"))
+
+    def _facts(self, page: Path) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(page.with_suffix(".json").read_bytes(), type=dict[str, Any])
+        except (OSError, msgspec.DecodeError):
+            return {}
+
+
+def _page(record: Record, pictures: dict[str, tuple[str, bytes]]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    sources = {
+        caption: f"data:{kind};base64,{base64.b64encode(data).decode()}"
+        for caption, (kind, data) in pictures.items()
+    }
+    template = environment.get_template("record.html")
+    return template.render(record=record, pictures=sources, toml=tomli_w.dumps(record.fitted))

@@ -1,0 +1,1 @@
+"""A Unix socket through which the fitting page sees what the running service sees."""

@@ -1,0 +1,91 @@
+"""The folder in which the fitting page keeps its settings, and those that the service runs with."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+import tomli_w
+
+from pedcue.errors import PedcueError
+from pedcue.settings import Settings
+from pedcue.settings.fitted import Table, with_fitted
+from pedcue.settings.fleet import with_fleet
+from pedcue.settings.layers import SYSTEM_SETTINGS, Layers
+from pedcue.settings.toml import read_toml
+from pedcue.update.durable import make_folder, replace_whole, sync_folder, why_not_lasting
+from pedcue.update.store import Store
+
+log = logging.getLogger(__name__)
+
+_MOST_VERSIONS = 100
+_HEADING = b"# Saved on the fitting page. The file with the highest number is in use.\n"
+
+
+class FittingFolder:
+    """Each saving is a new file, so that a power cut loses nothing and each can be undone."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / "fitting"
+        self._damaged: set[Path] = set()
+
+    def versions(self) -> list[Path]:
+        """The oldest first."""
+        with contextlib.suppress(OSError):
+            return sorted(self.path.glob(f"settings-{'[0-9]' * 6}.toml"))
+        return []
+
+    def read(self) -> Table:
+        """The newest that can be read."""
+        for path in reversed(self.versions()):
+            try:
+                return read_toml(path)
+            except FileNotFoundError:  # it was undone just now
+                continue
+            except (OSError, PedcueError) as error:
+                if path not in self._damaged:
+                    log.warning("%s; using the settings that were saved before it", error)
+                self._damaged.add(path)
+        return {}
+
+    def save(self, fitted: Table) -> None:
+        make_folder(self.path)
+        versions = self.versions()
+        number = int(versions[-1].stem[-6:]) + 1 if versions else 1
+        text = _HEADING + tomli_w.dumps(fitted).encode()
+        replace_whole(self.path / f"settings-{number:06}.toml", text)
+        for path in versions[:-_MOST_VERSIONS]:
+            path.unlink()
+
+    def undo(self) -> None:
+        if not (versions := self.versions()):
+            raise PedcueError("there is nothing to undo")
+        versions[-1].unlink()
+        sync_folder(self.path)
+
+    def why_not_lasting(self) -> str | None:
+        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
+            return "not this user's to write"
+        return why_not_lasting(self.path)
+
+
+def is_a_unit(own: Layers) -> bool:
+    """Someone else's footage, run on a unit with settings of its own, gets none of its fitting."""
+    reads_system = any(Path(origin).resolve() == SYSTEM_SETTINGS for origin, _ in own.files)
+    return reads_system or "state_dir" in own.table().get("update", {})
+
+
+def driven_settings(own: Layers, fitted: Table | None = None) -> Settings:
+    """With the fitting page's and the fleet's, as the service would start now.
+
+    `fitted` takes the place of what the page has saved.
+    """
+    store = Store(own.settings().update.state_dir)
+    if is_a_unit(own):
+        own = with_fitted(own, FittingFolder(store.folder).read() if fitted is None else fitted)
+    try:
+        if signed := store.newest_settings():
+            return with_fleet(own, signed)
+    except (OSError, PedcueError) as error:
+        log.warning("the update's settings are not used: %s", error)
+    return own.settings()
