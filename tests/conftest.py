@@ -1,4 +1,6 @@
+import functools
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -100,12 +102,27 @@ def signer(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fresh_disk(tmp_path_factory):
-    """Debian, with the installers not yet run. $PEDCUE_MACHINE keeps the downloads."""
+def packages(tmp_path_factory):
+    """Gives this checkout's .deb for a release, built when it is first asked for."""
     if why := qemu.why_unavailable():
         pytest.skip(why)
-    folder = Path(os.environ.get("PEDCUE_MACHINE") or tmp_path_factory.mktemp("machine")).resolve()
-    return qemu.build(folder)
+    folder = tmp_path_factory.mktemp("packages")
+
+    @functools.cache
+    def package(release, architecture="amd64"):
+        command = [rig.REPO / "deploy/build-packages.sh", folder, f"{release}-{architecture}"]
+        env = os.environ | {"PYTHON": sys.executable, "WHEELS": str(folder)}
+        return Path(subprocess.check_output(command, env=env, text=True).strip())
+
+    return package
+
+
+@pytest.fixture(scope="session")
+def fresh_disk(tmp_path_factory):
+    """Debian, with nothing installed yet."""
+    if why := qemu.why_unavailable():
+        pytest.skip(why)
+    return qemu.build(qemu.kept_folder(tmp_path_factory))
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from support import rig
 INSTALL = "/srv/pedcue/deploy/install.sh --usb-camera --wheel /srv/pedcue/dist/*.whl"
 # On the guest's clock. The host's counts only when the guest does not answer at all.
 PATIENCE_S = 150
-_SILENCE_S = 900
+SILENCE_S = 900
 SETTINGS = """
 [capture]
 source = "/dev/video0"
@@ -29,9 +29,10 @@ fps = 5
 [serial]
 port = "/dev/ttyS1"
 """
-_TOOLS = ("mmdebstrap", "mkfs.ext4", "mformat", "qemu-img", "qemu-system-x86_64")
-_KERNEL_OPTIONS = (
-    "root=/dev/vda console=ttyS0 quiet mitigations=off audit=0 systemd.show_status=0"
+_TOOLS = ("mmdebstrap", "mkfs.ext4", "mformat", "qemu-img", "qemu-system-x86_64", "sfdisk")
+COUNTED_CLOCK = ["-icount", "shift=0"]
+KERNEL_OPTIONS = (
+    "console=ttyS0 quiet mitigations=off audit=0 systemd.show_status=0"
     " systemd.journald.forward_to_console=1"
 )
 
@@ -42,6 +43,12 @@ def why_unavailable():
     if os.geteuid() != 0 or not all(map(shutil.which, _TOOLS)):
         return f"needs root, {', '.join(_TOOLS)}"
     return None
+
+
+def kept_folder(tmp_path_factory):
+    """For downloads, which $PEDCUE_MACHINE keeps between runs."""
+    kept = os.environ.get("PEDCUE_MACHINE")
+    return Path(kept or tmp_path_factory.getbasetemp() / "machine").resolve()
 
 
 def build(folder):
@@ -63,9 +70,9 @@ class _Channel:
     """qemu's JSON protocol, which both its monitor and its agent in the guest speak."""
 
     def __init__(self, listener):
-        listener.settimeout(_SILENCE_S)
+        listener.settimeout(SILENCE_S)
         with listener, listener.accept()[0] as connection:
-            connection.settimeout(_SILENCE_S)
+            connection.settimeout(SILENCE_S)
             self._file = connection.makefile("rw")
 
     def ask(self, command, **arguments):
@@ -99,14 +106,24 @@ class Machine:
 
     def boot(self, kernel_options="", *, partition=None, stick=None):
         """`partition` and `stick` are images of disks that are there from the start."""
-        command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-m", "1024"]
         # No AVX2: NumPy crashes on qemu 7.2's emulation of it.
-        command += ["-cpu", "Nehalem", "-icount", "shift=0", "-S"]
-        command += ["-device", "qemu-xhci", "-device", "virtio-rng"]
-        command += ["-kernel", self._kernel_folder / "vmlinuz"]
-        command += ["-initrd", self._kernel_folder / "initrd.img"]
-        command += ["-append", f"{_KERNEL_OPTIONS} {kernel_options}"]
-        command += ["-drive", f"file={self.disk},if=virtio"]
+        options = ["-cpu", "Nehalem", *COUNTED_CLOCK, "-device", "qemu-xhci"]
+        options += ["-kernel", self._kernel_folder / "vmlinuz"]
+        options += ["-initrd", self._kernel_folder / "initrd.img"]
+        self._power_on([*options, "-append", f"root=/dev/vda {KERNEL_OPTIONS} {kernel_options}"])
+        if partition:
+            self.attach(partition)
+        if stick:
+            self.insert(stick)
+        self.monitor.ask("cont")
+        self._agent.ask("guest-ping")
+        return self
+
+    def _power_on(self, options):
+        """It waits for the monitor's `cont`."""
+        command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-m", "1024", "-S"]
+        command += [*options, "-device", "virtio-rng"]
+        command += ["-drive", f"file={self.disk},if=virtio,format={self.disk.suffix[1:]}"]
         command += ["-serial", f"file:{self.folder}/console"]
         command += ["-serial", f"file:{self.folder}/ttyS1"]
         with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes
@@ -120,13 +137,6 @@ class Machine:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
             self.monitor, self._agent = _Channel(monitor), _Channel(agent)
         self.monitor.ask("qmp_capabilities")
-        if partition:
-            self.attach(partition)
-        if stick:
-            self.insert(stick)
-        self.monitor.ask("cont")
-        self._agent.ask("guest-ping")
-        return self
 
     def cut_power(self):
         """Whatever the guest has not yet sent to its disks is lost."""

@@ -160,7 +160,8 @@ class FakeCamera:
         self.set(board=board, module=module, condition="well", dma_heap="", violations="")
 
     def showing(self, scene):
-        np.save(self.folder / "scene.npy", scene)
+        np.save(self.folder / "draft.npy", scene)
+        (self.folder / "draft.npy").replace(self.folder / "scene.npy")
         return self
 
     def on_port_0(self):

@@ -4,6 +4,7 @@ It is a robust least-squares fit of the rays that are seen to those that the tap
 angles cannot make up for a wrong tape measurement or lens, so the fit also finds those out.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -17,15 +18,20 @@ from pedcue.settings import Camera
 from pedcue.world.parameters import PARAMETERS
 
 # How exactly a box fits a person, and a person stands on a mark.
-_BOX_SD_RAD, _PLACE_SD_M, _STATURE_SD_M = np.radians(0.4), 0.12, 0.05
+_BOX_SD_RAD, _PLACE_SD_M, _STATURE_SD_M = np.radians(0.3), 0.12, 0.03
 _EDGE_SHARE = 0.02
 _OUTLIER_SDS = 2.5
 _MOST_OFF_AIM_RAD = np.radians(35)
 _LEAST_ROLL_DEG = 2.0
 _STEPS = 12
 _LEAST_STATIONS = 2
-# A measurement is doubted if freeing it explains this much, and it then moves by this share.
-_EXPLAINED_COST, _DOUBTED_SHARE = 9.0, 0.1
+# A measurement is doubted if freeing it explains this much, and it then moves by more than this.
+_EXPLAINED_COST = 6.6
+_TOLERANCES = {
+    "height_m": {"rel_tol": 0.1},
+    "hfov_deg": {"rel_tol": 0.1},
+    "to_bumper_m": {"abs_tol": 0.5},
+}
 
 
 class Sample(NamedTuple):
@@ -65,11 +71,11 @@ def fit_aim(camera: Camera, samples: Sequence[Sample], stature_m: float) -> AimF
     # A narrow lens shows little of its roll, so a small one is more likely an error of the fit.
     if abs(fitted.roll_deg - camera.roll_deg) < _LEAST_ROLL_DEG:
         fitted, _ = _fit(replace(fitted, roll_deg=camera.roll_deg), angles[:2], errors)
-    freed = {name: _fit(fitted, [*angles, name], errors) for name in ("height_m", "hfov_deg")}
+    freed = {name: _fit(fitted, [*angles, name], errors) for name in _TOLERANCES}
     name = min(freed, key=lambda name: freed[name][1])
     better, given = getattr(freed[name][0], name), getattr(camera, name)
-    is_doubted = (
-        cost - freed[name][1] > _EXPLAINED_COST and abs(better / given - 1) > _DOUBTED_SHARE
+    is_doubted = cost - freed[name][1] > _EXPLAINED_COST and not math.isclose(
+        better, given, **_TOLERANCES[name]
     )
     found_deg = {angle: round((getattr(fitted, angle) + 180) % 360 - 180, 1) for angle in angles}
     return AimFit(replace(camera, **found_deg), (name, better) if is_doubted else None)

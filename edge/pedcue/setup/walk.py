@@ -20,15 +20,19 @@ from pedcue.setup.aiming import AimFit, Sample, fit_aim
 from pedcue.setup.stations import Station, gap_m, stations_of
 from pedcue.tap.protocol import Stretch
 from pedcue.world import World
+from pedcue.world.parameters import ADULT_M
 
 ANGLES = ("pitch_deg", "yaw_deg", "roll_deg")
 LEAST_S, LEAST_CYCLES = 2.0, 10
 
-_LEAST_TOLERANCE_M, _TOLERANCE_SHARE = 0.5, 0.12
+# Twice the usual error of the unit's distances.
+_LEAST_TOLERANCE_M, _TOLERANCE_SHARE = 0.7, 0.15
 _SAME_AIM_DEG = 0.5
 _DOUBTS = {
     "height_m": "The pictures say that the {camera} camera is about {value:.1f} m above the road.",
     "hfov_deg": "The pictures say that the {camera} camera's lens is about {value:.0f}° across.",
+    "to_bumper_m": "The pictures say that the {camera} camera is about {value:.1f} m behind the "
+    "front bumper.",
 }
 
 
@@ -94,8 +98,13 @@ class WalkTest:
         aimed = _aimed(settings, {name: fit.camera for name, fit in fits.items()})
         walked = {face_of(fit.camera, settings.vehicle) for fit in fits.values()}
         angles = {name: _angles_of(fit.camera) for name, fit in fits.items()}
+        # The unit judges distance by size too, and does not know how tall the walker is.
+        share = _TOLERANCE_SHARE + abs((self._stature_m or ADULT_M) / ADULT_M - 1)
         return WalkResult(
-            [_judge(each, stretches.get(each), aimed, each.face in walked) for each in stations],
+            [
+                _judge(each, stretches.get(each), aimed, share if each.face in walked else None)
+                for each in stations
+            ],
             angles,
             any(_differ(found, settings.all_cameras[name]) for name, found in angles.items()),
             troubles,
@@ -124,7 +133,7 @@ def _troubles_of(camera: str, fit: AimFit | None) -> Iterator[str]:
     elif fit.doubted:
         name, value = fit.doubted
         yield _DOUBTS[name].format(camera=camera, value=value) + (
-            " Check its height, its lens, what the bonnet hides, and the walker's height."
+            " Check A, B and its lens under Measure, what the bonnet hides, and the walker's height."
         )
 
 
@@ -148,21 +157,22 @@ def _aimed(settings: Settings, cameras: dict[str, Camera]) -> Settings:
 
 
 def _judge(
-    station: Station, stretch: Stretch | None, settings: Settings, is_aimed: bool
+    station: Station, stretch: Stretch | None, settings: Settings, tolerance_share: float | None
 ) -> StationResult:
+    """There is no tolerance, and no verdict, until the station's camera has been aimed."""
     place_m = station.x_m, station.y_m
     result = StationResult(*place_m, station.where, is_visited=stretch is not None)
     if stretch is None:
         return result
     if not (found := _reported(place_m, stretch, settings)):
         return replace(result, has_failed=True, text="Nobody was found.")
-    if not is_aimed:
+    if tolerance_share is None:
         return replace(result, text="Someone was seen. The distance comes when this side is done.")
     found_m, camera = found
     range_m = math.dist(place_m, (-camera.to_bumper_m, camera.left_m))
     off_m, limit_m = (
         math.dist(found_m, place_m),
-        max(_LEAST_TOLERANCE_M, _TOLERANCE_SHARE * range_m),
+        max(_LEAST_TOLERANCE_M, tolerance_share * range_m),
     )
     text = (
         f"Found {gap_m(*found_m, settings.vehicle):.1f} m from the vehicle, and {off_m:.1f} m from "

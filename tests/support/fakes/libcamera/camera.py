@@ -3,7 +3,7 @@
 It has cropped sensor modes, padded rows, noise and silent stalls, and blackens a buffer as soon as
 it is given back. The folder in $FAKE_CAMERA steers it:
 
-    scene.npy    what the whole sensor sees, as RGB
+    scene.npy    what the whole sensor sees, as RGB; replace the file to change it
     board        "pi4" or "pi5"
     module       "imx219" or "imx708"
     condition    "well", "absent", "busy", "stalled", "frozen", "frozen_with_clock", "black" or
@@ -218,15 +218,7 @@ class Camera:
 
     def start(self, settings):
         self.started_with = {control.name: value for control, value in settings.items()}
-        scene = np.load(self._folder / "scene.npy")
-        scale = scene.shape[1] / max(mode[1][0] for mode in self._modes)
-        view = [side * scale for side in self._mode[3]]
-        turned = self._configuration.orientation == libcamera.Orientation.Rotate180
-        self._pictures = {
-            each.stream: isp.render(scene, view, each, turned, _NOISY_COPIES)
-            for each in self._configuration
-            if each.role != libcamera.StreamRole.Raw
-        }
+        self._render_scene()
         frame_s = max(self.started_with["FrameDurationLimits"][0] / 1e6, 1 / self._mode[2])
         self._stopping.clear()
         self._sensor = threading.Thread(target=self._expose, args=[frame_s], daemon=True)
@@ -240,6 +232,18 @@ class Camera:
         self._sensor.join()
         self._queued.clear()
 
+    def _render_scene(self):
+        self._scene_inode = (self._folder / "scene.npy").stat().st_ino
+        scene = np.load(self._folder / "scene.npy")
+        scale = scene.shape[1] / max(mode[1][0] for mode in self._modes)
+        view = [side * scale for side in self._mode[3]]
+        turned = self._configuration.orientation == libcamera.Orientation.Rotate180
+        self._pictures = {
+            each.stream: isp.render(scene, view, each, turned, _NOISY_COPIES)
+            for each in self._configuration
+            if each.role != libcamera.StreamRole.Raw
+        }
+
     def _expose(self, frame_s):
         while not self._stopping.wait(frame_s - time.monotonic() % frame_s):
             condition = self.condition
@@ -247,6 +251,8 @@ class Camera:
                 return  # and stays so until it is started anew
             if not self._queued:
                 continue
+            if (self._folder / "scene.npy").stat().st_ino != self._scene_inode:
+                self._render_scene()
             request, now_ns = self._queued.popleft(), time.monotonic_ns()
             self._count += not condition.startswith("frozen")
             for stream, pictures in self._pictures.items():
