@@ -118,19 +118,17 @@ def packages(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fresh_disk(tmp_path_factory):
+def fresh_disk(tmp_path_factory, packages):
     """Debian, with nothing installed yet."""
-    if why := qemu.why_unavailable():
-        pytest.skip(why)
-    return qemu.build(qemu.kept_folder(tmp_path_factory))
+    return qemu.build(qemu.kept_folder(tmp_path_factory), packages("bookworm"))
 
 
 @pytest.fixture(scope="session")
 def installed_disk(fresh_disk, signer):
-    """What the real installer makes of it."""
+    """With the package installed."""
     with qemu.Machine(fresh_disk.parent, fresh_disk) as machine:
-        machine.boot().write("/srv/signing.pub", signer.key_file.read_text())
-        assert "pedcue is running" in machine.run(f"{qemu.INSTALL} --key /srv/signing.pub")
+        assert "pedcue is running" in machine.boot().run(qemu.INSTALL_PACKAGE)
+        machine.write("/etc/pedcue/signing.pub", signer.key_file.read_text())
         machine.write("/etc/pedcue/pedcue.toml", qemu.SETTINGS)
         machine.run("sync")
     return machine.disk

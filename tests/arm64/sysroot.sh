@@ -1,20 +1,22 @@
 #!/bin/bash
-# Builds Debian Bookworm's arm64 Python 3.11 in the folder SYSROOT, and installs this checkout's
-# aarch64 wheel there with NumPy 1.24. Then, as any of the Pi's CPUs:
+# Builds Debian Bookworm's arm64 Python 3.11 in the folder SYSROOT, and unpacks this checkout's
+# arm64 package there. Then, as any of the Pi's CPUs:
 #
 #     QEMU_CPU=cortex-a53 SYSROOT/python -m pedcue run clip.mp4
 #
-# Needs root, qemu-user, and what deploy/build-wheel.sh needs.
+# Needs root, qemu-user, and what deploy/build-packages.sh needs.
 set -euo pipefail
 
 SYSROOT=$(realpath -m "${1:?Usage: sysroot.sh SYSROOT}")
 REPO=$(realpath "$(dirname "$0")/../..")
 PYTHON=${PYTHON:-python3}
-PACKAGES=$SYSROOT/opt/packages
+PACKAGES=$SYSROOT/opt/pedcue/lib/python3.11/site-packages
 
 if [[ ! -e $SYSROOT/usr/bin/python3.11 ]]; then
     mmdebstrap --quiet --variant=extract --arch=arm64 \
-        --include=python3,libpython3.11-dev,libstdc++6 bookworm "$SYSROOT"
+        --include=python3-numpy,libpython3.11-dev,libstdc++6 bookworm "$SYSROOT"
+    # A package's script would have made these.
+    ln -s blas/libblas.so.3 lapack/liblapack.so.3 "$SYSROOT/usr/lib/aarch64-linux-gnu/"
 fi
 
 # LiteRT crashes on the host's x86 cpuinfo. An A72's lets it choose code that every Pi can run.
@@ -25,15 +27,10 @@ for cpu in $(seq 0 $(($(nproc --all) - 1))); do
 done > "$SYSROOT/proc/cpuinfo"
 
 export SYSROOT PYTHON
-wheel=$("$REPO/deploy/build-wheel.sh" "$SYSROOT/opt")
-platforms=(--platform linux_aarch64 --platform manylinux2014_aarch64)
-for glibc in $(seq 17 36); do platforms+=(--platform "manylinux_2_${glibc}_aarch64"); done
-rm -rf "$PACKAGES"
-"$PYTHON" -m pip install --quiet --disable-pip-version-check --no-warn-conflicts \
-    --target "$PACKAGES" --python-version 3.11 --only-binary=:all: "${platforms[@]}" \
-    "$wheel" numpy==1.24.2
+rm -rf "$SYSROOT/opt/pedcue"
+dpkg-deb --extract "$("$REPO/deploy/build-packages.sh" "$SYSROOT/opt" bookworm-arm64)" "$SYSROOT"
 # Bytecode is the same on every CPU, and emulation would take a long time to compile it.
-"$PYTHON" -m compileall -q "$SYSROOT/usr/lib/python3.11" > /dev/null || true
+"$PYTHON" -m compileall -q "$SYSROOT"/usr/lib/python3{,.11} > /dev/null || true
 
 # argv[0] makes sys.executable this script, so that Python can start another of itself.
 cat > "$SYSROOT/python" <<SCRIPT

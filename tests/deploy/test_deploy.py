@@ -9,7 +9,7 @@ import pytest
 from support.rig import REPO
 
 DEPLOY = REPO / "deploy"
-UNITS = ["pedcue.service", "pedcue-update@.service", "pedcue-can.service"]
+UNITS = sorted(path.name for path in DEPLOY.glob("*.service") if path.stem != "pedcue-wifi")
 
 
 def tool(name, *arguments):
@@ -25,7 +25,8 @@ def test_a_unit_is_hardened(unit):
 
 
 def test_the_scripts_pass_shellcheck():
-    result = tool("shellcheck", *DEPLOY.glob("*.sh"), *REPO.glob("tests/*/*.sh"))
+    scripts = [*DEPLOY.glob("*.sh"), *REPO.glob("tests/*/*.sh"), *REPO.glob("edge/**/*.sh")]
+    result = tool("shellcheck", f"--source-path={REPO}", "--external-sources", *scripts)
     assert result.returncode == 0, result.stdout
 
 

@@ -4,20 +4,18 @@ import contextlib
 import re
 import subprocess
 
-import pytest
-
-from pedcue import PedcueError, __version__, default_bundle
+from pedcue import PedcueError, default_bundle
 from pedcue.drivelog.finding import find_drives
 from pedcue.drivelog.reader import LoggedDrive
 from pedcue.review.job import review
 from pedcue.sources.video import read_video
 from support import machine_buses
-from support.machine import INSTALL, SETTINGS, Machine, fat_stick
+from support.machine import INSTALL_PACKAGE, SETTINGS, a_frame, fat_stick
 from support.reviews import table
 
 OVERLAY = "overlayroot=tmpfs"  # all that raspi-config adds, and all that it can take away again
 USE_PARTITION = """
-cp /srv/pedcue/deploy/var-lib-pedcue.mount /etc/systemd/system/
+cp /usr/share/pedcue/var-lib-pedcue.mount /etc/systemd/system/
 systemctl enable --now var-lib-pedcue.mount
 chown pedcue: /var/lib/pedcue
 """
@@ -67,10 +65,6 @@ for frame in range(400):
     print(f"at {t_s} s")
     time.sleep(0.1 if t_s > 7 else 0.01)
 """
-
-
-def a_frame(model=0):
-    return lambda summary: summary.age_ms and summary.model == str(model)
 
 
 def a_fault(reason):
@@ -142,7 +136,7 @@ def test_under_the_overlay_a_stick_s_update_outlives_power_cuts_and_a_late_parti
 
     machine.boot(OVERLAY, partition=partition)
     assert machine.run("findmnt -no FSTYPE /") == "overlay"
-    assert "read-only or an overlay" in machine.run(INSTALL, check=False)
+    assert "read-only or an overlay" in machine.run(f"{INSTALL_PACKAGE} --reinstall", check=False)
     machine.set_camera("horizontal_movement", 3)  # leaves the one processor to the self-test
     files = {"crossing.json": (default_bundle() / "crossing.json").read_bytes()}
     files["settings.toml"] = b"camera = {hfov_deg = 60, height_m = 1.3}"
@@ -228,51 +222,6 @@ def test_an_incident_that_ends_in_a_power_cut_keeps_its_clip(machine, tmp_path):
 def copy_off(partition, folder):
     subprocess.run(["e2fsck", "-fy", partition], capture_output=True)
     subprocess.run(["debugfs", "-R", f"rdump /drives {folder}", partition], check=True)
-
-
-def test_the_installer_refuses_keeps_settings_and_uninstalls(machine):
-    machine.boot().run("systemctl stop pedcue")
-    machine.run(
-        "systemd-analyze verify --man=no --recursive-errors=no /srv/pedcue/deploy/*.service"
-    )
-    machine.write("/etc/os-release", "VERSION_CODENAME=bullseye\n")
-    assert re.fullmatch(".*'bullseye'; .* is needed", machine.run(INSTALL, check=False))
-    machine.write("/etc/os-release", "VERSION_CODENAME=trixie\n")
-    assert "not a public key" in machine.run(f"{INSTALL} --key /etc/passwd", check=False)
-
-    mine = f"{SETTINGS}[camera]\nhfov = 60"
-    machine.write("/etc/pedcue/pedcue.toml", mine)
-    assert "the nearest is 'camera.hfov_deg'" in machine.run(INSTALL, check=False)
-    machine.run(f"{INSTALL} --uninstall")
-    assert machine.run("cat /etc/pedcue/pedcue.toml") == mine.strip()
-    assert (machine.show("LoadState"), machine.show("ActiveState")) == ("not-found", "inactive")
-    machine.run(f"{INSTALL} --uninstall --purge && ! id pedcue")
-    assert not machine.run("find /etc /opt /usr/local /var/lib -name '*pedcue*'")
-
-
-def test_a_unit_of_the_last_release_is_upgraded_and_its_commands_still_run(
-    fresh_disk, signer, tmp_path
-):
-    settings = f'{SETTINGS}[camera]\nprofile = "pi3"\nheight_m = 1.3\n[cues]\nblind_hold_s = 5'
-    with Machine(tmp_path, fresh_disk) as machine:
-        if "released" not in machine.boot().run("ls /srv"):
-            pytest.skip("needs git and the project's history")
-        machine.write("/srv/signing.pub", signer.key_file.read_text())
-        machine.write("/etc/pedcue/pedcue.toml", settings)
-        machine.run(f"{INSTALL.replace('/srv/pedcue', '/srv/released')} --key /srv/signing.pub")
-        machine.run("systemctl stop pedcue; test -d /opt/pedcue/lib/*/*/pedcue-0.1.0.dist-info")
-
-        assert "pedcue is running" in machine.run(INSTALL)
-        machine.next_summary(a_frame())
-        machine.run("systemctl stop pedcue")
-        assert __version__ in machine.run("pedcue --version")
-        assert machine.run("cat /etc/pedcue/pedcue.toml") == settings.strip()
-        checkup = machine.run("pedcue doctor", check=False)
-        # This processor has no fast kernel. The camera's bars may or may not count as readable.
-        passed = set(re.findall(r"^ok +(\w+)", checkup, re.MULTILINE))
-        assert passed >= {"numpy", "litert", "calibration", "port", "updates"}
-        assert re.search("/dev/video0(, 320x|: the road cannot be seen)", checkup)
-        machine.run("pedcue record /tmp/drive.mp4 --seconds 2; test -s /tmp/drive.mp4")
 
 
 def new_partition(folder):

@@ -6,6 +6,7 @@ Its clock counts instructions, so it is always as fast as a small Pi, however bu
 import base64
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -18,6 +19,8 @@ from pathlib import Path
 from support import rig
 
 INSTALL = "/srv/pedcue/deploy/install.sh --usb-camera --wheel /srv/pedcue/dist/*.whl"
+APT = "DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends"
+INSTALL_PACKAGE = f"{APT} install /srv/packages/pedcue_*.deb"
 # On the guest's clock. The host's counts only when the guest does not answer at all.
 PATIENCE_S = 150
 SILENCE_S = 900
@@ -39,6 +42,10 @@ KERNEL_OPTIONS = (
 Summary = namedtuple("Summary", "seq status reason cue valid_ms age_ms model sent left_out")
 
 
+def a_frame(model=0):
+    return lambda summary: summary.age_ms and summary.model == str(model)
+
+
 def why_unavailable():
     if os.geteuid() != 0 or not all(map(shutil.which, _TOOLS)):
         return f"needs root, {', '.join(_TOOLS)}"
@@ -51,11 +58,24 @@ def kept_folder(tmp_path_factory):
     return Path(kept or tmp_path_factory.getbasetemp() / "machine").resolve()
 
 
-def build(folder):
+def build(folder, package):
     """Gives the disk of a fresh system, with the kernel beside it."""
-    script = Path(__file__).with_name("machine.sh")
-    subprocess.run([script, folder], env=os.environ | {"PYTHON": sys.executable}, check=True)
+    (wheel,) = package.parent.glob("*x86_64.whl")
+    command = [Path(__file__).with_name("machine.sh"), folder, wheel, package, _earlier(package)]
+    subprocess.run(command, env=os.environ | {"PYTHON": sys.executable}, check=True)
     return folder / "fresh.img"
+
+
+def _earlier(package):
+    """The same package under a lower version, since no earlier release had one."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["dpkg-deb", "--control", package, folder], check=True)
+        control = Path(folder, "control")
+        control.write_text(re.sub("Version: .*", "Version: 0.1.9", control.read_text()))
+        subprocess.run("tar --zstd -cf control.tar.zst ./*", shell=True, cwd=folder, check=True)
+        earlier = shutil.copy(package, package.with_name("earlier.deb"))
+        subprocess.run(["ar", "r", earlier, "control.tar.zst"], cwd=folder, check=True)
+    return earlier
 
 
 def fat_stick(folder):

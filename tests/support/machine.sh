@@ -1,16 +1,19 @@
 #!/bin/bash
 # Builds a fresh Debian Bookworm for machine.py in FOLDER: kernel, initrd, and the disk fresh.img.
-# The disk holds the wheel and installer of this checkout and of the last release, and all that
-# they would download.
+# The disk holds the PACKAGEs; the wheel and installer of this checkout and of each release; and all
+# that those would download.
+#
+#     machine.sh FOLDER WHEEL PACKAGE...
+#
 # A root tree that FOLDER already has for the same packages is used again.
 #
 # Needs root, mmdebstrap, e2fsprogs, and pip in $PYTHON.
 set -euo pipefail
 
-FOLDER=$(realpath -m "${1:?Usage: machine.sh FOLDER}")
+FOLDER=$(realpath -m "${1:?Usage: machine.sh FOLDER WHEEL PACKAGE...}")
 REPO=$(realpath "$(dirname "$0")/../..")
 PIP=("${PYTHON:-python3}" -m pip --quiet --disable-pip-version-check)
-RELEASED=7b43401
+declare -A RELEASED=([0.1.0]=7b43401 [0.2.0]=09c2aa7)
 PACKAGES=(
     linux-image-amd64 systemd-sysv udev dbus kmod e2fsprogs overlayroot busybox
     python3-venv python3-numpy v4l-utils iproute2 can-utils qemu-guest-agent
@@ -46,20 +49,21 @@ put "$ROOT/etc/modprobe.d/camera.conf" <<< 'options vivid node_types=1 num_input
 put "$ROOT/etc/udev/rules.d/90-camera.rules" <<< \
     'ACTION=="add", SUBSYSTEM=="video4linux", RUN+="/usr/bin/v4l2-ctl -d %N -c horizontal_movement=6"'
 
-rm -rf "$ROOT/srv/pedcue"
-mkdir -p "$ROOT/srv/pedcue"
-tar -C "$REPO" -c --exclude='*.so' --exclude='*.egg-info' --exclude=__pycache__ \
-    pyproject.toml setup.py MANIFEST.in README.md LICENSE edge trainer deploy firmware_config |
-    tar -C "$ROOT/srv/pedcue" -x
-"${PIP[@]}" wheel --no-deps --wheel-dir "$ROOT/srv/pedcue/dist" "$ROOT/srv/pedcue"
-rm -rf "$ROOT/srv/released"
-if git -C "$REPO" cat-file -e "$RELEASED"; then
-    git -C "$REPO" archive --prefix=released/ "$RELEASED" | tar -C "$ROOT/srv" -x
-    "${PIP[@]}" wheel --no-deps --wheel-dir "$ROOT/srv/released/dist" "$ROOT/srv/released"
-fi
-"${PIP[@]}" download --dest "$ROOT/srv/wheels" --python-version 3.11 --only-binary=:all: \
-    "$ROOT"/srv/pedcue/dist/*.whl numpy==1.24.2
+rm -rf "$ROOT"/srv/{pedcue,packages}
+install -D -t "$ROOT/srv/pedcue/dist" "$2"
+install -D -t "$ROOT/srv/packages" "${@:3}"
+cp -r "$REPO"/{deploy,firmware_config} "$ROOT/srv/pedcue"
+for version in "${!RELEASED[@]}"; do
+    if [[ ! -e $ROOT/srv/$version/dist ]] && git -C "$REPO" cat-file -e "${RELEASED[$version]}"; then
+        git -C "$REPO" archive --prefix="$version/" "${RELEASED[$version]}" | tar -C "$ROOT/srv" -x
+        "${PIP[@]}" wheel --no-deps --wheel-dir "$ROOT/srv/$version/dist" "$ROOT/srv/$version"
+    fi
+done
+for wheel in "$ROOT"/srv/*/dist/*.whl; do
+    "${PIP[@]}" download --dest "$ROOT/srv/wheels" --python-version 3.11 --only-binary=:all: \
+        "$wheel" numpy==1.24.2
+done
 
 cp "$ROOT/vmlinuz" "$ROOT/initrd.img" "$FOLDER"
 rm -f "$FOLDER/fresh.img"
-mkfs.ext4 -q -E lazy_itable_init=0 -d "$ROOT" "$FOLDER/fresh.img" 2500M
+mkfs.ext4 -q -E lazy_itable_init=0 -d "$ROOT" "$FOLDER/fresh.img" 3000M

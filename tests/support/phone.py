@@ -86,7 +86,7 @@ class Phone:
                 field.send_keys(text)
 
     def walk(self, stations, stand_at):
-        """`stand_at` is given each station's index, and returns once the walker is in the picture."""
+        """`stand_at` gets each station's index, and returns once the walker is in the picture."""
         for index in range(stations):
             stand_at(index)
             assert not self.press(f"#stations li:nth-child({index + 1}) button")

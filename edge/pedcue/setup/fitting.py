@@ -18,6 +18,7 @@ from pedcue.setup.record import Record, Records
 from pedcue.setup.stations import stations_of
 from pedcue.tap.client import TapClient
 from pedcue.tap.protocol import Glimpse
+from pedcue.update.durable import why_not_lasting
 from pedcue.update.fitting import FittingFolder, driven_settings
 
 _IN_USE_WAIT_S, _POLL_S = 30.0, 0.1
@@ -139,7 +140,7 @@ class Fitting:
         self._wait_until_in_use()
 
     def _check_lasting(self) -> None:
-        if self.tap.peek()[0].is_live and (why := self.folder.why_not_lasting()):
+        if self.tap.peek()[0].is_live and (why := why_not_lasting(self.folder.path)):
             raise PedcueError(f"nothing is saved, since {self.folder.path} is {why}")
 
     def _wait_until_in_use(self) -> None:

@@ -133,7 +133,7 @@ def _troubles_of(camera: str, fit: AimFit | None) -> Iterator[str]:
     elif fit.doubted:
         name, value = fit.doubted
         yield _DOUBTS[name].format(camera=camera, value=value) + (
-            " Check A, B and its lens under Measure, what the bonnet hides, and the walker's height."
+            " Check its lens, A, B and the bonnet under Measure, and the walker's height."
         )
 
 

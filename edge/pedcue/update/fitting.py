@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 from pathlib import Path
 
 import tomli_w
@@ -13,7 +12,7 @@ from pedcue.settings.fitted import Table, with_fitted
 from pedcue.settings.fleet import with_fleet
 from pedcue.settings.layers import SYSTEM_SETTINGS, Layers
 from pedcue.settings.toml import read_toml
-from pedcue.update.durable import make_folder, replace_whole, sync_folder, why_not_lasting
+from pedcue.update.durable import make_folder, replace_whole, sync_folder
 from pedcue.update.store import Store
 
 log = logging.getLogger(__name__)
@@ -62,11 +61,6 @@ class FittingFolder:
             raise PedcueError("there is nothing to undo")
         versions[-1].unlink()
         sync_folder(self.path)
-
-    def why_not_lasting(self) -> str | None:
-        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
-            return "not this user's to write"
-        return why_not_lasting(self.path)
 
 
 def is_a_unit(own: Layers) -> bool:
