@@ -85,5 +85,7 @@ def draw_ground(
         points = line(*grid[face], _GRID)
         if len(points := points[((points > 0) & (points < picture.size)).all(axis=1)]):
             x_px, y_px = points[-1].astype(int).tolist()
-            labels.beside((x_px, y_px, x_px, y_px), f"{out_m} m", 8 * stroke_px + 2, _GRID)
+            labels.beside(
+                (x_px, y_px, x_px, y_px), f"{out_m} m", 8 * stroke_px + 2, _GRID, near=True
+            )
     return labels

@@ -18,6 +18,8 @@ def command(as_json: bool, settings: "Settings") -> None:
     import msgspec
 
     from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, read_snapshot
+    from pedcue.settings.layers import sections_of
+    from pedcue.update.fitting import FittingFolder
     from pedcue.update.store import Store
 
     snapshot = read_snapshot(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
@@ -31,8 +33,9 @@ def command(as_json: bool, settings: "Settings") -> None:
         }
         for part, files_of in (("models", store.models_of), ("settings", store.settings_of))
     }
+    fitted = FittingFolder(store.folder).read()
     if as_json:
-        facts = {"service": snapshot, **versions, "update": outcome}
+        facts = {"service": snapshot, **versions, "update": outcome, "fitted": fitted}
         sys.stdout.buffer.write(msgspec.json.encode(facts) + b"\n")
         return
     if snapshot:
@@ -48,4 +51,7 @@ def command(as_json: bool, settings: "Settings") -> None:
     for part, unsigned in (("models", "default"), ("settings", "the unit's own")):
         held = (f"{role} {v or unsigned}" for role, v in versions[part].items() if v is not None)
         click.echo(f"{part:9}{', '.join(held)}")
+    for heading, section in sections_of(fitted).items():
+        values = ", ".join(f"{key} = {value}" for key, value in section.items())
+        click.echo(f"fitted   [{heading}] {values}")
     click.echo(f"update   {outcome.describe() if outcome else 'none yet'}")

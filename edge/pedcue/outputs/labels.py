@@ -29,13 +29,19 @@ class Labels:
             self._draw((left, top, left + width, top + height), text, size_px, colour)
             left += width + _GAP_PX
 
-    def beside(self, box: Box, text: str, size_px: int, colour: Colour) -> None:
-        """Above the box or below it, as near as there is room. With none, it is left out."""
+    def beside(
+        self, box: Box, text: str, size_px: int, colour: Colour, *, near: bool = False
+    ) -> None:
+        """Above the box or below it, as near as there is room. With none, it is left out.
+
+        One that must be `near` is not moved at all.
+        """
         width, height = self._size_px(text, size_px)
         left, step = max(min(box[0], self._width_px - width), 0), height + _GAP_PX
         above = [box[1] - step * rows for rows in range(1, _MOST_ROWS_AWAY)]
         below = [box[3] + _GAP_PX + step * rows for rows in range(_MOST_ROWS_AWAY)]
-        for top in (*above, *below, box[1] + step, (box[1] + box[3]) // 2):
+        tops = *above, *below, box[1] + step, (box[1] + box[3]) // 2
+        for top in tops[:1] if near else tops:
             if self._is_free(place := (left, top, left + width, top + height)):
                 self._pen.line([box[0], top, box[0], box[1]], fill=colour)
                 return self._draw(place, text, size_px, colour)

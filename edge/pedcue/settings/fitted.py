@@ -49,7 +49,7 @@ def still_usable(own: Layers, fitted: Table) -> Table:
     """The unit's file may have changed since the fitting. Sections that still fit it are kept."""
     kept = Table()
     for name, section in fitted.items():
-        if name == "cameras" and isinstance(section, dict):
+        if name == "cameras":
             section = {key: section[key] for key in section if key in own.settings().cameras}
         try:
             checked_fitted(own, kept | {name: section})
@@ -75,14 +75,11 @@ def _barred(own: Settings, fitted: Table) -> list[str]:
 
 def _laid_over(own: Layers, fitted: Table) -> Layers:
     files = copy.deepcopy(own.files)
-    try:
-        lenses = [
-            heading
-            for heading, section in sections_of(fitted).items()
-            if heading.startswith("camera") and LENS_KEYS & section.keys()
-        ]
-    except AttributeError:
-        raise PedcueError(f"{ORIGIN}: each setting belongs under a heading") from None
+    lenses = [
+        heading
+        for heading, section in sections_of(fitted).items()
+        if heading.startswith("camera") and LENS_KEYS & section.keys()
+    ]
     for _, table in files:
         for heading in sections_of(table).keys() & lenses:
             for key in LENS_KEYS:

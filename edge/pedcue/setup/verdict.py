@@ -16,12 +16,23 @@ from pedcue.setup.views import camera_view, encoded
 from pedcue.setup.walk import WalkResult
 from pedcue.tap.protocol import Glimpse
 
+# In place of doctor's, which are for someone who edits a file.
+_REMEDIES = {
+    "calibration": "Give each camera's lens and height under Measure, and do the walk test.",
+    "coverage": "Aim the camera under Look, and then do the walk test again.",
+    "outputs": "Switch the lamps on under Wire. Other outputs come with the card's settings.",
+}
+
 
 def judge(
     settings: Settings, fitted: Table, walk: WalkResult, untried: list[str], date: str
 ) -> Record:
     """`untried` are the alert's parts that nobody has seen or heard working."""
-    findings = [*run_checks(settings), _walk_finding(walk), _lamps_finding(settings, untried)]
+    findings = [
+        each._replace(remedy=each.remedy and _REMEDIES.get(each.name, each.remedy))
+        for each in run_checks(settings)
+    ]
+    findings += [_walk_finding(walk), _lamps_finding(settings, untried)]
     service, values = running_service(settings), values_in_use(settings)
     unit = {
         "Unit": settings.vehicle.name or socket.gethostname(),

@@ -11,7 +11,7 @@ from pedcue.settings import Settings
 from pedcue.settings.fitted import Table, with_fitted
 from pedcue.settings.fleet import with_fleet
 from pedcue.settings.layers import SYSTEM_SETTINGS, Layers
-from pedcue.settings.toml import read_toml
+from pedcue.settings.toml import convert, read_toml
 from pedcue.update.durable import make_folder, replace_whole, sync_folder
 from pedcue.update.store import Store
 
@@ -38,7 +38,7 @@ class FittingFolder:
         """The newest that can be read."""
         for path in reversed(self.versions()):
             try:
-                return read_toml(path)
+                return _read_sections(path)
             except FileNotFoundError:  # it was undone just now
                 continue
             except (OSError, PedcueError) as error:
@@ -61,6 +61,13 @@ class FittingFolder:
             raise PedcueError("there is nothing to undo")
         versions[-1].unlink()
         sync_folder(self.path)
+
+
+def _read_sections(path: Path) -> Table:
+    fitted = read_toml(path)
+    convert(fitted, dict[str, Table], str(path))
+    convert(fitted.get("cameras", {}), dict[str, Table], str(path))
+    return fitted
 
 
 def is_a_unit(own: Layers) -> bool:
