@@ -54,9 +54,10 @@ def main(folder):
     service.stop()
     for is_open, each in messages.items():
         ages_ms = [message["age_ms"] for message in each]
+        fps, worst_ms = len(each) / (SPELLS / 2 * SPELL_S), np.percentile(ages_ms, 99)
         print(
-            f"{'open' if is_open else 'shut'}: {len(each) / (SPELLS / 2 * SPELL_S):.1f} frames a second;"
-            f" exposure to cue {np.mean(ages_ms):.1f} ms, 99% within {np.percentile(ages_ms, 99):.0f}"
+            f"{'open' if is_open else 'shut'}: {fps:.1f} frames a second;"
+            f" exposure to cue {np.mean(ages_ms):.1f} ms, 99% within {worst_ms:.0f}"
         )
     print(f"a picture takes {np.median(pictures_ms):.0f} ms")
 

@@ -66,6 +66,8 @@ Reason = Literal[SeesNothing, MayMissPeople, LateOrInexact]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 BLINDING: tuple[Reason, ...] = get_args(Literal[SeesNothing, MayMissPeople])
 """With one of these, seeing nobody does not mean that nobody is there."""
+UNSEEING: tuple[Reason, ...] = get_args(Literal[SeesNothing, PathUnreadable])
+"""Those of them that lie in a camera's picture."""
 
 Ending = Literal[
     "switch_off",  # the service was told to stop

@@ -153,11 +153,13 @@ def fit(machine, phone):
     phone.fill(
         {"vehicle.profile": "Van", "camera.lens": "Camera Module 3 Wide", "camera.height_m": "1,6"}
     )
+    phone.fill({"camera.left_m": "0"})
     assert phone.press("#save") == "Saved, and in use."
     phone.look_over("machine-measure")
 
     phone.go_to("wire")
     assert "nothing is heard" in phone.press("#bitrate").lower()
+    assert "DOWN" in machine.run("ip link show can0")
     machine.run(DRIVE.format(kmh=0))
     assert "500 kbit/s" in phone.press("#bitrate")
     phone.see("#inputs", "0.0 km/h")

@@ -88,6 +88,11 @@ def test_on_the_boot_partition_itself_everything_of_imagers_stays(tmp_path):
         ({}, ["--set", "mqtt.ca_file=/nowhere/ca.crt"], "no such file"),
         ({"setup.key": "x"}, ["--set", "mqtt.key_file=setup.key"], "rename it"),
         ({}, ["--set", "camera.hfov=66"], "the nearest is 'camera.hfov_deg'"),
+        ({}, ["--set", "capture.source=picam"], "must be a camera"),
+        ({}, ["--set", "cameras.rear.height_m=1"], "cameras.rear.source"),
+        ({}, ["--set", "recorder.folder=drives"], "/var/lib/pedcue/drives"),
+        ({}, ["--set", "runtime.status_file=/tmp/status"], "remove them"),
+        ({"card/cmdline.txt": "", "card/config.txt": "auto_initramfs=0"}, [], "let it finish"),
         ({"hat.txt": "os_prefix=new/"}, ["--config-txt", "hat.txt"], "os_prefix"),
     ],
 )

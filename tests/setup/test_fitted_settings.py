@@ -99,11 +99,12 @@ def test_a_height_is_read_as_people_type_it(text):
         ({"camera.height_m": "nan"}, "camera.height_m", "Type a number"),
         ({"camera.height_m": "4 ft"}, "camera.height_m", "Type a number"),
         ({"camera.bonnet": "80"}, "camera.bonnet", "at most 50 %"),
-        ({"camera.left_m": "-1.9"}, "camera.left_m", "only 1.8 m wide"),
+        ({"camera.left_m": "1.9", "camera.side": "right"}, "camera.left_m", "only 1.8 m wide"),
+        ({"camera.left_m": "0.3"}, "camera.left_m", "choose its side"),
         ({"cameras.rear.to_bumper_m": "8"}, "cameras.rear.to_bumper_m", "only 4.5 m long"),
         ({"vehicle.profile": "van", "vehicle.wheelbase_m": "6"}, "vehicle.wheelbase_m", "5.6 m"),
-        ({"camera.lens": "fisheye"}, "camera.hfov_deg", "needs its angle"),
-        ({"camera.lens": "standard", "camera.hfov_deg": "160"}, "camera.hfov_deg", "a fisheye"),
+        ({"camera.lens": "fisheye"}, "camera.lens", "needs its angle"),
+        ({"camera.lens": "standard", "camera.hfov_deg": "160"}, "camera.lens", "a fisheye"),
         ({"vehicle.name": "a\nb"}, "vehicle.name", "one line"),
         ({"vehicle.keeps": "left"}, "vehicle.keeps", "--set"),
     ],
@@ -118,7 +119,10 @@ def test_the_form_shows_what_it_saved_keeps_the_wiring_and_forgets_an_emptied_fi
     own, wiring = unit_with(WITH_REAR), {"alert": {"enabled": True}}
     typed = {"camera.lens": "pi3", "camera.bonnet": "15", "cameras.rear.rotation_deg": "180"}
     typed |= {"cameras.rear.lens": "fisheye", "cameras.rear.hfov_deg": "170"}
-    saved = read_form(typed, own, wiring)
+    saved = read_form(
+        typed := typed | {"camera.left_m": "0.3", "camera.side": "right"}, own, wiring
+    )
+    assert saved["camera"]["left_m"] == -0.3
     shown = typed_form(saved, own.settings())
     assert {name: text for name, text in shown.items() if text} == typed
     assert read_form(dict.fromkeys(shown, ""), own, saved) == wiring

@@ -237,8 +237,23 @@ def test_changes_take_effect_in_the_running_service_and_are_undone(
     assert len({message["boot"] for message in service.messages()}) == 1
 
 
+def test_a_slow_service_an_undescribed_vehicle_and_unmentioned_lamps_fail(open_page, camera, unit):
+    page = open_page("picamera", *SMALL, *unit.options, "--set=runtime.min_fps=100")
+    assert page.ask("form", {"camera.lens": "pi3", "camera.height_m": "1.3"})[0] == 200
+    assert "kind of vehicle" in page.ask("walk", CHANGES["walk"])[1]["error"]
+    rig.wait_for(lambda: "slow" in page.state()["message"]["reasons"])
+
+    def failed():
+        findings = page.ask("verdict", CHANGES["verdict"])[1]["findings"]
+        return {each["name"] for each in findings if each["verdict"] == "failed"}
+
+    assert failed() >= {"service", "measurements", "lamps", "walk test"}
+    assert page.ask("output", {"name": "none", "works": True})[0] == 200
+    assert "lamps" not in failed()
+
+
 def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camera, pins, unit):
-    front = "profile=pi3-wide", "height_m=1.6", "pitch_deg=8", "yaw_deg=2"
+    front = "profile=pi3-wide", "height_m=1.6", "pitch_deg=8", "yaw_deg=2", "left_m=-0.2"
     rear = "lens_model=fisheye", "hfov_deg=160", "height_m=1.2", "pitch_deg=24", "yaw_deg=176"
     truth = ["vehicle.profile=van", *(f"camera.{each}" for each in front)]
     truth = load_settings([], [*truth, *(f"cameras.rear.{each}" for each in rear)])
@@ -251,7 +266,9 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
         time.sleep(0.7)
 
     stand_at(1)
-    page = open_page("picamera:1", "--camera=rear=picamera:0", *SMALL, *unit.options)
+    page = open_page(
+        "picamera:1", "--camera=rear=picamera:0", "--set=runtime.min_fps=1", *SMALL, *unit.options
+    )
     stranger = Phone(browser, page.site, pins)
     stranger.see("#banner", "not the unit's key")
     phone = Phone(browser, page.address, pins)
@@ -264,6 +281,7 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     phone.look_over("measure-mistake")
     assert "in red" in phone.press("#save")
     phone.fill({"camera.height_m": "160 cm", "cameras.rear.lens": "A fisheye"})
+    phone.fill({"camera.left_m": "0.2", "camera.side": "Right"})
     phone.fill(
         {
             f"cameras.rear.{k}": v
@@ -315,6 +333,11 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     phone.look_over("look")
 
     phone.go_to("verdict")
+    camera.showing(np.roll(scenes[1]["front"], 25, axis=0))
+    time.sleep(0.7)
+    phone.press("#check")
+    assert "the front camera, or the vehicle, has moved" in phone.text("#findings")
+    stand_at(1)
     phone.press("#check")
     assert phone.text("#findings h2") == "Passed", phone.text("#findings")
     phone.see("#name", "passed")
@@ -329,6 +352,10 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     assert not page.state()["has_passed"]
     assert page.ask("undo", {})[0] == 200
     assert page.state()["has_passed"]
+    plan = page.ask("plan")[1]
+    cameras["rear"].set(condition="black")
+    rig.wait_for(lambda: page.ask("plan")[1] != plan, "the rear's ground to turn grey")
+    assert not page.ask("verdict", {"date": ""})[1]["has_passed"] and not page.state()["has_passed"]
     phone.press("#close")
     phone.see("#banner", "closed")
     assert page.process.wait(rig.PATIENCE_S) == 0

@@ -45,6 +45,7 @@ def test_one_walk_gives_the_angles_and_finds_the_walker_at_every_station(stretch
         ("height_m=1.7", "about 1.3 m above the road"),
         ("profile=pi3-wide", "° across"),
         ("to_bumper_m=3.0", "behind the front bumper"),
+        ("left_m=0.6", "of the centre line"),
     ],
 )
 def test_a_wrong_measurement_fails_and_is_named_and_mending_it_needs_no_new_walk(

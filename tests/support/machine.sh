@@ -62,6 +62,7 @@ done
 for wheel in "$ROOT"/srv/*/dist/*.whl; do
     "${PIP[@]}" download --dest "$ROOT/srv/wheels" --python-version 3.11 --only-binary=:all: \
         "$wheel" numpy==1.24.2
+    rm "$ROOT"/srv/wheels/pedcue-* # or pip would take it for the next of that version
 done
 
 cp "$ROOT/vmlinuz" "$ROOT/initrd.img" "$FOLDER"

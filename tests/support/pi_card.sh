@@ -14,7 +14,7 @@ ARCHIVE=$FOLDER/archive
 FAKES=$(realpath "$(dirname "$0")/fakes")
 PACKAGES=(
     linux-image-amd64 systemd-sysv udev dbus kmod zstd e2fsprogs dosfstools fdisk parted sudo
-    network-manager wpasupplicant iw iproute2 can-utils python3 qemu-guest-agent
+    network-manager dnsmasq-base wpasupplicant iw iproute2 can-utils python3 qemu-guest-agent
 )
 [[ $RELEASE == bookworm ]] || PACKAGES+=(cloud-init)
 
@@ -46,7 +46,7 @@ if [[ ! -e $ROOT/vmlinuz ]]; then
     mmdebstrap --quiet --variant=apt --include="${PACKAGES[*]}" \
         --essential-hook="cp -r $FOLDER/stand-ins/usr/share \$1/usr; cp -r $FOLDER/stand-ins/etc \$1" \
         --customize-hook='rm -f "$1"/var/cache/apt/archives/*.deb' \
-        --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install -qqy --download-only overlayroot dnsmasq-base python3-numpy busybox' \
+        --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install -qqy --download-only overlayroot python3-numpy busybox' \
         --customize-hook="cp \$1/var/cache/apt/archives/*.deb $ARCHIVE" "$RELEASE" "$ROOT"
     cp "$ROOT/vmlinuz" "$ROOT/initrd.img" "$FOLDER"
     mv "$ROOT/boot/firmware/initramfs8" "$FOLDER"

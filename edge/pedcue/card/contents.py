@@ -11,8 +11,11 @@ import tomli_w
 
 from pedcue.errors import PedcueError
 from pedcue.files import write_whole
+from pedcue.records import FRONT
+from pedcue.settings import Settings
 from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
 from pedcue.setup.access import KEY_FILE
+from pedcue.sources.camera import is_camera, told_apart
 from pedcue.tables import read_text
 from pedcue.update.signatures import read_public_keys
 
@@ -37,6 +40,7 @@ Files = dict[str, bytes | Path]
 def card_files(layers: Layers, packages: Sequence[Path], setup_key: str) -> Files:
     """Everything is checked here, since a mistake costs far more once the card is in a vehicle."""
     settings = layers.settings()
+    _check_suits_a_unit(settings)
     files: Files = {path.name: path for path in _BOOT.iterdir() if path.name != "config.txt"}
     files |= _checked_packages(packages)
     files[f"secrets/{KEY_FILE.name}"] = f"{setup_key}\n".encode()
@@ -61,6 +65,11 @@ def config_txt(folder: Path, more: Path | None) -> bytes:
         kept = [line for line in text.splitlines() if line.strip() not in (_HOOK, _NO_HOOK)]
         if found := _OVERRIDES_HOOK.search("\n".join(kept)):
             raise PedcueError(f"{path}: the first start cannot work with {found[1]}; remove it")
+        if "auto_initramfs=0" in kept:
+            raise PedcueError(
+                f"{path}: the first start needs the initramfs. If one was cut short while it "
+                "installed, let it finish, or write the card again"
+            )
         if path == own or "\n".join(kept) not in "\n".join(lines):
             lines += [*kept, "[all]"]
     return "".join(f"{line}\n" for line in lines).encode()
@@ -83,6 +92,24 @@ def write_card(folder: Path, files: Files, config: bytes) -> None:
 def systems_served(packages: Sequence[Path]) -> list[str]:
     found = filter(None, (_PACKAGE_NAME.fullmatch(path.name) for path in packages))
     return sorted(f"{RELEASES[each['debian']]} ({each['arch']})" for each in found)
+
+
+def _check_suits_a_unit(settings: Settings) -> None:
+    """No phone could mend any of these."""
+    sources = {f"cameras.{name}.source": each.source for name, each in settings.cameras.items()}
+    for name, source in ({"capture.source": settings.capture.source} | sources).items():
+        if not is_camera(source or ""):
+            raise PedcueError(f"{name} must be a camera: picamera, picamera:N or /dev/v4l/...")
+    told_apart(
+        {FRONT: settings.capture.source} | {n: c.source or "" for n, c in settings.cameras.items()}
+    )
+    state_dir = Path(Settings().update.state_dir)
+    if Path(settings.update.state_dir) != state_dir or settings.runtime.status_file:
+        raise PedcueError(
+            "a unit sets update.state_dir and runtime.status_file itself; remove them"
+        )
+    if not Path(settings.recorder.folder or state_dir).is_relative_to(state_dir):
+        raise PedcueError(f"recorder.folder must be in {state_dir}, as in {state_dir}/drives")
 
 
 def _checked_packages(packages: Sequence[Path]) -> Files:

@@ -28,9 +28,12 @@ class Ground(NamedTuple):
 
 
 def shown_ground(
-    settings: Settings, size_px: tuple[int, int], ahead_m: float = _AROUND_M
+    settings: Settings,
+    size_px: tuple[int, int],
+    ahead_m: float = _AROUND_M,
+    only: list[str] | None = None,
 ) -> Ground:
-    """`size_px` is that of the cameras' frames."""
+    """`size_px` is that of the cameras' frames. Cameras that are not among `only` show nothing."""
     wide_m, limits = settings.vehicle.width_m / 2 + _AROUND_M, PARAMETERS.coverage
     xs_m = np.arange(-settings.vehicle.tail_m - _AROUND_M, ahead_m, CELL_M) + CELL_M / 2
     ys_m = np.arange(wide_m, -wide_m, -CELL_M) - CELL_M / 2
@@ -41,7 +44,7 @@ def shown_ground(
         cells = [
             [[v.share_in_view(x, y, stature_m) for v in views.values()] for x in xs_m] for y in ys_m
         ]
-        return np.array(cells) >= share
+        return (np.array(cells) >= share) & [only is None or name in only for name in views]
 
     def mixed(flags: np.ndarray) -> np.ndarray:
         return flags @ _COLOURS[: len(views)] / flags.sum(axis=2, keepdims=True).clip(1)

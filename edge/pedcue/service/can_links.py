@@ -22,12 +22,14 @@ SOCKET = Path("/run/pedcue-can.socket")
 _ANSWER_S = 60.0
 
 
-def bring_up_links(settings: Settings) -> None:
+def bring_up_links(settings: Settings, *, vehicles_only: bool = False) -> None:
     """Each is listen-only, unless the settings ask for more and it is certain which link it is."""
     vehicle, cues, troubles = settings.can, settings.can_cues, []
     is_shared = vehicle.channel == cues.channel
     roles = [(vehicle, cues, vehicle.is_active or is_shared), (cues, vehicle, True)]
-    for bus, other, is_active in roles[: 1 if is_shared and vehicle.bitrate else 2]:
+    for bus, other, is_active in roles[
+        : 1 if vehicles_only or (is_shared and vehicle.bitrate) else 2
+    ]:
         if not (bus.channel and bus.bitrate) or bus.is_serial:
             continue
         try:
@@ -100,14 +102,41 @@ class LinkRequests:
             raise PedcueError(answer.decode().strip() or "see: journalctl -u 'pedcue-can@*'")
 
 
+def _borrowed(channel: str) -> int | None:
+    """The bit rate at which a link listens that the settings give none; None if it is down."""
+    command = ["ip", "-json", "-details", "link", "show", "dev", interface_of(channel)]
+    if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise PedcueError(f"{channel}: {result.stderr.strip()}")
+    (link,) = msgspec.json.decode(result.stdout)
+    facts = link.get("linkinfo", {}).get("info_data", {})
+    if "UP" not in link["flags"]:
+        return None
+    if "LISTEN-ONLY" not in facts.get("ctrlmode", ()):
+        raise PedcueError(f"{channel} has been set up to send by something else, and is left alone")
+    return facts.get("bittiming", {}).get("bitrate")
+
+
+def _put_back(channel: str, bitrate: int | None) -> None:
+    if bitrate:
+        _bring_up(Bus(channel, bitrate), is_active=False, asks=False)
+    else:
+        subprocess.run(["ip", "link", "set", "dev", interface_of(channel), "down"])
+
+
 def _serve(settings: Settings) -> None:
     """Each line is a `Bus` that is to listen, and is answered with what went wrong, if anything."""
+
+    before: dict[str, int | None] = {}
 
     def answered(bus: Bus | None) -> str:
         try:
             if bus is None:
-                bring_up_links(settings)
-            elif bus.channel in links_to_listen_on(settings) and bus.bitrate:
+                for channel, bitrate in before.items():
+                    _put_back(channel, bitrate)
+                bring_up_links(settings, vehicles_only=True)
+            elif bus.channel in links_to_listen_on(settings) and bus.channel and bus.bitrate:
+                if not (settings.can.bitrate or bus.channel in before):
+                    before[bus.channel] = _borrowed(bus.channel)
                 _bring_up(bus, is_active=False, asks=False)
             else:
                 return f"{bus.channel} is not the vehicle's link"

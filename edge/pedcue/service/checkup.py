@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
 from pedcue.errors import PedcueError
 from pedcue.input_health import InputHealth
-from pedcue.messages import ZONES, PathUnreadable, SeesNothing
+from pedcue.messages import UNSEEING, ZONES
 from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, Snapshot, read_snapshot
 from pedcue.records import FRONT, Frame
 from pedcue.service import board
@@ -24,7 +24,6 @@ from pedcue.settings.wiring import Can
 if TYPE_CHECKING:
     from pedcue.service.camera_feed import CameraFeed
 
-_UNSEEING = get_args(Literal[SeesNothing, PathUnreadable])
 _CAMERA_WAIT_S = 15.0
 _CAMERA_WATCH_S = 1.0
 _LISTEN_S = 2.5
@@ -112,7 +111,7 @@ def _camera(settings: Settings) -> str:
         raise NotInUse(f"capture.source is the recording {source}")
     if service := running_service(settings):
         for name, reasons in (service.status.cameras or {"": service.status.reasons}).items():
-            if reasons and reasons[0] in _UNSEEING:
+            if reasons and reasons[0] in UNSEEING:
                 raise PedcueError(f"the running service reports: {f'{name} {reasons[0]}'.strip()}")
         return f"in use by the service, at {service.fps:g} frames a second"
     feeds = camera_feeds(source, settings)
@@ -137,7 +136,7 @@ def _try_camera(name: str, feed: "CameraFeed", settings: Settings) -> str:
                 (width, height), last = frame.size_px, Frame(0, 0.0, frame.image.copy())
                 frame.release()
     message = Pipeline(settings).step(last, cameras={} if name == FRONT else {name: last}).message
-    if (reason := next(iter(message.cameras.get(name, message.reasons)), None)) in _UNSEEING:
+    if (reason := next(iter(message.cameras.get(name, message.reasons)), None)) in UNSEEING:
         raise PedcueError(f"{source}: the road cannot be seen: {reason}")
     fps = (len(times_s) - 1) / (times_s[-1] - times_s[0])
     return f"{source}, {width}x{height}, {fps:.0f} frames a second"

@@ -22,6 +22,7 @@ LensModel = Literal["standard", "fisheye"]
 # Slopes from the optical axis out to these angles cover a frame's corners.
 _WIDEST_DEG = {"standard": 76.0, "fisheye": 89.0}
 
+WIDEST_STANDARD_DEG = 150
 PROFILES = Path(__file__).with_name("profiles.toml")
 LENS_KEYS = {"profile", "hfov_deg", "lens_model", "distortion", "centre"}
 """These describe one lens together, so those of two layers are never mixed."""
@@ -64,8 +65,8 @@ class Camera(Struct, frozen=True, forbid_unknown_fields=True):
         return abs(self.yaw_deg or 0) <= 45
 
     def __post_init__(self) -> None:
-        if self.lens_model == "standard" and (self.hfov_deg or 0) > 150:
-            raise ValueError("hfov_deg over 150 needs lens_model = 'fisheye'")
+        if self.lens_model == "standard" and (self.hfov_deg or 0) > WIDEST_STANDARD_DEG:
+            raise ValueError(f"hfov_deg over {WIDEST_STANDARD_DEG} needs lens_model = 'fisheye'")
         if not self.bends:
             return
         if self.hfov_deg is None:

@@ -31,6 +31,7 @@ _TOLERANCES = {
     "height_m": {"rel_tol": 0.1},
     "hfov_deg": {"rel_tol": 0.1},
     "to_bumper_m": {"abs_tol": 0.5},
+    "left_m": {"abs_tol": 0.3},
 }
 
 

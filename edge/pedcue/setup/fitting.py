@@ -10,18 +10,21 @@ from typing import Any
 
 from pedcue.errors import PedcueError
 from pedcue.outputs.status_file import SYSTEM_STATUS_FILE
+from pedcue.records import Floats, Image
 from pedcue.settings import Settings
 from pedcue.settings.fitted import Table, checked_fitted, still_usable
 from pedcue.settings.layers import Layers, merged
 from pedcue.setup import diagnostics, form, verdict, walk
 from pedcue.setup.record import Record, Records
 from pedcue.setup.stations import stations_of
+from pedcue.setup.steadiness import has_shifted, thumbnail
 from pedcue.tap.client import TapClient
 from pedcue.tap.protocol import Glimpse
 from pedcue.update.durable import why_not_lasting
-from pedcue.update.fitting import FittingFolder, driven_settings
+from pedcue.update.fitting import FittingFolder, driven_settings, given_names
 
 _IN_USE_WAIT_S, _POLL_S = 30.0, 0.1
+_LASTING_S = 1.0
 
 
 class Fitting:
@@ -30,10 +33,12 @@ class Fitting:
         self.own, settings = own, own.settings()
         self.tap = TapClient(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
         self.folder = FittingFolder(Path(settings.update.state_dir))
-        self.records = Records(self.folder.path)
+        self.records = Records(self.folder.path, own.table())
         self.confirmed: set[str] = set()
         """The lamps that the technician has seen, and the buzzer."""
         self._walk = walk.WalkTest()
+        self._views: dict[int, dict[str, Floats]] = {}
+        """Of each camera, at each station."""
         self._lock = threading.Lock()
 
     def settings(self) -> Settings:
@@ -42,9 +47,10 @@ class Fitting:
     def saved(self) -> Table:
         return still_usable(self.own, self.folder.read())
 
-    def check_form(self, typed: Mapping[str, str]) -> Settings:
-        """Gives what saving it would. Raises `form.Mistakes`."""
-        return driven_settings(self.own, form.read_form(typed, self.own, self.saved()))
+    def check_form(self, typed: Mapping[str, str]) -> tuple[Settings, list[str]]:
+        """The settings that saving it would give, and what they lack. Raises `form.Mistakes`."""
+        fitted = form.read_form(typed, self.own, self.saved())
+        return driven_settings(self.own, fitted), self._unmeasured(fitted)
 
     def save_form(self, typed: Mapping[str, str]) -> None:
         with self._changing():
@@ -91,12 +97,14 @@ class Fitting:
         stature_m = form.read_stature_m(stature)
         with self._changing() as glimpse:
             settings = glimpse.settings
-            if not all(each.is_calibrated for each in settings.all_cameras.values()):
-                raise PedcueError("first save each camera's lens and height under Measure")
+            if missing := self._unmeasured(self.saved()):
+                raise PedcueError(f"first save this under Measure: {'; '.join(missing)}")
             if not 0 <= index < len(stations := stations_of(settings)):
                 raise PedcueError("there is no such place")
             stretch = self.tap.collect(walk.LEAST_S, walk.LEAST_CYCLES)
             self._walk.visit(stations[index], stretch, stature_m, settings)
+            images = self.tap.peek(list(settings.all_cameras))[1]
+            self._views[index] = {name: thumbnail(image) for name, image in images.items()}
 
     def save_angles(self) -> None:
         with self._changing():
@@ -106,13 +114,24 @@ class Fitting:
             self._add(merged(tables))
 
     def give_verdict(self, date: str) -> Record:
-        with self._changing():
+        with self._changing() as before:
+            if self.records.has_passed and not self._views:
+                raise PedcueError("this unit has passed; to check it again, do the walk test first")
+            self._check_lasting()
             self._wait_until_in_use()
-            settings, fitted = self.settings(), self.folder.read()
+            settings, fitted, walked = self.settings(), self.folder.read(), self.walk_result()
+            findings = [*verdict.doctors_findings(settings)]
+            messages = [before.message, self.tap.peek()[0].message]
+            time.sleep(_LASTING_S)
             glimpse, images = self.tap.peek(list(settings.all_cameras))
             untried = [name for name in outputs_of(settings) if name not in self.confirmed]
-            record = verdict.judge(settings, fitted, self.walk_result(), untried, date)
-            self._check_lasting()
+            findings += [
+                verdict.service_finding([*messages, glimpse.message]),
+                verdict.measurements_finding(self._unmeasured(self.saved())),
+                verdict.walk_finding(walked, self._shifted(images)),
+                verdict.lamps_finding(settings, untried),
+            ]
+            record = verdict.make_record(settings, fitted, walked, findings, date)
             self.records.keep(record, verdict.record_pictures(glimpse, images))
             self.records.mark(fitted)
             return record
@@ -127,6 +146,18 @@ class Fitting:
             if (glimpse := self.tap.peek()[0]).is_moving:
                 raise PedcueError("nothing can be changed while the vehicle moves")
             yield glimpse
+
+    def _unmeasured(self, fitted: Table) -> list[str]:
+        return form.unmeasured(driven_settings(self.own, fitted), given_names(self.own, fitted))
+
+    def _shifted(self, images: dict[str, Image]) -> list[str]:
+        earlier = {
+            name: [views[name] for views in self._views.values() if name in views]
+            for name in images
+        }
+        return [
+            n for n, each in earlier.items() if each and has_shifted(each, thumbnail(images[n]))
+        ]
 
     def _add(self, table: Table) -> None:
         self._save(merged([self.saved(), table]))
@@ -159,9 +190,12 @@ class Fitting:
 
 
 def outputs_of(settings: Settings) -> list[str]:
+    """What the technician ticks. With the alert off, that is that there is `none`."""
     alert = settings.alert
+    if not alert.enabled:
+        return ["none"]
     names = "left", "right", "close", "behind", "ready", "unknown", "buzzer"
-    return [name for name in names if alert.enabled and getattr(alert, f"{name}_pin")]
+    return [name for name in names if getattr(alert, f"{name}_pin")]
 
 
 def _known_output(name: str, settings: Settings) -> str:

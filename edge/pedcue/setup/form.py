@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from pedcue.errors import PedcueError
 from pedcue.records import FRONT
 from pedcue.settings import Settings
 from pedcue.settings.fitted import ORIGIN, Table, checked_fitted
 from pedcue.settings.layers import Layers, sections_of
-from pedcue.settings.scene import LENS_KEYS, PROFILES
+from pedcue.settings.scene import LENS_KEYS, PROFILES, WIDEST_STANDARD_DEG
 from pedcue.settings.toml import read_toml
 
 _LENSES = {
@@ -21,6 +23,7 @@ _LENSES = {
     "standard": "Another lens",
     "fisheye": "A fisheye",
 }
+_SIDES = {"left": "Left", "right": "Right"}
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)) *(m|cm|mm|°|deg|%)?", re.ASCII)
 _PER_UNIT = {"m": {"m": 1, "cm": 100, "mm": 1000}, "°": {"°": 1, "deg": 1}, "%": {"%": 100}}
 # A mirror's arm or a tail lift may hold a camera this far outside the body.
@@ -29,7 +32,8 @@ _OUTSIDE_M = 0.6
 
 class Field(NamedTuple):
     name: str
-    """That of its setting. A camera's `lens` stands for its profile or its lens_model."""
+    """That of its setting. A camera's `lens` is its profile or its lens_model, and its `side` is
+    the sign of left_m."""
     label: str
     unit: str = ""
     """With neither this nor choices, it is text."""
@@ -57,7 +61,7 @@ def field_groups(settings: Settings) -> dict[str, list[Field]]:
         Field("vehicle.width_m", "W: width, without mirrors", "m"),
         Field("vehicle.length_m", "L: length", "m"),
         Field("vehicle.wheelbase_m", "X: between the axles", "m"),
-        Field("vehicle.keeps", "Drives on the", choices={"right": "Right", "left": "Left"}),
+        Field("vehicle.keeps", "Drives on the", choices=_SIDES),
     ]
     cameras = {f"The {name} camera": _camera_fields(name) for name in settings.all_cameras}
     return {"The vehicle": vehicle} | cameras
@@ -65,31 +69,33 @@ def field_groups(settings: Settings) -> dict[str, list[Field]]:
 
 def typed_form(fitted: Table, settings: Settings) -> dict[str, str]:
     """What the fields show of saved settings."""
-    typed = {}
-    for field in _fields(settings):
-        heading, _, key = field.name.rpartition(".")
-        section = sections_of(fitted).get(heading, {})
-        value = (
-            section.get("profile", section.get("lens_model")) if key == "lens" else section.get(key)
-        )
-        typed[field.name] = _as_text(field, value)
-    return typed
+    return _shown(sections_of(fitted), settings)
 
 
 def values_in_use(settings: Settings) -> dict[str, str]:
     """What an empty field stands for."""
-    sections: dict[str, object] = {heading_of(n): each for n, each in settings.all_cameras.items()}
-    sections["vehicle"], values = settings.vehicle, {}
-    for field in _fields(settings):
-        heading, _, key = field.name.rpartition(".")
-        value: object
-        if key == "rotation_deg":
-            value = settings.capture_of(heading.partition(".")[2] or FRONT).rotation_deg
-        else:
-            value = getattr(sections[heading], "hfov_deg" if key == "lens" else key, None)
-        text = _as_text(field, value)
-        values[field.name] = f"{text}° across" if key == "lens" and text else text
-    return values
+    sections = {"vehicle": asdict(settings.vehicle), "capture": asdict(settings.capture)}
+    for name, camera in settings.all_cameras.items():
+        lens = camera.hfov_deg and f"{camera.hfov_deg:g}° across"
+        rotation_deg = settings.capture_of(name).rotation_deg
+        sections[heading_of(name)] = asdict(camera) | {
+            "profile": lens,
+            "rotation_deg": rotation_deg,
+        }
+    return _shown(sections, settings)
+
+
+def unmeasured(settings: Settings, given: set[str]) -> list[str]:
+    """What must not be left to a default, in words. `given` are the names that some layer sets."""
+    sized = "vehicle.profile" in given or {"vehicle.width_m", "vehicle.length_m"} <= given
+    wanted = {
+        "the kind of vehicle, or its width and length": sized,
+        "C of the front camera, even if it is 0": "camera.left_m" in given,
+    }
+    for name, camera in settings.all_cameras.items():
+        wanted[f"the {name} camera's lens and height"] = camera.is_calibrated
+        wanted[f"the {name} camera's tilt"] = name == FRONT or camera.pitch_deg is not None
+    return [words for words, is_there in wanted.items() if not is_there]
 
 
 def read_form(typed: Mapping[str, str], own: Layers, saved: Table) -> Table:
@@ -100,27 +106,53 @@ def read_form(typed: Mapping[str, str], own: Layers, saved: Table) -> Table:
     fitted, mistakes = copy.deepcopy(saved), {}
     # The lens comes last, since it decides whether the angle across counts.
     for name in sorted(typed, key=lambda name: name.endswith(".lens")):
-        try:
-            value = _read_value(fields[name], typed[name].strip(), own)
-        except PedcueError as error:
-            mistakes[name] = str(error)
-            continue
         heading, _, key = name.rpartition(".")
         section = fitted
         for part in heading.split("."):
             section = section.setdefault(part, {})
-        if key != "lens":
-            section[key] = value
-        elif value in ("standard", "fisheye"):
-            section.update(profile=None, lens_model=value)
-            if section.get("hfov_deg") is None:
-                mistakes.setdefault(f"{heading}.hfov_deg", "This lens needs its angle across.")
-        else:
-            section.update(dict.fromkeys(LENS_KEYS), profile=value)
+        try:
+            value = _read_value(fields[name], typed[name].strip(), own)
+            if key == "lens":
+                _choose_lens(section, value)
+            elif key == "left_m":
+                section[key] = value and _signed_m(value, typed.get(f"{heading}.side"))
+            elif key != "side":
+                section[key] = value
+        except PedcueError as error:
+            mistakes[name] = str(error)
     fitted = _without_blanks(fitted)
     if mistakes := mistakes or dict(_mistakes_together(own, fitted)):
         raise Mistakes(mistakes)
     return fitted
+
+
+def _choose_lens(section: Table, lens: str | None) -> None:
+    if lens not in ("standard", "fisheye"):
+        section.update(dict.fromkeys(LENS_KEYS), profile=lens)
+    elif section.get("hfov_deg") is None:
+        raise PedcueError("This lens needs its angle across.")
+    elif lens == "standard" and section["hfov_deg"] > WIDEST_STANDARD_DEG:
+        raise PedcueError("A lens this wide is a fisheye.")
+    else:
+        section.update(profile=None, lens_model=lens)
+
+
+def _signed_m(distance_m: float, side: str | None) -> float:
+    if distance_m < 0 or side not in _SIDES:
+        raise PedcueError("Type it with no sign, and choose its side below.")
+    return distance_m if side == "left" else -distance_m
+
+
+def _shown(sections: dict[str, Table], settings: Settings) -> dict[str, str]:
+    texts = {}
+    for field in _fields(settings):
+        heading, _, key = field.name.rpartition(".")
+        section = sections.get(heading, {})
+        values = section | {"lens": section.get("profile", section.get("lens_model"))}
+        if left_m := section.get("left_m"):
+            values |= {"left_m": abs(left_m), "side": "left" if left_m > 0 else "right"}
+        texts[field.name] = _as_text(field, values.get(key))
+    return texts
 
 
 def read_stature_m(text: str) -> float:
@@ -138,7 +170,8 @@ def _camera_fields(camera: str) -> list[Field]:
         Field(f"{at}.hfov_deg", "Angle across the picture, not the diagonal", "°"),
         Field(f"{at}.height_m", "A: lens above the road", "m"),
         Field(f"{at}.to_bumper_m", "B: lens to the front bumper", "m"),
-        Field(f"{at}.left_m", "C: lens left of the centre line; minus for right", "m", None, True),
+        Field(f"{at}.left_m", "C: lens from the centre line", "m"),
+        Field(f"{at}.side", "That is to the driver's", choices=_SIDES),
         Field(rotation, "The camera hangs", choices={"0": "Upright", "180": "Upside down"}),
         Field(
             f"{at}.pitch_deg", "D: tilt down, roughly; the walk test refines it", "°", None, True
@@ -173,7 +206,7 @@ def _read_value(field: Field, text: str, own: Layers) -> Any:
     value: Any = int(text) if key == "rotation_deg" else text
     if field.unit:
         value = _read_number(text, field.unit)
-    if key != "lens":
+    if key not in ("lens", "side"):
         _check_alone(field, value)
     return value
 
@@ -203,15 +236,7 @@ def _check_alone(field: Field, value: Any) -> None:
 
 
 def _mistakes_together(own: Layers, fitted: Table) -> Iterator[tuple[str, str]]:
-    try:
-        settings = checked_fitted(own, fitted).settings()
-    except PedcueError as error:
-        if "needs lens_model" not in str(error):
-            raise
-        for heading, section in sections_of(fitted).items():
-            if section.get("lens_model") == "standard" and section["hfov_deg"] > 150:
-                yield f"{heading}.hfov_deg", "A lens this wide is a fisheye."
-        return
+    settings = checked_fitted(own, fitted).settings()
     vehicle = settings.vehicle
     if (vehicle.wheelbase_m or 0) >= vehicle.length_m:
         yield "vehicle.wheelbase_m", f"This is more than the length, {vehicle.length_m:g} m."

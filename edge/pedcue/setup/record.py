@@ -1,6 +1,7 @@
 """The fitting record: one page that needs no other file, for the unit and for the phone."""
 
 import base64
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,18 @@ class Record(msgspec.Struct, kw_only=True):
     findings: list[Finding]
     walk: WalkResult
     fitted: Table
+    unit_settings_sha256: str = ""
 
 
 class Records:
-    """`passed` is what keeps the page shut at a start. It is there while the settings in use are
-    those of a record that passed."""
+    """`passed` is what keeps the page shut at a start. It is there while the newest record has
+    passed, and the settings in use are that record's."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, unit_settings: Table) -> None:
         self._folder, self._passed = folder, folder / "passed"
+        self._digest = hashlib.sha256(
+            msgspec.json.encode(unit_settings, order="sorted")
+        ).hexdigest()
 
     @property
     def has_passed(self) -> bool:
@@ -44,6 +49,7 @@ class Records:
 
     def keep(self, record: Record, pictures: dict[str, tuple[str, bytes]]) -> None:
         """`pictures` are a media type and its bytes, by their captions."""
+        record.unit_settings_sha256 = self._digest
         make_folder(self._folder)
         number = int(newest.stem[-6:]) + 1 if (newest := self.newest()) else 1
         path = self._folder / f"record-{number:06}.html"
@@ -56,10 +62,10 @@ class Records:
             old.with_suffix(".json").unlink(missing_ok=True)
 
     def mark(self, fitted: Table) -> None:
-        """Call it with the settings that are in use after each change, and before one that may
-        not have passed."""
-        facts = map(self._facts, self._pages())
-        if any(each.get("has_passed") and each.get("fitted") == fitted for each in facts):
+        """For the page's settings that are in use, or are about to be."""
+        facts = self._facts(newest) if (newest := self.newest()) else {}
+        names = "has_passed", "fitted", "unit_settings_sha256"
+        if tuple(map(facts.get, names)) == (True, fitted, self._digest):
             replace_whole(self._passed, b"")
         elif self._passed.exists():
             self._passed.unlink()

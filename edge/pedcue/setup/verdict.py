@@ -1,8 +1,11 @@
-"""Whether a fitting has passed: `doctor`'s checks, the walk test and the lamps."""
+"""Whether a fitting has passed: `doctor`'s checks, and those that need a technician."""
 
 import socket
+from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from pedcue import __version__
+from pedcue.messages import REASONS, FrameMessage
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.coverage_map import draw_coverage
 from pedcue.records import Image
@@ -14,6 +17,7 @@ from pedcue.setup.form import field_groups, values_in_use
 from pedcue.setup.record import Record
 from pedcue.setup.views import camera_view, encoded
 from pedcue.setup.walk import WalkResult
+from pedcue.setup.wifi import WHILE_OPEN
 from pedcue.tap.protocol import Glimpse
 
 # In place of doctor's, which are for someone who edits a file.
@@ -24,15 +28,17 @@ _REMEDIES = {
 }
 
 
-def judge(
-    settings: Settings, fitted: Table, walk: WalkResult, untried: list[str], date: str
+def doctors_findings(settings: Settings) -> Iterator[Finding]:
+    for each in run_checks(settings):
+        if (each.name, each.verdict) == ("broker", "failed") and _may_need_wifi(settings):
+            yield Finding(each.name, "unused", "cannot be tried while this page has the Wi-Fi")
+        elif each.name != "service":  # the verdict asks more of it
+            yield each._replace(remedy=each.remedy and _REMEDIES.get(each.name, each.remedy))
+
+
+def make_record(
+    settings: Settings, fitted: Table, walk: WalkResult, findings: list[Finding], date: str
 ) -> Record:
-    """`untried` are the alert's parts that nobody has seen or heard working."""
-    findings = [
-        each._replace(remedy=each.remedy and _REMEDIES.get(each.name, each.remedy))
-        for each in run_checks(settings)
-    ]
-    findings += [_walk_finding(walk), _lamps_finding(settings, untried)]
     service, values = running_service(settings), values_in_use(settings)
     unit = {
         "Unit": settings.vehicle.name or socket.gethostname(),
@@ -75,21 +81,47 @@ def record_pictures(glimpse: Glimpse, images: dict[str, Image]) -> dict[str, tup
     return pictures
 
 
-def _walk_finding(walk: WalkResult) -> Finding:
+def service_finding(messages: list[FrameMessage]) -> Finding:
+    """A reason counts if all of these messages, from some seconds, give it."""
+    if lasting := [why for why in REASONS if all(why in each.reasons for each in messages)]:
+        remedy = "docs/recover.md gives the remedy for each."
+        return Finding("service", "failed", f"it reports: {', '.join(lasting)}.", remedy)
+    return Finding("service", "ok", "it reports no lasting trouble")
+
+
+def measurements_finding(missing: list[str]) -> Finding:
+    if missing:
+        return Finding("measurements", "failed", f"missing: {'; '.join(missing)}.", "See Measure.")
+    return Finding("measurements", "ok", "none is left to a default")
+
+
+def walk_finding(walk: WalkResult, shifted: list[str]) -> Finding:
+    """`shifted` are the cameras whose view is not what it was during the walk."""
     count, passed = len(walk.stations), sum(each.has_passed for each in walk.stations)
     text = " ".join([f"the walker was found at {passed} of {count} places.", *walk.troubles])
     if not walk.is_sound:
         return Finding("walk test", "failed", text, "Stand at each place under Walk.")
     if walk.has_new_angles:
         return Finding("walk test", "failed", "its angles are not in use.", "Save them under Walk.")
+    if shifted:
+        text = f"the {shifted[0]} camera, or the vehicle, has moved since."
+        return Finding("walk test", "failed", text, "Tighten the camera, and walk again.")
     return Finding("walk test", "ok", text)
 
 
-def _lamps_finding(settings: Settings, untried: list[str]) -> Finding:
-    if not settings.alert.enabled:
-        return Finding("lamps", "unused", "alert.enabled is not set")
+def lamps_finding(settings: Settings, untried: list[str]) -> Finding:
+    """`untried` are the things to tick that the technician has not."""
+    if untried and not settings.alert.enabled:
+        remedy = "Under Wire, switch them on, or tick that there are none."
+        return Finding("lamps", "failed", "they are switched off.", remedy)
     if untried:
-        return Finding(
-            "lamps", "failed", f"not confirmed: {', '.join(untried)}.", "Try each under Wire."
-        )
+        text = f"not confirmed: {', '.join(untried)}."
+        return Finding("lamps", "failed", text, "Try each under Wire.")
+    if not settings.alert.enabled:
+        return Finding("lamps", "unused", "the technician says that none is wired")
     return Finding("lamps", "ok", "the technician saw each lamp, and heard the buzzer")
+
+
+def _may_need_wifi(settings: Settings) -> bool:
+    is_local = urlsplit(settings.mqtt.url or "").hostname in ("localhost", "127.0.0.1", "::1")
+    return WHILE_OPEN.exists() and not is_local

@@ -8,12 +8,12 @@ from msgspec.structs import asdict, replace
 from PIL import ImageDraw
 
 from pedcue.calibration.picture import draw_ground
-from pedcue.messages import Pedestrian
+from pedcue.messages import UNSEEING, Pedestrian
 from pedcue.outputs.blur import HeadBlur, blur_whole_people
 from pedcue.outputs.coverage_map import shown_ground
 from pedcue.outputs.labels import Labels
 from pedcue.outputs.overlay import CUE_COLOURS
-from pedcue.records import Image
+from pedcue.records import FRONT, Image
 from pedcue.settings import Settings
 from pedcue.setup.stations import gap_m
 from pedcue.tap.protocol import Glimpse
@@ -46,9 +46,16 @@ def camera_view(name: str, image: Image, glimpse: Glimpse, blur: HeadBlur | None
     return encoded(picture, "JPEG")
 
 
-def plan_view(settings: Settings, size_px: tuple[int, int]) -> tuple[bytes, list[float]]:
+def seeing(glimpse: Glimpse) -> list[str]:
+    """The cameras that can see at this moment."""
+    reasons = glimpse.message.cameras or {FRONT: glimpse.message.reasons}
+    return [name for name, own in reasons.items() if not set(own) & set(UNSEEING)]
+
+
+def plan_view(glimpse: Glimpse) -> tuple[bytes, list[float]]:
     """A PNG with the vehicle pointing up, and how far it reaches ahead, behind and to a side."""
-    colours, xs_m, ys_m = shown_ground(settings, size_px, _PLAN_AHEAD_M)
+    settings, size_px = glimpse.settings, glimpse.size_px
+    colours, xs_m, ys_m = shown_ground(settings, size_px, _PLAN_AHEAD_M, seeing(glimpse))
     reach_m = np.round([xs_m[-1], -xs_m[0], ys_m[0]], 2).tolist()
     return encoded(PIL.Image.fromarray(np.rot90(colours)), "PNG"), reach_m
 

@@ -33,6 +33,8 @@ _DOUBTS = {
     "hfov_deg": "The pictures say that the {camera} camera's lens is about {value:.0f}° across.",
     "to_bumper_m": "The pictures say that the {camera} camera is about {value:.1f} m behind the "
     "front bumper.",
+    "left_m": "The pictures say that the {camera} camera is about {value:.1f} m {side} of the "
+    "centre line.",
 }
 
 
@@ -132,8 +134,9 @@ def _troubles_of(camera: str, fit: AimFit | None) -> Iterator[str]:
         )
     elif fit.doubted:
         name, value = fit.doubted
-        yield _DOUBTS[name].format(camera=camera, value=value) + (
-            " Check its lens, A, B and the bonnet under Measure, and the walker's height."
+        side = "left" if value > 0 else "right"
+        yield _DOUBTS[name].format(camera=camera, value=abs(value), side=side) + (
+            " Check its lens, A, B, C and the bonnet under Measure, and the walker's height."
         )
 
 

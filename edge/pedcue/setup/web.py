@@ -96,6 +96,7 @@ def _add_views(api: flask.Blueprint, fitting: Fitting) -> None:
         glimpse, _ = fitting.tap.peek()
         message, settings = glimpse.message, glimpse.settings
         service, vehicle = running_service(settings), settings.vehicle
+        geometry = *settings.all_cameras.values(), vehicle, glimpse.size_px
         cameras = [
             {
                 "name": name,
@@ -109,7 +110,7 @@ def _add_views(api: flask.Blueprint, fitting: Fitting) -> None:
             {
                 "name": vehicle.name,
                 "size_m": (vehicle.width_m, vehicle.tail_m),
-                "geometry": str(hash((*settings.all_cameras.values(), vehicle, glimpse.size_px))),
+                "geometry": str(hash((*views.seeing(glimpse), *geometry))),
                 "message": message,
                 "cameras": cameras,
                 "is_live": glimpse.is_live,
@@ -133,7 +134,7 @@ def _add_views(api: flask.Blueprint, fitting: Fitting) -> None:
     @api.get("/plan")
     def plan() -> flask.Response:
         glimpse, _ = fitting.tap.peek()
-        png, reach_m = views.plan_view(glimpse.settings, glimpse.size_px)
+        png, reach_m = views.plan_view(glimpse)
         return _json({"png": png, "reach_m": reach_m})
 
 
@@ -151,13 +152,9 @@ def _add_form(api: flask.Blueprint, fitting: Fitting) -> None:
 
     @api.post("/form/check")
     def check_form() -> flask.Response:
-        settings, (glimpse, _) = fitting.check_form(typed()), fitting.tap.peek()
-        missing = [name for name, each in settings.all_cameras.items() if not each.is_calibrated]
-        advice = (
-            f"the {missing[0]} camera still needs its lens and its height"
-            if missing
-            else blind_zone_advice(settings, glimpse.size_px)
-        )
+        (settings, missing), (glimpse, _) = fitting.check_form(typed()), fitting.tap.peek()
+        advice = blind_zone_advice(settings, glimpse.size_px)
+        advice = f"still needed: {'; '.join(missing)}" if missing else advice
         return _json({"in_use": form.values_in_use(settings), "advice": advice})
 
     @api.post("/form")

@@ -15,9 +15,12 @@ from pedcue.errors import PedcueError
 from pedcue.settings.layers import SYSTEM_SETTINGS, load_settings
 from pedcue.setup.access import WIFI_HOST, Network, read_key
 
+WHILE_OPEN = Path("/run/pedcue-wifi")
+"""systemd makes this folder, and removes it."""
+
 _NAME = "pedcue-setup"
 _PROFILE = Path(f"/run/NetworkManager/system-connections/{_NAME}.nmconnection")
-_RADIO_WAS_OFF = Path("/run/pedcue-wifi/radio-was-off")
+_RADIO_WAS_OFF = WHILE_OPEN / "radio-was-off"
 _RADIO_WAIT_S = 60
 # Channel 6 is allowed in every country. A Pi's Wi-Fi chip cannot do protected management frames.
 _PROFILE_TEXT = """\

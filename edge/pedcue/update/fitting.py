@@ -10,7 +10,7 @@ from pedcue.errors import PedcueError
 from pedcue.settings import Settings
 from pedcue.settings.fitted import Table, with_fitted
 from pedcue.settings.fleet import with_fleet
-from pedcue.settings.layers import SYSTEM_SETTINGS, Layers
+from pedcue.settings.layers import SYSTEM_SETTINGS, Layers, merged, sections_of
 from pedcue.settings.toml import convert, read_toml
 from pedcue.update.durable import make_folder, replace_whole, sync_folder
 from pedcue.update.store import Store
@@ -90,3 +90,13 @@ def driven_settings(own: Layers, fitted: Table | None = None) -> Settings:
     except (OSError, PedcueError) as error:
         log.warning("the update's settings are not used: %s", error)
     return own.settings()
+
+
+def given_names(own: Layers, fitted: Table) -> set[str]:
+    """The settings that some layer spells out, the fleet's included."""
+    tables = [own.table(), fitted]
+    with contextlib.suppress(OSError, PedcueError):
+        if signed := Store(own.settings().update.state_dir).newest_settings():
+            tables.append(read_toml(signed))
+    sections = sections_of(merged(tables))
+    return {f"{heading}.{key}" for heading, section in sections.items() for key in section}

@@ -43,14 +43,23 @@ wipe_secrets() {
     mark wiped
 }
 
+# Those that the system lacked at first. The others need no internet, even after a power cut.
+list_missing() {
+    local name
+    while read -r name; do
+        dpkg-query -Wf '${Status}' "$name" 2> /dev/null | grep -q ' installed' || echo "$name"
+    done < "$STAGED/packages.txt" > "$STAGED/missing.txt"
+    mark listed
+}
+
 install_packages() {
-    local wanted said
-    mapfile -t wanted < "$STAGED/packages.txt"
-    wanted+=("$STAGED"/packages/*.deb)
-    # overlayroot has the initramfs on FAT written again. Until that is whole, the Pi starts without.
-    edit_in_place "$BOOT/config.txt" 's/^auto_initramfs=1/auto_initramfs=0/'
+    local install said
+    [[ -e $STAGED/listed ]] || list_missing
+    mapfile -t install < "$STAGED/missing.txt"
+    # What a package's scripts wrote just before a power cut may be lost, whatever dpkg says.
+    install=("${APT[@]}" install --fix-broken --reinstall "${install[@]}" "$STAGED"/packages/*.deb)
     dpkg --configure -a || true
-    until said=$("${APT[@]}" install --fix-broken --download-only "${wanted[@]}" 2>&1); do
+    until said=$("${install[@]}" --download-only 2>&1); do
         if [[ ${tried:-} ]]; then
             [[ -e $BOOT/pedcue-trouble.txt ]] ||
                 leave_note "Waiting for the internet. Plug in a network cable. apt says:"$'\n'"$said"
@@ -61,15 +70,11 @@ install_packages() {
         "${APT[@]}" update || true
     done
     blink 3
-    if [[ -e $STAGED/installing ]]; then
-        # What a package's scripts wrote just before a power cut may be lost, whatever dpkg says.
-        "${APT[@]}" install --fix-broken --reinstall "${wanted[@]}"
-    else
-        mark installing
-        "${APT[@]}" install "${wanted[@]}"
-    fi
-    "${APT[@]}" clean
+    # overlayroot has the initramfs on FAT written again. Until that is whole, the Pi starts without.
+    edit_in_place "$BOOT/config.txt" 's/^auto_initramfs=1/auto_initramfs=0/'
+    "${install[@]}"
     mark installed
+    "${APT[@]}" clean
 }
 
 set_up_unit() {
@@ -79,6 +84,9 @@ set_up_unit() {
     systemctl daemon-reload
     systemctl enable --quiet --now var-lib-pedcue.mount
     chown pedcue: /var/lib/pedcue
+    # With other settings, an earlier fitting proves nothing.
+    cmp -s {"$STAGED/etc",/etc/pedcue}/pedcue.toml || rm -f /var/lib/pedcue/fitting/passed
+    sync
     for file in "$STAGED"/etc/*; do
         install --compare --backup=numbered -m644 -t /etc/pedcue "$file"
     done

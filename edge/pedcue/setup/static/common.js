@@ -22,7 +22,7 @@ export async function request(path, body) {
   const options = { headers: { Authorization: `Bearer ${key}` }, signal: AbortSignal.timeout(180000) };
   if (body !== undefined) Object.assign(options, { method: "POST", body: JSON.stringify(body) });
   const response = await fetch(`/api/${path}`, options).catch(() => {
-    throw new Error("the unit does not answer. Join its Wi-Fi; if there is none, hold its button for 5 s");
+    throw new Error("the unit does not answer. Join its Wi-Fi; if there is none, switch the unit off and on, or, once it has passed, hold its button for 5 s");
   });
   if (response.ok) return response;
   const { error, mistakes } = await response.json().catch(() => ({ error: response.statusText }));

@@ -22,6 +22,7 @@ function setPicture(image, blob) {
 // An old picture must not pass for a live one.
 export function blank() {
   for (const image of find("pictures").querySelectorAll("img")) setPicture(image, null);
+  for (const plan of document.querySelectorAll(".plan")) plan.replaceChildren();
 }
 
 export async function show(state) {

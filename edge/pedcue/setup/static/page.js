@@ -53,4 +53,4 @@ while (!verdict.isClosed) {
   if (!document.hidden) await refresh();
   await pause(current === "look" ? 150 : 500);
 }
-showHeader("unknown", "the page is closed. To open it again, hold the unit's button for 5 s");
+showHeader("unknown", "the page is closed");

@@ -36,7 +36,6 @@ function input({ name, problem, signals, dropped }) {
 }
 
 function output([name, isConfirmed]) {
-  const button = make("button", { class: "changes", id: `try-${name}` }, PARTS[name]);
   const box = make("input", { type: "checkbox", id: `works-${name}` });
   box.checked = isConfirmed;
   onPress(box, async () => {
@@ -46,6 +45,8 @@ function output([name, isConfirmed]) {
       throw error;
     });
   });
+  if (name === "none") return make("div", { class: "row" }, make("label", {}, box, "No lamps are wired"));
+  const button = make("button", { class: "changes", id: `try-${name}` }, PARTS[name]);
   onPress(button, async () => void (await ask("output", { name })));
   return make("div", { class: "row output" }, button, make("label", {}, box, "Works"));
 }
@@ -58,18 +59,14 @@ export function show(state) {
   );
   find("links").replaceChildren(...(links.length ? links : [make("p", { class: "bad" }, "None is set, so the cues reach nobody.")]));
 
-  const outputs = Object.entries(state.outputs);
-  find("alert").hidden = outputs.length > 0;
+  const [outputs, isOff] = [Object.entries(state.outputs), "none" in state.outputs];
+  find("alert").hidden = !isOff;
   find("alert").disabled = find("bitrate").disabled = !state.is_live;
-  if (!outputs.length) return find("outputs").replaceChildren();
-  if (!find("presses")) {
-    find("outputs").append(
-      make("p", {}, "Each button turns its part on for 2 s. Tick those that work."),
-      ...outputs.map(output),
-      make("div", { id: "presses" }),
-    );
+  if (!find(`works-${outputs[0][0]}`)) {
+    const hint = isOff ? "" : make("p", {}, "Each button turns its part on for 2 s. Tick those that work.");
+    find("outputs").replaceChildren(hint, ...outputs.map(output), make("div", { id: "presses" }));
   }
-  find("presses").replaceChildren(row("Presses of the mute button", String(state.button_presses), ""));
+  find("presses").replaceChildren(isOff ? "" : row("Presses of the mute button", String(state.button_presses), ""));
 }
 
 onPress(find("alert"), async () => void (await ask("alert", {})));
