@@ -31,7 +31,7 @@ check_system() {
     [[ $architecture == arm64 || $usb_camera ]] ||
         refuse "this is no Raspberry Pi, so it has no picamera2; try --usb-camera"
     check_root_lasts
-    (($(df --output=avail -m /opt | tail -1) >= NEEDED_MB)) ||
+    (($(df --output=avail -m / | tail -1) >= NEEDED_MB)) ||
         refuse "$NEEDED_MB MB must be free on the root file system"
     [[ -z $wheel || -f $wheel ]] || refuse "$wheel: no such file"
     [[ -z $key ]] || grep -qs 'BEGIN PUBLIC KEY' "$key" ||

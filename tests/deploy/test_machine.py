@@ -72,14 +72,19 @@ def a_fault(reason):
 
 
 def test_the_hardened_service_outlives_its_camera_its_port_its_bus_and_a_hang(machine):
-    machine.boot().next_summary(a_frame())
+    # At a boot, the service may try the camera before udev has given it to the group video.
+    machine.boot().run("udevadm settle; systemctl restart pedcue")
+    machine.next_summary(a_frame())
+    at_start = len(machine.journal())
     pid = machine.show("MainPID")
     assert "Seccomp:\t2" in machine.run(f"cat /proc/{pid}/status")
 
     machine.set_camera("inject_v4l2_buf_flag_error")
     for _ in range(2):
         machine.next_summary(a_frame())
-    assert "will keep trying" not in machine.journal(), "a torn frame was taken for a lost camera"
+    assert "keep trying" not in machine.journal()[at_start:], (
+        "a torn frame was taken for a lost camera"
+    )
     machine.set_camera("disconnect")
     machine.wait_for_journal("No such device")
     machine.set_camera("horizontal_movement", 3)  # still bars under a running clock
@@ -136,8 +141,8 @@ def test_under_the_overlay_a_stick_s_update_outlives_power_cuts_and_a_late_parti
 
     machine.boot(OVERLAY, partition=partition)
     assert machine.run("findmnt -no FSTYPE /") == "overlay"
+    machine.set_camera("horizontal_movement", 3)  # leaves the one processor to the commands
     assert "read-only or an overlay" in machine.run(f"{INSTALL_PACKAGE} --reinstall", check=False)
-    machine.set_camera("horizontal_movement", 3)  # leaves the one processor to the self-test
     files = {"crossing.json": (default_bundle() / "crossing.json").read_bytes()}
     files["settings.toml"] = b"camera = {hfov_deg = 60, height_m = 1.3}"
     machine.insert(fat_stick(signer.stick(7, files)))

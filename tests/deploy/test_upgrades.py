@@ -8,7 +8,7 @@ from pedcue import __version__
 from support.machine import APT, INSTALL, INSTALL_PACKAGE, SETTINGS, Machine, a_frame
 
 MINE = f'{SETTINGS}[camera]\nprofile = "pi3"\nheight_m = 1.3\n[cues]\nblind_hold_s = 5'
-LEFT_OVER = "find /etc /opt /usr /var/lib -name '*pedcue*'"
+LEFT_OVER = "mkdir -p /opt; find /etc /opt /usr /var/lib -name '*pedcue*' ! -path '/var/lib/dpkg/*'"
 
 
 @pytest.fixture
