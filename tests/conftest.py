@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from hypothesis import settings
 from pedcue.update.durable import why_not_lasting
 from support import machine as qemu
 from support import rig
+from support.rtsp import MEDIAMTX, RtspServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -43,6 +45,16 @@ def broker(tmp_path):
     broker = rig.Broker(tmp_path)
     yield broker
     broker.stop()
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    """Not yet started."""
+    if not (MEDIAMTX and shutil.which("ffmpeg")):
+        pytest.skip("needs mediamtx and ffmpeg")
+    server = RtspServer(tmp_path)
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -19,19 +19,19 @@ LAYERS = [
     {"sources", "inputs", "outputs", "update"},
     {"transport"},
     {"pipeline"},
-    {"bundle"},
+    {"bundle", "arguments"},
     {"world", "perception"},
     {"panorama"},
     {"forest", "lens", "subtitles"},
     {"settings", "measurements"},
     {"messages", "tables", "files", "boxes", "containers"},
-    {"records", "angles", "errors", "input_health", "litert", "worker", "__version__"},
+    {"records", "angles", "errors", "input_health", "lazy", "litert", "worker", "__version__"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 WORLD_LAYERS = [
     {"__init__"},
     {"world"},
-    {"people", "ground_view"},
+    {"people", "ground_view", "forecast"},
     {"risk"},
     {"tracking"},
     {"sensors", "path"},

@@ -17,22 +17,20 @@ from pedcue.records import USUAL_FPS
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 # Only these are tried: FFmpeg would also follow playlists, and render text files as video.
-_CONTAINERS = (
+CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,ivf,"
     "h264,hevc,m4v,mjpeg,jpeg_pipe,mpjpeg,yuv4mpegpipe"
 )
 # Cameras write tags in any encoding. Before version 19, PyAV must be told to bear with that.
-_LENIENT_TAGS: Any = (
-    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
+LENIENT_TAGS: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def open_container(path: Path) -> InputContainer:
     if path.stat().st_size == 0 and path.is_file():
         raise PedcueError(f"{path}: the file is empty")
-    options = {"format_whitelist": _CONTAINERS, "framerate": str(USUAL_FPS)}
+    options = {"format_whitelist": CONTAINERS, "framerate": str(USUAL_FPS)}
     try:
-        return av.open(f"file:{path}", container_options=options, **_LENIENT_TAGS)
+        return av.open(f"file:{path}", container_options=options, **LENIENT_TAGS)
     except PermissionError:
         raise PedcueError(f"{path}: permission denied") from None
     except av.FFmpegError:

@@ -7,3 +7,11 @@ class PedcueError(Exception):
 
 class Unplugged(PedcueError):
     """There is no such device yet. Waiting for one costs nothing, and needs no new process."""
+
+
+class Ended(PedcueError):
+    """A live source will never give another frame. Without a `cause`, it has simply finished."""
+
+    def __init__(self, cause: str | None) -> None:
+        super().__init__(cause or "it has ended")
+        self.is_orderly = cause is None

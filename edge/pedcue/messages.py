@@ -174,6 +174,11 @@ class FrameMessage(Struct, kw_only=True):
     zones: Zones = Zones()
     cameras: dict[str, tuple[Reason, ...]] = {}  # each one's own reasons, if there are several
 
+    @property
+    def is_blind(self) -> bool:
+        """Someone could be in the vehicle's way and not be listed, whatever the cue of the rest."""
+        return self.cue == "unknown" or any(reason in BLINDING for reason in self.reasons)
+
 
 class CueMessage(Struct, kw_only=True):
     """The cue alone, at each change and a few times a second. It holds for valid_ms."""

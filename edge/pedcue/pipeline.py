@@ -1,8 +1,11 @@
 """One frame in, one message out: detect, measure, decide."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from time import perf_counter
 
+import numpy as np
+
+from pedcue import arguments
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.measurements import FurtherFrame, Measurements, Mounting
@@ -16,8 +19,10 @@ from pedcue.perception.people import PeopleReader
 from pedcue.records import FRONT, Detections, Frame, StreetMaps, Tracks, VehicleMotion
 from pedcue.settings import Settings
 from pedcue.world import Step, World
+from pedcue.world.forecast import PredictedPath
 
-_UNKNOWN_MOTION = VehicleMotion()
+_PATH_TIMES_S = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
+_FURTHEST_S, _MOST_TIMES = 10.0, 1000
 
 
 class Pipeline:
@@ -27,14 +32,22 @@ class Pipeline:
     """
 
     def __init__(
-        self, settings: Settings | None = None, bundle: Bundle | None = None, *, live: bool = False
+        self,
+        settings: Settings | None = None,
+        bundle: Bundle | None = None,
+        *,
+        live: bool = False,
+        checks: bool = True,
     ) -> None:
+        """Only pedcue's own sources should go without the `checks` of units and shapes."""
         self._live = live
+        self._times = arguments.FrameTimes() if checks else None
+        arguments.check_settings(settings := settings or Settings())
         self._bundle: Bundle | None = None
         self._networks: dict[str, tuple[Bundle, Networks]] = {}
         self._front_ends: dict[str, FrontEnd] = {}
         self._lap_s = 0.0
-        self.world = World(settings := settings or Settings())
+        self.world = World(settings)
         self.effort = FULL_EFFORT
         """A caller who is short of time may lower it."""
         self.measured: Measurements | None = None
@@ -105,7 +118,7 @@ class Pipeline:
         found: Detected | None = None,
         tracks: Tracks | None = None,
         detections: Detections | None = None,
-        vehicle: VehicleMotion = _UNKNOWN_MOTION,
+        vehicle: VehicleMotion | None = None,
         troubles: Iterable[Reason] = (),
         remembered: Mounting | None = None,
     ) -> Step:
@@ -114,6 +127,13 @@ class Pipeline:
         `detections` replace the detector's people, and `tracks` their ids too. `troubles` are those
         known to the caller. `remembered` is from an earlier drive.
         """
+        if self._times:
+            arguments.check_frame(frame)
+            arguments.check_cameras(cameras or {}, frame.t_s)
+            for boxes in (each for each in (tracks, detections) if each is not None):
+                arguments.check_boxes(boxes)
+            vehicle = arguments.checked_motion(vehicle)
+            self._times.check(frame.t_s, "Frame.t_s")
         front_end, networks, world = self._front_ends[FRONT], self._networks_of(FRONT), self.world
         if tracks:
             detections = Detections(tracks.boxes[tracks.seen], tracks.scores[tracks.seen])
@@ -138,7 +158,7 @@ class Pipeline:
             file_fingerprint=frame.file_fingerprint,
             live=self._live,
             troubles=(*troubles, found.blank) if found.blank else tuple(troubles),
-            vehicle=vehicle,
+            vehicle=vehicle or VehicleMotion(),
             size_px=None if found.blank else frame.size_px,
             cycle=cycle,
             remembered=remembered,
@@ -150,22 +170,40 @@ class Pipeline:
         self,
         reason: Reason | None,
         t_s: float,
-        vehicle: VehicleMotion = _UNKNOWN_MOTION,
+        vehicle: VehicleMotion | None = None,
         further: Iterable[FurtherFrame] = (),
+        *,
+        cameras: Mapping[str, Frame] | None = None,
     ) -> Step:
         """The message that stands in for a frame that did not come.
 
         With no `reason` the frame is only late, and the further cameras are not to wait for it.
         """
+        if self._times:
+            arguments.check_reason(reason)
+            vehicle = arguments.checked_motion(vehicle)
+            self._times.check(t_s, "t_s")
+            arguments.check_cameras(cameras or {}, t_s)
         self._lap_s, self.stages_ms = perf_counter(), {}
+        further = [*further, *(self.measure(*each) for each in (cameras or {}).items())]
         measured = Measurements(
             frame=None,
             t_s=float(t_s),
             troubles=(reason,) if reason else (),
-            vehicle=vehicle,
+            vehicle=vehicle or VehicleMotion(),
             further=tuple(further),
         )
         return self._decide(measured)
+
+    def predicted_paths(self, times_s: Sequence[float] = _PATH_TIMES_S) -> dict[int, PredictedPath]:
+        """Where each person of the last message will be, this long after it, by their ids."""
+        times = np.asarray(times_s, float)
+        is_rising = times.ndim == 1 and (np.diff(times, prepend=0) >= 0).all()
+        if not (is_rising and 0 < len(times) <= _MOST_TIMES and times[-1] <= _FURTHEST_S):
+            raise PedcueError(f"times_s must rise from 0 to at most {_FURTHEST_S:g} seconds")
+        if not self.world.settings.camera.is_calibrated:
+            raise PedcueError("a path in metres needs camera.height_m, and its hfov_deg or profile")
+        return self.world.predicted_paths(times.tolist())
 
     def _decide(self, measured: Measurements) -> Step:
         self.measured, step = measured, self.world.step(measured)

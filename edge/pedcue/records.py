@@ -16,6 +16,9 @@ FRONT = "front"
 """The name of a unit's first camera."""
 MAX_CAMERAS = 3
 
+MIN_SIDE_PX, MAX_SIDE_PX = 16, 8192
+
+ROLLING_BACK_MPS = 0.1
 MAX_SPEED_MPS = 70.0
 MAX_YAW_RATE_DPS = 90.0
 
@@ -60,6 +63,8 @@ class Frame:
     file_frame: int | None = None
     file_fingerprint: int | None = None
     """Where in a drive of several files it comes from."""
+    is_predicted: bool = False
+    """A stream's encoder made it from other frames, so a still scene repeats exactly."""
 
     @property
     def size_px(self) -> tuple[int, int]:

@@ -157,7 +157,7 @@ def test_a_time_lapse_is_timed_by_the_stated_rate(tmp_path):
     assert [message["t"] for message in json_lines(result.stdout)] == [0, 0.5, 1, 1.5]
 
 
-@pytest.mark.parametrize("scheme", ["rtsp", "https", "udp"])
+@pytest.mark.parametrize("scheme", ["rtmp", "https", "udp"])
 def test_an_address_is_refused_as_a_stream_without_its_password(scheme):
     with pytest.raises(PedcueError, match=f"{scheme}://... is a stream") as refusal:
         list_footage([f"{scheme}://van:s3cret@camera.invalid/live"])

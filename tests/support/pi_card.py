@@ -10,7 +10,6 @@ import http.server
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -43,11 +42,6 @@ def build_system(folder, release):
     return folder
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class _Archive(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -60,7 +54,7 @@ class CardMachine(Machine):
 
     def __init__(self, folder, system, imager=IMAGER):
         self.folder, self.disk, self._system = folder, folder / "card.raw", system
-        self._process, self.page_port = None, free_port()
+        self._process, self.page_port = None, rig.free_port()
         self._fat = ["-i", f"{self.disk}@@{BOOT_START_MB}M"]
         root_mb = BOOT_START_MB + BOOT_MB
         with self.disk.open("wb") as file:

@@ -49,6 +49,11 @@ def wait_for(condition, what="the condition", patience_s=PATIENCE_S):
     return result
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def pedcue(*arguments, **options):
     command = [*PEDCUE, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
@@ -113,12 +118,14 @@ def report(seq=0, *, events=(), update=None, **changes):
 class Running:
     """`pedcue run` as a process, with its messages."""
 
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, stdin=None):
         self._lines, self._log = folder / "live.jsonl", folder / "live.log"
         self._lines.write_text("")
         with self._log.open("w") as log:
             command = [*PEDCUE, "run", *map(str, arguments), "--jsonl", self._lines]
-            self.process = subprocess.Popen(command, stderr=log, env=os.environ | (env or {}))
+            self.process = subprocess.Popen(
+                command, stdin=stdin, stderr=log, env=os.environ | (env or {})
+            )
 
     def messages(self):
         return json_lines(self._lines.read_text())
@@ -181,8 +188,7 @@ class Broker:
     """A mosquitto of our own, on a free port of the loopback."""
 
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._config = folder / "mosquitto.conf"
         self._process = None

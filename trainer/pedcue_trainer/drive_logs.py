@@ -22,12 +22,12 @@ from pedcue.world import Models, World
 def decide(
     frames: Iterable[Frame], bundle: Bundle, settings: Settings | None = None
 ) -> list[FrameMessage]:
-    pipeline = Pipeline(settings, bundle)
+    pipeline = Pipeline(settings, bundle, checks=False)
     return [pipeline.step(frame).message for frame in frames]
 
 
 def measure(frames: Iterable[Frame], bundle: Bundle, settings: Settings) -> Iterator[Measurements]:
-    pipeline = Pipeline(settings, bundle)
+    pipeline = Pipeline(settings, bundle, checks=False)
     for frame in frames:
         pipeline.step(frame)
         assert pipeline.measured is not None
@@ -40,7 +40,7 @@ def logged(video: Path, bundle: Bundle, folder: Path | None) -> list[Measurement
         return list(measure(read_video(video), bundle, Settings()))
     if not (path := folder / f"{video.stem}.mcap").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        pipeline, unfinished = Pipeline(bundle=bundle), path.with_suffix(".part")
+        pipeline, unfinished = Pipeline(bundle=bundle, checks=False), path.with_suffix(".part")
         with closing(DriveLog(unfinished, durable=False)) as log:
             for frame in read_video(video):
                 log.send(Report.of(pipeline.step(frame), pipeline.measured, pipeline.world))

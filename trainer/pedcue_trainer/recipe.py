@@ -209,6 +209,11 @@ def _axis(name: str, table: AxisTable) -> Axis:
 def load_recipe(path: Path) -> Recipe:
     table = read_toml(path)
     recipe = convert(completed(table, path) if "start_from" in table else table, Recipe, str(path))
+    check_recipe(recipe, path)
+    return recipe
+
+
+def check_recipe(recipe: Recipe, path: Path) -> None:
     if 0 in recipe.front.feature_shape:
         raise PedcueError(
             f"{path}: input: {recipe.input.channels} cannot be computed at this size. Pixels and "
@@ -233,4 +238,3 @@ def load_recipe(path: Path) -> Recipe:
             and axis.kind == "class"
         ):
             raise PedcueError(f"{path}: axes.{axis.name} needs two or more different classes")
-    return recipe

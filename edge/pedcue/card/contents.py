@@ -15,7 +15,7 @@ from pedcue.records import FRONT
 from pedcue.settings import Settings
 from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
 from pedcue.setup.access import KEY_FILE
-from pedcue.sources.camera import is_camera, told_apart
+from pedcue.sources.camera import STANDARD_INPUT, is_camera, told_apart
 from pedcue.tables import read_text
 from pedcue.update.signatures import read_public_keys
 
@@ -98,8 +98,12 @@ def _check_suits_a_unit(settings: Settings) -> None:
     """No phone could mend any of these."""
     sources = {f"cameras.{name}.source": each.source for name, each in settings.cameras.items()}
     for name, source in ({"capture.source": settings.capture.source} | sources).items():
-        if not is_camera(source or ""):
-            raise PedcueError(f"{name} must be a camera: picamera, picamera:N or /dev/v4l/...")
+        if source == STANDARD_INPUT or not is_camera(source or ""):
+            raise PedcueError(f"{name} must be a camera: picamera, /dev/v4l/... or rtsp://...")
+        if re.match(r"\w+://[^@:]*:.*@", source or ""):
+            raise PedcueError(
+                f"{name}: every user could read its password; use capture.password_file"
+            )
     told_apart(
         {FRONT: settings.capture.source} | {n: c.source or "" for n, c in settings.cameras.items()}
     )

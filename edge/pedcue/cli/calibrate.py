@@ -69,6 +69,7 @@ def command(
     )
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
+    from pedcue.sources.camera import shown_name
     from pedcue.update.fitting import driven_settings
     from pedcue.world.sensors.zones import blind_zone_advice
 
@@ -92,7 +93,7 @@ def command(
             raise PedcueError(f"{picture}: save the picture outside the footage")
         check_replaceable(picture, PICTURE_NOTE)
 
-    frames = _frames(drive, settings, check)
+    frames, drive = _frames(drive, settings, check), shown_name(drive)
     first = next(frames)
     image, size_px = first.image.copy(), first.size_px
     table: dict[str, Any] = structs.asdict(settings.camera)
@@ -138,5 +139,5 @@ def _frames(source: str, settings: "Settings", check: bool) -> Iterator["Frame"]
     if not is_camera(source):
         return Drive(list_footage([source]), settings.camera.fps).frames()
     if not check:
-        raise PedcueError(f"{source}: a camera serves --check; to measure, `pedcue record` a drive")
+        raise PedcueError("a camera serves --check; to measure, `pedcue record` a drive")
     return iter([take_snapshot(source, settings.capture)])

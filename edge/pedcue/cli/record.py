@@ -26,11 +26,13 @@ def command(file: Path, source: str | None, seconds: float | None, settings: "Se
     Stop the service first: a camera serves one program at a time.
     """
     from pedcue.service.filming import record
-    from pedcue.sources.camera import is_camera
+    from pedcue.sources.camera import is_camera, shown_name
 
     source = source or settings.capture.source
     if not is_camera(source):
-        raise PedcueError(f"{source}: not a camera; name picamera or /dev/videoN")
+        raise PedcueError(
+            f"{shown_name(source)}: not a camera; name picamera, /dev/videoN or rtsp://"
+        )
     if file.suffix.lower() != ".mp4":
         raise PedcueError(f"{file}: the recording is MP4, so its name must end in .mp4")
     check_replaceable(file)

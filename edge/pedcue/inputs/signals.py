@@ -9,7 +9,14 @@ from pedcue.input_health import InputHealth, SignalHealth
 from pedcue.inputs.indicator import LAMPS, HeldIndicator
 from pedcue.inputs.readings import Dropped, Heard, Item, Located, Reading, Signal, Source
 from pedcue.inputs.yaw_bias import YawRateBias
-from pedcue.records import MAX_SPEED_MPS, MAX_YAW_RATE_DPS, Side, Stamp, VehicleMotion
+from pedcue.records import (
+    MAX_SPEED_MPS,
+    MAX_YAW_RATE_DPS,
+    ROLLING_BACK_MPS,
+    Side,
+    Stamp,
+    VehicleMotion,
+)
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +33,6 @@ _RANK = {source: rank for rank, source in enumerate(VALID_S)}
 
 # Any faster, and a stuck gear signal or a wrong sign is likelier; either would end all warnings.
 MAX_REVERSE_MPS = 6.0
-_ROLLING_BACK_MPS = 0.1
 _RANGES: dict[Signal, tuple[float, float]] = {
     "speed_mps": (-MAX_REVERSE_MPS, MAX_SPEED_MPS),
     "yaw_rate_dps": (-MAX_YAW_RATE_DPS, MAX_YAW_RATE_DPS),
@@ -157,7 +163,7 @@ class Signals:
             return None, in_reverse
         if in_reverse and speed.value <= MAX_REVERSE_MPS:
             return -abs(speed.value) or 0.0, True
-        return speed.value, speed.value < -_ROLLING_BACK_MPS
+        return speed.value, speed.value < -ROLLING_BACK_MPS
 
     def _lit(self, t_s: float) -> list[Side]:
         lamps = ((side, self._best(signal, t_s)) for side, signal in LAMPS.items())

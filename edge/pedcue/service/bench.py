@@ -70,7 +70,7 @@ def this_computer() -> Figures:
 def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Figures:
     stages_ms, people, looks = [], [], 0
     for _ in range(passes):
-        pipeline = Pipeline(settings, bundle)
+        pipeline = Pipeline(settings, bundle, checks=False)
         for frame in read_video(video):
             people.append(len(pipeline.step(frame).message.pedestrians))
             stages_ms.append(pipeline.stages_ms)
@@ -105,7 +105,10 @@ def _with_threads(
     threads: int, frames: list[Frame], settings: Settings, load: Callable[[int], Bundle]
 ) -> Figures:
     bundle = load(max(threads - 1, 1))
-    rates = (_sustained(Pipeline(settings, bundle), frames, threads, EFFORTS[i]) for i in (0, -1))
+    rates = (
+        _sustained(Pipeline(settings, bundle, checks=False), frames, threads, EFFORTS[i])
+        for i in (0, -1)
+    )
     return {
         "threads": threads,
         "network_ms": round(_median_ms(lambda: bundle.street.look(frames[0].image)), 3),

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from pedcue.errors import PedcueError, Unplugged
+from pedcue.errors import Ended, PedcueError, Unplugged
 from pedcue.messages import Reason
 from pedcue.records import Frame
 from pedcue.service.freeze import FreezeCheck
 from pedcue.service.mailbox import Mailbox
 from pedcue.service.systemd import watchdog
-from pedcue.sources.camera import Camera
+from pedcue.sources.camera import Camera, shown_name
 from pedcue.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -30,19 +30,21 @@ _SAME_OUTAGE_S = 10.0
 
 
 class CameraFeed:
-    exhausted = False
-
     def __init__(
-        self, name: str, open_camera: Callable[[], Camera], started_s: float | None = None
+        self, source: str, open_camera: Callable[[], Camera], started_s: float | None = None
     ) -> None:
         """Its frames' times count from `started_s`, on the monotonic clock, or else from now."""
-        self.name = name
+        self.source, self.name = source, shown_name(source)
+        self.exhausted = False
+        """It has given its last frame, as only standard input can."""
+        self._fatal: PedcueError | None = None
+        self._is_frozen = False
         self._open_camera = self._opened_by = open_camera
         self._mailbox = Mailbox()
         self.started_s = time.monotonic() if started_s is None else started_s
         self._trouble: Reason | None = "starting"
         self.problem: str | None = None
-        self._fresh_s = self._asked_s = self.started_s
+        self._fresh_s = self._asked_s = time.monotonic()
         self._watched_s = 0.0
         self._fruitless_tries = 0
         self._stuck_at_s = math.inf
@@ -64,6 +66,8 @@ class CameraFeed:
 
     def trouble(self) -> Reason | None:
         """Why no frames are coming; None if they are. Raises when only a new process can help."""
+        if self._fatal:
+            raise self._fatal
         now_s = time.monotonic()
         # While a slow import holds the GIL every thread stands still; that time does not count.
         self._watched_s += min(now_s - self._asked_s, STALLED_S)
@@ -104,6 +108,10 @@ class CameraFeed:
     def _use(self, camera: Camera) -> None:
         try:
             self._capture(camera)
+        except Ended as end:
+            self.problem, self.exhausted = str(end), end.is_orderly
+            self._fatal = None if end.is_orderly else PedcueError(f"{self.name}: {end}")
+            self._worker.stopping.set()
         except Exception as error:
             self._note("frozen" if self._trouble == "frozen" else "stalled", error)
         try:
@@ -118,7 +126,9 @@ class CameraFeed:
         while not self._worker.stopping.is_set() and self._opened_by is self._open_camera:
             with self._deadline(STUCK_S):
                 frame = camera.read()
-            if self._freeze.is_repeat(frame.image):
+            if not frame.is_predicted:
+                self._is_frozen = self._freeze.is_repeat(frame.image)
+            if self._is_frozen:
                 frame.release()
                 self._trouble = "frozen"
                 if time.monotonic() - max(self._fresh_s, opened_s) > FROZEN_REOPEN_S:

@@ -102,12 +102,14 @@ def _models(settings: Settings) -> str:
 
 def _camera(settings: Settings) -> str:
     from pedcue.service.further_cameras import camera_feeds
-    from pedcue.sources.camera import is_camera
+    from pedcue.sources.camera import is_camera, shown_name
 
     source = settings.capture.source
     if not is_camera(source):
         if not Path(source).exists():
-            raise PedcueError(f"capture.source is {source!r}, which is no camera and no file")
+            raise PedcueError(
+                f"capture.source is {shown_name(source)!r}, which is no camera and no file"
+            )
         raise NotInUse(f"capture.source is the recording {source}")
     if service := running_service(settings):
         for name, reasons in (service.status.cameras or {"": service.status.reasons}).items():

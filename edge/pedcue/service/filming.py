@@ -25,9 +25,11 @@ def record(
         feed.start()
         writer = None
         while not stop.is_set() and not (writer and seconds and feed.now_s() - first_s >= seconds):
+            if feed.exhausted:
+                break
             if not (frame := feed.take(_POLL_S)):
                 if feed.trouble() and feed.problem and not writer:
-                    raise PedcueError(f"{source}: nothing was recorded: {feed.problem}")
+                    raise PedcueError(f"{feed.name}: nothing was recorded: {feed.problem}")
                 continue
             if not writer:
                 writer = Mp4Writer(path, fps=settings.fps, crf=20, preset="ultrafast")

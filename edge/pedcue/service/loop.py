@@ -57,7 +57,7 @@ class FrameLoop:
         rewire: Callable[[Settings], None] = lambda settings: None,
     ) -> None:
         """`motion` and `stamp` give the vehicle's at a frame's time. `rewire` gets new settings."""
-        self._pipeline = Pipeline(settings, live=live)
+        self._pipeline = Pipeline(settings, live=live, checks=False)
         self._overlaps = settings.runtime.threads > 1
         self._shedder = LoadShedder()
         self._health = HealthMonitor(settings.runtime)
@@ -97,7 +97,7 @@ class FrameLoop:
         self._fault_of_all("starting", feed.now_s())
         try:
             with self._lookahead(feed) as ahead:
-                while not self._stop.is_set():
+                while not (self._stop.is_set() or feed.exhausted):
                     self._switch_models()
                     for camera in further if self._has_models else ():
                         camera.measure_with(self._pipeline.measure)

@@ -45,7 +45,7 @@ class Rewiring:
         before, self._wanted = self._wanted, settings
         for name, feed in self._cameras.items():
             if (capture := settings.capture_of(name)) != before.capture_of(name):
-                feed.reopen(partial(open_camera, feed.name, capture))
+                feed.reopen(partial(open_camera, feed.source, capture))
         if (settings.alert, settings.can) != (before.alert, before.can):
             Worker("rewiring", self._rewire).start()
 

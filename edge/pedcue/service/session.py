@@ -100,7 +100,7 @@ def _watch(
         stack.callback(camera.close)
     rewiring = Rewiring(config.settings, inputs, links, feeds)
     outputs = _open_outputs(config, links, stack, inputs=inputs.health, rewiring=rewiring)
-    memory = MountingMemory(Path(config.settings.update.state_dir), source)
+    memory = MountingMemory(Path(config.settings.update.state_dir), feed.name)
     stack.callback(memory.close)
     loop = FrameLoop(
         config.settings,

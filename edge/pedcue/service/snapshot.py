@@ -25,4 +25,4 @@ def take_snapshot(source: str, settings: Capture) -> Frame:
                 release()
                 if t_s - first_s >= _EXPOSURE_SETTLES_S:
                     return Frame(0, 0.0, image)
-        raise PedcueError(f"{source}: {feed.problem}")
+        raise PedcueError(f"{feed.name}: {feed.problem}")

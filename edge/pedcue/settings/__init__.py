@@ -1,8 +1,11 @@
 """Settings: one section a struct, with the defaults."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import field
 from msgspec.structs import replace
 
+from pedcue.lazy import on_first_use
 from pedcue.records import FRONT
 from pedcue.settings.cameras import check_names, placed
 from pedcue.settings.device import Capture, Mqtt, Recorder, Runtime, Section, Serial, Update
@@ -10,6 +13,9 @@ from pedcue.settings.scene import Camera, Cues, FurtherCamera, Vehicle
 from pedcue.settings.wiring import Alert, Can, CanCues, Gps, Indicator, check_unshared
 
 __all__ = ["Camera", "Cues", "FurtherCamera", "Settings", "Vehicle"]
+
+if not TYPE_CHECKING:
+    __getattr__ = on_first_use(__name__)
 
 
 class Settings(Section, frozen=True):

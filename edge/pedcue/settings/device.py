@@ -27,6 +27,8 @@ class Capture(Section, frozen=True):
     fps: Annotated[float, Meta(ge=5, le=120)] = 30.0
     rotation_deg: Literal[0, 180] = 0
     exposure: Literal["short", "normal"] = "short"
+    password_file: Text | None = None
+    """For RTSP addresses that name a user, so that the settings can stay readable by everyone."""
 
     @property
     def size_px(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import logging
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -28,6 +29,7 @@ _RETIRED_CUES = ("sudden_range_m", "sudden_margin_m", "blind_hold_s", "blind_spe
 _PINS_OF_0_2 = {"left_pin": 17, "ready_pin": 22, "unknown_pin": 26, "buzzer_pin": 13}
 PATH_SETTINGS = {
     "can": ("dbc",),
+    "capture": ("password_file",),
     "mqtt": ("password_file", "ca_file", "cert_file", "key_file"),
     "recorder": ("folder",),
     "runtime": ("status_file",),
@@ -35,6 +37,7 @@ PATH_SETTINGS = {
 }
 
 
+FileName = str | os.PathLike[str]
 Layer = tuple[str, dict[str, Any]]
 """Where a table comes from, and the table."""
 
@@ -77,8 +80,17 @@ def sections_of(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: keys for name, keys in table.items() if name != "cameras"} | further
 
 
-def load_settings(files: Iterable[Path] = (), assignments: Iterable[str] = ()) -> Settings:
-    return Layers.read(files, assignments).settings()
+def load_settings(
+    files: FileName | Iterable[FileName] = (), assignments: str | Iterable[str] = ()
+) -> Settings:
+    """From TOML files and then each `SECTION.KEY=VALUE`, checked as --config and --set are."""
+    files = [files] if isinstance(files, str | os.PathLike) else files
+    assignments = [assignments] if isinstance(assignments, str) else assignments
+    try:
+        layers = Layers.read(map(Path, files), assignments)
+    except OSError as error:
+        raise PedcueError(f"{error.filename}: {error.strerror}") from None
+    return layers.settings()
 
 
 def without_retired(table: dict[str, Any], origin: str) -> dict[str, Any]:

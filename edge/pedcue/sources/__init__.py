@@ -1,1 +1,8 @@
 """Frames and outside tracks in."""
+
+from typing import TYPE_CHECKING
+
+from pedcue.lazy import on_first_use
+
+if not TYPE_CHECKING:
+    __getattr__ = on_first_use(__name__)

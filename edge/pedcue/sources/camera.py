@@ -12,6 +12,8 @@ from pedcue.settings.device import Capture
 
 log = logging.getLogger(__name__)
 
+STANDARD_INPUT = "-"
+
 
 class Camera(Protocol):
     def read(self) -> Frame:
@@ -21,7 +23,25 @@ class Camera(Protocol):
 
 
 def is_camera(source: str) -> bool:
-    return bool(re.fullmatch(r"picamera(:[01])?|/dev/video\d+|/dev/v4l/.+", source))
+    return is_stream(source) or bool(
+        re.fullmatch(r"picamera(:[01])?|/dev/video\d+|/dev/v4l/.+", source)
+    )
+
+
+def is_stream(source: str) -> bool:
+    return source == STANDARD_INPUT or source.lower().startswith("rtsp://")
+
+
+def shown_name(source: str) -> str:
+    """For logs and messages. A password may stand before the host, in the path or the query."""
+    if source == STANDARD_INPUT:
+        return "standard input"
+    if not (scheme := re.match(r"\w+://", source)):
+        return source
+    host = re.fullmatch(
+        r"(?:[^/?#@]*@)?([\w.-]+|\[[\w:]+\])(:\d+)?(?:/[^@]*)?", source[scheme.end() :]
+    )
+    return scheme[0] + (host[1] + (host[2] or "") if host else "...")
 
 
 def told_apart(sources: dict[str, str]) -> dict[str, str]:
@@ -36,7 +56,7 @@ def told_apart(sources: dict[str, str]) -> dict[str, str]:
     for (one, first), (other, second) in combinations(sources.items(), 2):
         if os.path.realpath(first) == os.path.realpath(second):
             raise PedcueError(
-                f"the cameras {one} and {other} cannot both be {first}"
+                f"the cameras {one} and {other} cannot both be {shown_name(first)}"
                 + "; name the ports, picamera:0 and picamera:1" * first.startswith("picamera")
             )
     if len([each for each in sources.values() if each.startswith("/dev/")]) > 1:
@@ -46,6 +66,10 @@ def told_apart(sources: dict[str, str]) -> dict[str, str]:
 
 
 def open_camera(source: str, settings: Capture) -> Camera:
+    if is_stream(source):
+        from pedcue.sources.stream import RtspCamera, StandardInput
+
+        return StandardInput(settings) if source == STANDARD_INPUT else RtspCamera(source, settings)
     if source.startswith("picamera"):
         from pedcue.sources.picamera import PiCamera
 

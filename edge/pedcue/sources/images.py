@@ -9,8 +9,8 @@ import PIL.Image
 import PIL.ImageOps
 
 from pedcue.errors import PedcueError
-from pedcue.records import Frame, Image
-from pedcue.sources.limits import MAX_SIDE_PX, check_size
+from pedcue.records import MAX_SIDE_PX, Frame, Image
+from pedcue.sources.limits import check_size
 
 IMAGE_SUFFIXES = frozenset(
     [".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".ras", ".tif", ".tiff", ".webp"]

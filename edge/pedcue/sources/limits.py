@@ -1,9 +1,7 @@
 """The sizes of picture that every source accepts."""
 
 from pedcue.errors import PedcueError
-
-MIN_SIDE_PX = 16
-MAX_SIDE_PX = 8192
+from pedcue.records import MAX_SIDE_PX, MIN_SIDE_PX
 
 
 def check_size(origin: object, width_px: int, height_px: int) -> None:

@@ -26,7 +26,7 @@ def list_footage(sources: Iterable[str], *, other_lenses_are_read: bool = False)
     for source in sources:
         if stream := _STREAM.match(source):  # the rest is never quoted, as it may hold a password
             raise PedcueError(
-                f"{stream[0]}... is a stream, and pedcue reads only files and attached cameras"
+                f"{stream[0]}... is a stream; of those, pedcue reads only rtsp://, as a live camera"
             )
         (path := Path(source)).stat()
         paths += _footage_in(path, other_lenses_are_read) if path.is_dir() else [path]

@@ -1,6 +1,7 @@
 """Video files as a player shows them: upright, in square pixels and true colours, and on time."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ _TS_PACKET_BYTES = (188, 192)
 _MATROSKA_SEGMENT = re.compile(rb"\x18\x53\x80\x67\x01(.{7})", re.DOTALL)
 
 
-def read_video(path: Path, fps: float | None = None) -> Iterator[Frame]:
+def read_video(path: str | os.PathLike[str], fps: float | None = None) -> Iterator[Frame]:
     """Every frame of the file's main video stream, timed from 0.
 
     `fps` takes the place of the stream's own times, as for a time-lapse. A recording that was cut
@@ -33,7 +34,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[Frame]:
     with open_container(path) as container:
         stream = _main_stream(path, container)
         step_s = 1.0 / float(fps or stream.guessed_rate or USUAL_FPS)
-        display = _Display(path, float(stream.sample_aspect_ratio or 1))
+        display = Display(path, float(stream.sample_aspect_ratio or 1))
         first_s: float | None = None
         t_s = 0.0
         for index, picture in enumerate(_decode(path, container, stream)):
@@ -124,18 +125,18 @@ def _is_short(path: Path, stream: av.VideoStream, end_tick: int, end_byte: int) 
     return False
 
 
-class _Display:
+class Display:
     """Applies what a stream states about the shape of its pixels, its colours and its turning."""
 
-    def __init__(self, path: Path, pixel_aspect: float) -> None:
-        self._path = path
+    def __init__(self, origin: object, pixel_aspect: float) -> None:
+        self._origin = origin
         self._pixel_aspect = pixel_aspect
         self._converter = VideoReformatter()
         self._matrix: list[int] = []
 
     def show(self, picture: av.VideoFrame) -> Image:
         width = round(picture.width * self._pixel_aspect)
-        check_size(self._path, width, picture.height)
+        check_size(self._origin, width, picture.height)
         # PyAV 14 heeds the source's range only if told, and its matrix only if another is named.
         rgb = self._converter.reformat(
             picture,

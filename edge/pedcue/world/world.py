@@ -3,6 +3,7 @@
 import copy
 import itertools
 import secrets
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -27,6 +28,7 @@ from pedcue.records import FRONT, MAX_PEOPLE
 from pedcue.settings import Settings
 from pedcue.world.ego.odometry import Odometry, Travel
 from pedcue.world.filters.imm import Dynamics
+from pedcue.world.forecast import PredictedPath, forecast
 from pedcue.world.ground_view import GroundView
 from pedcue.world.parameters import COMMON, LIKELY, PARAMETERS
 from pedcue.world.path import SweptPath
@@ -169,6 +171,17 @@ class World:
     def tracks(self) -> list[Track]:
         """Tentative and hidden ones too. They are for reading, by those who fit models."""
         return self._tracker.tracks
+
+    def predicted_paths(self, times_s: Sequence[float]) -> dict[int, PredictedPath]:
+        """Of everyone in the last message, by their ids."""
+        if not (self._loaded and self._rig.has_picture):
+            return {}
+        return {
+            each.track.id: forecast(
+                each.track.motion, self._loaded.dynamics, self._odometry, times_s
+            )
+            for each in self._shown[:MAX_PEOPLE]
+        }
 
     def track_boxes_px(self) -> list[tuple[float, float, float, float]]:
         """With one camera: where each track shows, or would, at the last detection cycle."""

@@ -6,7 +6,7 @@ import click
 from pedcue.cli._options import EXISTING_FILE, force_option, start_logging
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
-from pedcue.sources.camera import is_camera
+from pedcue.sources.camera import is_camera, shown_name
 from pedcue.sources.listing import list_footage
 from pedcue_trainer.cli._options import gpu_option
 from pedcue_trainer.cli._scoring import echo_table
@@ -56,7 +56,7 @@ def command(
 
     start_logging()
     if camera := next(filter(is_camera, footage), None):
-        raise PedcueError(f"{camera}: `pedcue record` a drive first, and adapt to that")
+        raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and adapt to that")
     paths = list(dict.fromkeys(list_footage(footage)))
     _report(adapt(paths, out, network, Teachers(teacher), frames, steps))
 

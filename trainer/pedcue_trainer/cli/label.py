@@ -6,7 +6,7 @@ from pedcue.bundle import Bundle
 from pedcue.cli._options import EXISTING_FILE, config_option, set_option, start_logging
 from pedcue.errors import PedcueError
 from pedcue.settings.layers import load_settings
-from pedcue.sources.camera import is_camera
+from pedcue.sources.camera import is_camera, shown_name
 from pedcue.sources.listing import list_footage
 from pedcue_trainer.cli._scoring import bundle_options
 from pedcue_trainer.labelling.folder import PEOPLE
@@ -50,7 +50,7 @@ def command(
     """
     start_logging()
     if camera := next(filter(is_camera, sources), None):
-        raise PedcueError(f"{camera}: `pedcue record` a drive first, and label that")
+        raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and label that")
     footage = list(dict.fromkeys(list_footage(sources)))
     settings = load_settings(config_files, assignments)
     rows, trouble = label(LabelConfig(footage, settings, boxes, signals, every_s), bundle, out)

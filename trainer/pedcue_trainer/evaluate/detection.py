@@ -94,7 +94,7 @@ def judge_clip(
     bundle: Bundle, truth: Truth, frames: Iterable[Frame]
 ) -> tuple[Outcomes, list[Status]]:
     """What the pipeline reports at default settings, and its status in each scored frame."""
-    pipeline, outcomes, statuses = Pipeline(bundle=bundle), [], []
+    pipeline, outcomes, statuses = Pipeline(bundle=bundle, checks=False), [], []
     for frame in frames:
         message = pipeline.step(frame).message
         if frame.index >= truth.first_frame:

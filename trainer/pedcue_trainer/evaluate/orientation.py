@@ -50,7 +50,7 @@ def labelled_tracks(clip: Clip) -> Iterator[Tracks]:
 
 
 def play(clip: Clip, bundle: Bundle) -> Iterator[list[Answer]]:
-    pipeline = Pipeline(bundle=bundle)
+    pipeline = Pipeline(bundle=bundle, checks=False)
     reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
     for frame, tracks in zip(read_video(clip.video), labelled_tracks(clip), strict=False):
         readings = reader.read(frame.image, tracks.boxes)

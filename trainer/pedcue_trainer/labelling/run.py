@@ -52,7 +52,10 @@ def label(
     boxes = MotTracks(config.boxes) if config.boxes else None
     inputs = RecordedInputs(config.signals, config.settings.can) if config.signals else None
     total = sum(1 if is_image(path) else stated_frames(path) for path in config.footage)
-    pipeline, labeller = Pipeline(config.settings, bundle), Labeller(bundle.finder, config.every_s)
+    pipeline, labeller = (
+        Pipeline(config.settings, bundle, checks=False),
+        Labeller(bundle.finder, config.every_s),
+    )
     trouble = None
 
     with closing(Journal(out, config.digest(bundle))) as journal:

@@ -26,7 +26,7 @@ from pedcue_trainer.jobs import ESTIMATORS
 from pedcue_trainer.models.base import CropModel, Features
 from pedcue_trainer.recipe import Recipe, load_recipe
 from pedcue_trainer.starting import stock_path
-from pedcue_trainer.stem.job import frozen_stem, through_stem
+from pedcue_trainer.stem.job import FrozenStem, frozen_stem, through_stem
 
 _STEM_FILE, _FINISHED = "stem.npz", "finished.json"
 _SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)}
@@ -68,6 +68,11 @@ class Model:
     def fit(self, samples: list[Sample], checkpoint: Path | None = None) -> "Model":
         crops, wanted = training_crops(self.recipe, samples)
         return self.learn(self.recipe.front.features(crops), wanted, checkpoint)
+
+    def fit_on_stem(self, frozen: FrozenStem, samples: list[Sample], checkpoint: Path) -> "Model":
+        checkpoint.mkdir(parents=True, exist_ok=True)
+        np.savez(checkpoint / _STEM_FILE, allow_pickle=False, **frozen.stem.sections)
+        return self.learn(*frozen.training_features(self.recipe, samples), checkpoint)
 
     def learn(
         self, features: Features, wanted: dict[str, Floats], checkpoint: Path | None
@@ -147,8 +152,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     checkpoint.mkdir(parents=True, exist_ok=True)
     people = {sample.who for sample in train}
     if frozen:
-        np.savez(checkpoint / _STEM_FILE, allow_pickle=False, **frozen.stem.sections)
-        model.learn(*frozen.training_features(recipe, train), checkpoint)
+        model.fit_on_stem(frozen, train, checkpoint)
         people |= frozen.people
     else:
         model.fit(train, checkpoint)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pedcue.errors import PedcueError
 from pedcue.settings.toml import convert, load_toml, read_toml
-from pedcue_trainer.recipe import Recipe, Side, Table
+from pedcue_trainer.recipe import Recipe, Side, Table, check_recipe
 from pedcue_trainer.studies.measures import MEASURES
 
 _STUDIES = Path(__file__).parent / "declared"
@@ -116,8 +116,7 @@ def _resolve(settings: Settings, study: Study, path: Path) -> tuple[Recipe, Path
     recipe_path = path.parent / probes.recipe if is_path else _RECIPES / f"{probes.recipe}.toml"
     rest = {key: value for key, value in settings.items() if key not in own}
     recipe = convert(merged(read_toml(recipe_path), rest), Recipe, str(path))
-    if 0 in recipe.front.feature_shape:
-        raise PedcueError(f"{path}: input: {recipe.input.channels} does not fit this size and cell")
+    check_recipe(recipe, path)
     if missing := [name for name in study.axes if name not in recipe.axes]:
         raise PedcueError(f"{path}: {recipe_path} has no axis {missing[0]!r}")
     if study.axes:

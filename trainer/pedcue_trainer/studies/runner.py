@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest
 from pedcue_trainer.data.dataset import Dataset, load_dataset, split
-from pedcue_trainer.data.samples import Sample
+from pedcue_trainer.data.samples import Sample, data_digest
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.models.job import Model, NoCompiledForm
 from pedcue_trainer.models.wsrf import WSRF, NoTreePasses
 from pedcue_trainer.recipe import Split
+from pedcue_trainer.stem.job import frozen_stem
 from pedcue_trainer.studies.declaration import Run, Study
 from pedcue_trainer.studies.degrade import degraded
 from pedcue_trainer.studies.measures import MEASURES, Trial
@@ -42,8 +43,6 @@ class Runner:
     def results(self, study: Study, runs: list[Run]) -> Iterator[Result]:
         for run in runs:  # a misspelt setting is refused before any training
             Model(run.recipe, f"series {run.series!r}")
-            if run.recipe.stem:
-                raise PedcueError(f"series {run.series!r}: a study takes no recipe with a stem")
         for run in runs:
             train, test = self._samples(run)
             try:
@@ -88,7 +87,14 @@ class Runner:
         checkpoint = self._cache / digest.hexdigest()[:16]
         if (checkpoint / "finished").exists():
             return model.restore(checkpoint)
-        model.fit(samples, checkpoint)
+        if plan := run.recipe.stem:
+            # Series that differ only in their trees share a stem.
+            digest = hashlib.sha256(msgspec.json.encode(replace(run.recipe, kind="", model={})))
+            folder = self._cache / f"stem-{digest.hexdigest()[:8]}-{data_digest(samples)}"
+            stem = frozen_stem(run.recipe, plan, samples, run.recipe_path, folder)
+            model.fit_on_stem(stem, samples, checkpoint)
+        else:
+            model.fit(samples, checkpoint)
         (checkpoint / "finished").touch()
         return model
 

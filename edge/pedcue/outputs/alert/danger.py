@@ -1,6 +1,6 @@
 """From a frame's message to what it means to the driver."""
 
-from pedcue.messages import BLINDING, FrameMessage, Pedestrian, Zone
+from pedcue.messages import FrameMessage, Pedestrian, Zone
 from pedcue.outputs.alert.signs import Danger, Lamp
 
 # Someone this near the centre line lights both sides.
@@ -13,7 +13,7 @@ def danger_in(message: FrameMessage, made_s: float) -> Danger:
         return "flashing" if "warning" in cues else "steady" if "caution" in cues else "off"
 
     # By the reasons too: `watch` has no lamp, so half blind it would look like a clear road.
-    blind = message.cue == "unknown" or any(reason in BLINDING for reason in message.reasons)
+    blind = message.is_blind
     return Danger(
         until_s=made_s + message.valid_ms / 1000,
         blind=blind,

@@ -209,6 +209,13 @@ cdef class Imm:
             self.mode_probabilities[m] = self.mode_prior[m] = 1.0 / MODES
         self.combined = self.modes[0]
 
+    def copy(self):
+        cdef Imm other = Imm.__new__(Imm)
+        other.modes, other.combined = self.modes, self.combined
+        other.mode_probabilities, other.mode_prior = self.mode_probabilities, self.mode_prior
+        other.gain_prior_variance = self.gain_prior_variance
+        return other
+
     def predict(self, Transition step):
         ahead_m = self.combined.mean[X] - step.camera_x_m
         for m in range(MODES):
