@@ -98,7 +98,7 @@ def test_no_modules_import_each_other():
         for root in (PACKAGE.parent, PACKAGE.parents[1] / "trainer")
         for path in root.rglob("*.py")
     }
-    del modules["pedcue"]  # it imports on first use
+    del modules["pedcue"], modules["pedcue_trainer"]  # they import on first use
 
     def imported_by(path):
         for node in ast.walk(ast.parse(path.read_text())):

@@ -1,9 +1,10 @@
 """One frame in, one message out: detect, measure, decide."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from time import perf_counter
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pedcue import arguments
 from pedcue.bundle import Bundle
@@ -195,7 +196,7 @@ class Pipeline:
         )
         return self._decide(measured)
 
-    def predicted_paths(self, times_s: Sequence[float] = _PATH_TIMES_S) -> dict[int, PredictedPath]:
+    def predicted_paths(self, times_s: ArrayLike = _PATH_TIMES_S) -> dict[int, PredictedPath]:
         """Where each person of the last message will be, this long after it, by their ids."""
         times = np.asarray(times_s, float)
         is_rising = times.ndim == 1 and (np.diff(times, prepend=0) >= 0).all()

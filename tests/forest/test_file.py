@@ -100,7 +100,7 @@ def test_unpacking_and_packing_gives_the_same_file():
 def test_crops_of_the_wrong_kind_are_refused():
     forest = Forest(GOOD)
     crops = hard_crops(forest.input_shape)
-    for wrong in (crops[0], crops[:, 1:], crops.astype(np.float32)):
+    for wrong in (crops[0], crops.transpose(0, 3, 1, 2), crops.astype(np.float32)):
         with pytest.raises(ValueError, match=r"uint8 \[N, 12, 8, 3\]"):
             forest.predict(wrong)
 

@@ -129,6 +129,17 @@ def test_predict_writes_a_row_for_each_image(trained, monkeypatch):
     assert abs(float(last["yaw_deg"]) + 90) < 20
 
 
+def test_a_model_that_no_unit_could_use_says_so_before_it_trains(project, monkeypatch):
+    linear = 'yaw = { kind = "linear", bins = 13, first = -180, step = 30 }'
+    (project / "mine.toml").write_text(f"{RECIPE}[axes]\n{linear}\n{MANIFEST}")
+    monkeypatch.setattr("pedcue_trainer.models.crpforest.CRPForest.learn", lambda *_: 1 / 0)
+    result = CliRunner().invoke(
+        group, ["fit", str(project / "mine.toml"), "--out", str(project / "run")]
+    )
+    assert isinstance(result.exception, ZeroDivisionError)
+    assert "cannot run on a unit: a unit needs a circular axis named yaw" in result.output
+
+
 def test_folders_train_a_model_of_named_classes(project):
     axis = '[axes.side]\nkind = "class"\nclasses = ["Front", "Back", "Left", "Right"]\n'
     (project / "mine.toml").write_text(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 from scipy.linalg import eigh
 
 from pedcue import Forest
@@ -97,7 +98,9 @@ def test_screening_keeps_only_the_better_trees():
 
 
 def test_screening_that_no_tree_can_pass_says_so():
-    with pytest.raises(PedcueError, match=r"none of 5 trees .* best out-of-bag error was \d.*0.01"):
+    with pytest.warns(
+        ConvergenceWarning, match=r"none of 5 trees .* best out-of-bag error was \d.*0.01"
+    ):
         wsrf(screening=True, max_error=0.01, attempts=5).fit(CROPS, YAWS_DEG)
 
 
@@ -136,7 +139,7 @@ def test_a_texture_learns_but_does_not_compile(texture, tmp_path):
     model = wsrf(texture=texture, memory=str(tmp_path), shrinkage=10)
     model.fit(CROPS[TRAIN], YAWS_DEG[TRAIN])
     assert model.score(CROPS[TEST], YAWS_DEG[TEST]) > -YAW.step / 2
-    with pytest.raises(NotImplementedError, match=texture):
+    with pytest.raises(PedcueError, match=texture):
         model.compile()
 
 

@@ -112,7 +112,7 @@ def test_a_run_that_fails_screening_is_reported_and_the_rest_go_on(train):
         ("noise_levels", "noise", "the nearest is 'test.noise_levels'"),
         ("WSRF = {}", "WSRF.model.tress = 3", "model.tress is not one of"),
         ("WSRF = {}", "WSRF.train.sources = [3]", "nothing to train on"),
-        ("WSRF = {}", "WSRF.input.cell_px = 2", "grey does not fit"),
+        ("WSRF = {}", "WSRF.input.cell_px = 2", "grey cannot be computed"),
         ("common", 'axes = ["roll"]\ncommon', "has no axis 'roll'"),
     ],
 )

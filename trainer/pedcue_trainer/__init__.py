@@ -1,1 +1,28 @@
-"""The desktop trainer. It imports pedcue, never the reverse."""
+"""The desktop trainer. It imports pedcue, never the reverse. docs/research.md is its guide."""
+
+from typing import TYPE_CHECKING
+
+from pedcue.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from pedcue_trainer.models.boxforest import BoxForest
+    from pedcue_trainer.models.cnn import CNN
+    from pedcue_trainer.models.crpforest import CRPForest, CRPNet
+    from pedcue_trainer.models.pictures import read_crops
+    from pedcue_trainer.models.wsrf import WSRF
+    from pedcue_trainer.signing import sign_models
+else:
+    # Signing needs no PyTorch.
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "models.boxforest": ("BoxForest",),
+            "models.cnn": ("CNN",),
+            "models.crpforest": ("CRPForest", "CRPNet"),
+            "models.pictures": ("read_crops",),
+            "models.wsrf": ("WSRF",),
+            "signing": ("sign_models",),
+        },
+    )
+
+__all__ = ["CNN", "WSRF", "BoxForest", "CRPForest", "CRPNet", "read_crops", "sign_models"]

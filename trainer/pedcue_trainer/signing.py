@@ -16,6 +16,14 @@ from pedcue.update import durable, manifest, selftest, signatures
 log = logging.getLogger(__name__)
 
 
+def sign_models(models: str | Path, *, key: str | Path, version: int, out: str | Path) -> Path:
+    """As `pedcue-train bundle`: tests the folder `models`, and signs it on to the stick `out`."""
+    try:
+        return write_update(Path(models), Path(key), version, Path(out))[0]
+    except OSError as error:
+        raise PedcueError(f"{error.filename}: {error.strerror}") from None
+
+
 def write_update(
     models: Path | None, key_file: Path, version: int, stick: Path, settings: Path | None = None
 ) -> tuple[Path, list[str]]:

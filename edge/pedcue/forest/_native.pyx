@@ -69,16 +69,20 @@ cdef class Model:
     """A checked file. It keeps the only copy of its bytes, so they cannot change under it."""
 
     cdef Scratch data
+    cdef Py_ssize_t size
     cdef crpf_model model
     cdef list spare_scratch  # one for each thread that has voted at the same time as the others
 
     def __cinit__(self, const uint8_t[::1] data not None):
-        self.data = Scratch(data.shape[0])
+        self.data, self.size = Scratch(data.shape[0]), data.shape[0]
         memcpy(self.data.start, &data[0], data.shape[0])
         cdef const char *refusal = crpf_open(self.data.start, data.shape[0], &self.model)
         if refusal != NULL:
             raise ValueError(refusal.decode())
         self.spare_scratch = []
+
+    def file_bytes(self):
+        return (<char *>self.data.start)[: self.size]
 
     def vote(self, const uint8_t[:, :, :, ::1] inputs not None, str kernel):
         cdef size_t given = inputs.shape[1] * inputs.shape[2] * inputs.shape[3]

@@ -2,15 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.errors import PedcueError
+from pedcue.files import write_whole
 from pedcue.forest import _native, layout
 from pedcue.forest.axes import AXIS_KINDS, Axis
-from pedcue.forest.front import CHANNELS, Crops, FrontEnd
+from pedcue.forest.front import CHANNELS, Crops, FrontEnd, resample
 from pedcue.forest.stem import Stem, brighter_to_the_right
 from pedcue.records import Floats
 
@@ -81,13 +82,25 @@ class Forest:
             raise PedcueError(f"{path}: {error.strerror}") from None
         return cls(data, str(path), kernel)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the .crpf file whole, or not at all. Its folder is made if it is missing."""
+        try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            write_whole(Path(path), self._model.file_bytes())
+        except OSError as error:
+            raise PedcueError(f"{path}: {error.strerror}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the kernel, which another computer may lack."""
+        return Forest, (self._model.file_bytes(),)
+
     @property
     def input_shape(self) -> tuple[int, int, int]:
         """Height, width and colours (RGB) of one crop."""
         return self.front.height_px, self.front.width_px, 3
 
     def predict(self, crops: Crops) -> Prediction:
-        """The first axis's answer for each uint8 crop of [N, *input_shape]."""
+        """The first axis's answer for each uint8 crop. Grey ones and other sizes are converted."""
         probabilities = self.histograms(crops)[self.axes[0].name]
         return Prediction(probabilities, self.axes[0].values(probabilities))
 
@@ -95,14 +108,25 @@ class Forest:
         """[N, bins] probabilities for every axis, by name."""
         crops = np.ascontiguousarray(crops)
         if crops.dtype != np.uint8 or crops.shape[1:] != self.input_shape:
-            raise ValueError(
-                f"crops must be uint8 [N, {', '.join(map(str, self.input_shape))}], "
-                f"not {crops.dtype} {list(crops.shape)}"
-            )
+            crops = self._converted(crops)
         # The trace keeps a sum of no votes from dividing by zero.
         votes = self._vote(crops) + 1e-3
         shares = votes / np.add.reduceat(votes, self._starts, axis=1)[:, self._axis_of_bin]
         return {name: shares[:, bins] for name, bins in self._bins_by_name.items()}
+
+    def _converted(self, crops: Crops) -> Crops:
+        # A single colour crop must not pass for many grey ones that are three pixels wide.
+        is_grey = crops.ndim == 3 and crops.shape[2] > 4
+        colour = np.repeat(crops[..., None], 3, axis=3) if is_grey else crops
+        if colour.dtype != np.uint8 or colour.shape[3:] != (3,) or 0 in colour.shape[1:]:
+            raise ValueError(
+                f"crops must be uint8 [N, {', '.join(map(str, self.input_shape))}], or like that "
+                f"in grey or at another size, not {crops.dtype} {list(crops.shape)}"
+            )
+        sized = np.empty((len(crops), *self.input_shape), np.uint8)
+        for crop, out in zip(colour, sized, strict=True):
+            resample(crop, (0, 0, *crop.shape[1::-1]), self.input_shape[:2], out[None])
+        return sized
 
     def _vote(self, crops: Crops) -> NDArray[np.uint64]:
         """The walker computes fixed channels itself, and is handed learned ones."""

@@ -29,6 +29,9 @@ class Stem:
         self._output = self._interpreter.tensor(self._interpreter.get_output_details()[0]["index"])
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stem, (self.front, self.sections)
+
     def features(self, crops: Crops, mirrored: Flags | None = None) -> NDArray[np.uint8]:
         """Channels of 0..127, [N, *feature_shape]; where `mirrored`, of the crop's mirror image."""
         features = np.empty((len(crops), *self.feature_shape), np.int8)

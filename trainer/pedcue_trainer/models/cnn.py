@@ -33,6 +33,9 @@ class CNN(CropModel):
     learning_rate: Annotated[float, Meta(gt=0)] = 0.005
     weight_decay: Annotated[float, Meta(ge=0)] = 0.05
 
+    def why_not_compiled(self) -> str:
+        return "CNN does not compile to .crpf"
+
     def module(self) -> nn.Module:
         """From `front_.features`, as floats of [N, channels, rows, columns], to logits."""
         check_is_fitted(self)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import torch
 from msgspec import Meta
 from numpy.typing import NDArray
 from scipy.special import entr
@@ -130,7 +131,8 @@ class CRPForest(NetModel):
             reach[:, 0] = 1
             for index, net in enumerate(nets_of(tree)):
                 routes = tree["children"][index, :, None] == np.arange(reach.shape[1])
-                reach += reach[:, [index]] * (net.probabilities(features) @ routes)
+                # In single precision, a crop's answer would depend on its place in the batch.
+                reach += reach[:, [index]] * (net.probabilities(features, torch.float64) @ routes)
                 reach[:, index] = 0
             votes.append(reach @ tree["histograms"])
         return np.mean(votes, axis=0)

@@ -16,24 +16,24 @@ from pedcue.forest.stem import Stem
 from pedcue.records import Floats
 from pedcue.settings.toml import convert
 from pedcue_trainer.data.augment import training_crops
-from pedcue_trainer.data.dataset import label_tables, load_dataset
+from pedcue_trainer.data.dataset import label_tables, load_dataset, targets
 from pedcue_trainer.data.paths import resolve_model
 from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.export.crpf import NetTrees, write_crpf
 from pedcue_trainer.export.graft import graft, only_axes, tree_counts
 from pedcue_trainer.jobs import ESTIMATORS
-from pedcue_trainer.models.base import CropModel, Features
+from pedcue_trainer.models.base import CropModel, Features, NoCompiledForm
+from pedcue_trainer.models.deploying import why_not_deployable
 from pedcue_trainer.recipe import Recipe, load_recipe
 from pedcue_trainer.starting import stock_path
 from pedcue_trainer.stem.job import FrozenStem, frozen_stem, through_stem
 
 _STEM_FILE, _FINISHED = "stem.npz", "finished.json"
-_SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)}
-
-
-class NoCompiledForm(PedcueError):
-    """The model is one that only the trainer can run."""
+_SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)} | {
+    "backbone",
+    "backbone_steps",
+}
 
 
 class TrainedOn(msgspec.Struct):
@@ -116,11 +116,19 @@ class Model:
                 answers[axis.name] = (answers[axis.name] + flipped) / 2
         return answers
 
+    def why_not_deployable(self, samples: list[Sample]) -> str | None:
+        reasons = (each.why_not_compiled() for each in self.estimators.values())
+        uncompiled = next(filter(None, reasons), None)
+        if self.recipe.part == "finder" or self.stock_path:
+            return uncompiled
+        labels = {
+            axis: targets(axis, samples if axis in self.estimators else [])
+            for axis in self.recipe.forest_axes
+        }
+        return why_not_deployable(labels, uncompiled)
+
     def compiled(self) -> bytes:
-        try:
-            trees = {axis: estimator.export() for axis, estimator in self.estimators.items()}
-        except NotImplementedError as reason:
-            raise NoCompiledForm(str(reason)) from None
+        trees = {axis: estimator.export() for axis, estimator in self.estimators.items()}
         if self._kept:
             by_axis = {axis: trees.get(axis, NetTrees(1)) for axis in self.recipe.forest_axes}
             grown = write_crpf(self.recipe.front, by_axis, self.recipe.input.mirror, self.stem)
@@ -143,7 +151,9 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         f"{len(train):,} training samples, {len(validation):,} for validation, "
         f"{len(test):,} for testing"
     )
-    if recipe.part == "head" and not (recipe.start_from or _knows_background(recipe)):
+    if why := model.why_not_deployable(train):
+        click.echo(f"This model cannot run on a unit: {why}.")
+    elif recipe.part == "head" and not (recipe.start_from or _knows_background(recipe)):
         click.echo('This model will take any crop for a head; start_from = "default" would not.')
     frozen = frozen_stem(recipe, recipe.stem, train, recipe_path, out_dir) if recipe.stem else None
     # Named for all that trees depend on, so that no change ever resumes from stale ones.

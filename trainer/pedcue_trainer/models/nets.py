@@ -2,7 +2,8 @@
 ReLU, a fixed sparse projection, batch norm and a linear layer."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -10,10 +11,15 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pedcue.forest import Crops, FrontEnd
 from pedcue.forest.layout import CHUNK
+from pedcue.forest.stem import Stem
 from pedcue.records import Floats
 from pedcue_trainer.hardware import CPU_DTYPE
+from pedcue_trainer.models.backbone import front_end_of, learned_channels
 from pedcue_trainer.models.base import Count, CropModel, Features
+from pedcue_trainer.models.pictures import Pictures
+from pedcue_trainer.models.targets import Target
 
 _LEVELS_PER_UNIT = 32
 _BATCH = 256
@@ -33,13 +39,15 @@ class Net(NamedTuple):
     matrix: Floats
     bias: Floats
 
-    def probabilities(self, features: Features) -> Floats:
+    def probabilities(self, features: Features, dtype: torch.dtype = torch.float32) -> Floats:
         filters, filter_bias, matrix, bias = (
-            torch.from_numpy(each)
+            torch.from_numpy(each).to(dtype)
             for each in (self.filters, self.filter_bias, self.matrix, self.bias)
         )
         batches = torch.from_numpy(features).flatten(1).split(_BATCH)
-        hidden = torch.cat([batch.float() @ filters.T for batch in batches]).add(filter_bias).relu()
+        hidden = (
+            torch.cat([batch.to(dtype) @ filters.T for batch in batches]).add(filter_bias).relu()
+        )
         return (hidden @ matrix.T + bias).softmax(dim=1).numpy()
 
 
@@ -55,6 +63,24 @@ class NetModel(CropModel):
     steps: Annotated[int, Meta(ge=10)] = 400
     learning_rate: Annotated[float, Meta(gt=0)] = 0.01
     weight_decay: Annotated[float, Meta(ge=0)] = 0.1
+    backbone: Any = None
+    """See `backbone.Backbone`. A recipe has [stem] in its place."""
+    backbone_steps: Count = 3000
+
+    def _front_end_for(self, given: Pictures) -> FrontEnd:
+        front = super()._front_end_for(given)
+        if self.backbone is not None and self.channels != "pixels":
+            raise ValueError("a backbone reads pixels, so leave channels and cell_px out")
+        return front if self.backbone is None else front_end_of(self.backbone, front)
+
+    def _training_channels(
+        self, front: FrontEnd, crops: Crops, targets: list[Target], checkpoint: Path | None
+    ) -> tuple[Stem | None, Features, list[Floats]]:
+        if self.backbone is None:
+            return super()._training_channels(front, crops, targets, checkpoint)
+        return learned_channels(
+            self.backbone, self.backbone_steps, front, crops, targets, self._seed(), checkpoint
+        )
 
     def _train_nets(
         self,

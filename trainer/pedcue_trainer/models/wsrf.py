@@ -1,6 +1,7 @@
 """The weighted and screened random forest: threshold trees on a supervised projection, which try
 strong directions more often and are kept only if they do well on the samples they did not see."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -9,6 +10,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_memory
 from tqdm import trange
 
@@ -19,7 +21,7 @@ from pedcue.records import Floats
 from pedcue_trainer.export.hard_trees import ThresholdTrees, Tree
 from pedcue_trainer.export.layers import Layer
 from pedcue_trainer.models import textures
-from pedcue_trainer.models.base import Arrays, Count, Features
+from pedcue_trainer.models.base import Arrays, Count, Features, NoCompiledForm
 from pedcue_trainer.models.hard_trees import HardForest, Integers, Rows, walk
 from pedcue_trainer.models.slpp import slpp
 
@@ -67,23 +69,37 @@ class WSRF(HardForest):
         pairs = combinations(map(_features_by_place, self.trees_), 2)
         return np.array([2 * len(a & b) / max(len(a) + len(b), 1) for a, b in pairs])
 
+    def why_not_compiled(self) -> str | None:
+        return (
+            None if self.texture == "none" else f"WSRF on {self.texture} does not compile to .crpf"
+        )
+
     def export(self) -> ThresholdTrees:
-        if self.texture != "none":
-            raise NotImplementedError(f"WSRF on {self.texture} does not compile to .crpf")
+        if why := self.why_not_compiled():
+            raise NoCompiledForm(why)
         weights = self.parts_["projection"]["weights"]
         zeros = np.zeros(len(weights), np.int64)
         return ThresholdTrees(Layer(weights, zeros, zeros), self.trees_)
 
-    def learn(self, features: Features, targets: Floats) -> None:
+    def learn(self, features: Features, targets: Floats, may_screen: bool = True) -> None:
         described = self._describe(features)
         self._part("projection", lambda _: self._projection(described, targets))
         values = self._project(described)
         for tree in trange(self.trees, desc=f"{self.axis_.name} trees", leave=False):
-            self._part(f"tree{tree:04}", partial(self._screened_tree, values, targets))
+            self._part(f"tree{tree:04}", partial(self._screened_tree, values, targets, may_screen))
 
     def answer(self, features: Features) -> Floats:
         values, rows = self._project(self._describe(features)), np.arange(len(features))
         return np.mean([_leaves(tree, values, rows) for tree in self.trees_], axis=0)
+
+    def _learn_anyhow(self, features: Features, targets: Floats) -> None:
+        try:
+            self.learn(features, targets)
+        except NoTreePasses as reason:
+            warnings.warn(
+                f"{reason}. The other trees are unscreened", ConvergenceWarning, stacklevel=3
+            )
+            self.learn(features, targets, may_screen=False)
 
     def _describe(self, features: Features) -> NDArray[np.uint8]:
         if self.texture == "none":
@@ -106,14 +122,16 @@ class WSRF(HardForest):
         batches = np.split(described, range(_BATCH, len(described), _BATCH))
         return np.vstack([batch @ weights for batch in batches]).astype(np.int32)
 
-    def _screened_tree(self, values: Integers, targets: Floats, rng: np.random.Generator) -> Arrays:
+    def _screened_tree(
+        self, values: Integers, targets: Floats, may_screen: bool, rng: np.random.Generator
+    ) -> Arrays:
         errors = []
         for _ in range(self.attempts):
             bag = rng.integers(len(values), size=len(values))
             tree = self._grow(partial(self._propose, values, rng), targets, bag, rng)
             unseen = np.setdiff1d(np.arange(len(values)), bag)
             errors.append(self._error(_leaves(tree, values, unseen), targets[unseen]))
-            if errors[-1] < self.max_error or not self.screening:
+            if errors[-1] < self.max_error or not (self.screening and may_screen):
                 return tree._asdict() | {"errors": np.array(errors)}
         raise NoTreePasses(
             f"{self.axis_.name}: none of {self.attempts} trees in a row passed screening. The best "

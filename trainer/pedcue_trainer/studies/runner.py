@@ -15,7 +15,8 @@ from pedcue.forest import Forest
 from pedcue_trainer.data.dataset import Dataset, load_dataset, split
 from pedcue_trainer.data.samples import Sample, data_digest
 from pedcue_trainer.evaluate.scores import score_axis
-from pedcue_trainer.models.job import Model, NoCompiledForm
+from pedcue_trainer.models.base import NoCompiledForm
+from pedcue_trainer.models.job import Model
 from pedcue_trainer.models.wsrf import WSRF, NoTreePasses
 from pedcue_trainer.recipe import Split
 from pedcue_trainer.stem.job import frozen_stem

@@ -11,7 +11,8 @@ from pedcue_trainer.cli._options import recipe_argument, run_folder, run_option
 from pedcue_trainer.data.dataset import label_tables, load_dataset
 from pedcue_trainer.evaluate.baselines import default_scores
 from pedcue_trainer.evaluate.report import MARK, write_report
-from pedcue_trainer.models.job import NoCompiledForm, trained_model
+from pedcue_trainer.models.base import NoCompiledForm
+from pedcue_trainer.models.job import trained_model
 from pedcue_trainer.recipe import load_recipe
 
 

@@ -1,0 +1,121 @@
+"""A learned backbone for an estimator that is given bare crops, and no recipe."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from pedcue.bundle import default_bundle
+from pedcue.forest import Crops, Forest, FrontEnd
+from pedcue.forest.stem import Stem
+from pedcue.records import Floats
+from pedcue_trainer.data.samples import Guess, Label, cut_sample, mirrored_bins, whole
+from pedcue_trainer.models.base import Features
+from pedcue_trainer.models.targets import Target
+from pedcue_trainer.recipe import Augment, AxisTable, FolderSource, Input, Recipe, StemTable
+from pedcue_trainer.stem.job import FrozenStem, frozen_stem
+
+Backbone = str | os.PathLike[str] | Forest | None
+"""`imagenet` is tuned on the crops. `head`, `body` or a compiled forest lends its own as it is."""
+
+_TUNED = "imagenet"
+# At stride 16, smaller crops would leave the trees too few cells.
+_TUNED_SIDE_PX = 96
+_CROPS_A_SAMPLE, _MOST_CROPS = 20, 12_000
+# Mild, since a bare crop has nothing around it to shift into.
+_AUGMENT = {
+    "rotate_deg": 5,
+    "shift": 0.05,
+    "zoom": 0.1,
+    "noise_variance": 16,
+    "min_resolution": 0.5,
+    "min_brightness": 0.6,
+    "tint": 0.3,
+}
+
+
+def front_end_of(backbone: Backbone, own: FrontEnd) -> FrontEnd:
+    """`own` is at the size of the crops."""
+    if backbone != _TUNED:
+        lent = _lent(backbone).front
+        return FrontEnd(lent.height_px, lent.width_px)
+    zoom = _TUNED_SIDE_PX / (own.height_px * own.width_px) ** 0.5
+    height_px, width_px = (16 * min(max(round(side * zoom / 16), 2), 12) for side in own.record[:2])
+    return FrontEnd(height_px, width_px)
+
+
+def learned_channels(
+    backbone: Backbone,
+    steps: int,
+    front: FrontEnd,
+    crops: Crops,
+    targets: list[Target],
+    seed: int,
+    checkpoint: Path | None,
+) -> tuple[Stem, Features, list[Floats]]:
+    """The backbone, its channels of disturbed copies of the crops, and their labels by axis."""
+    recipe = _recipe(front, targets, len(crops), seed)
+    samples = [
+        cut_sample(
+            front, crop, whole(crop), f"{row}", None, {t.axis.name: _label(t, row) for t in targets}
+        )
+        for row, crop in enumerate(crops)
+    ]
+    if backbone == _TUNED:
+        with contextlib.ExitStack() as stack:
+            folder = checkpoint or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            plan = StemTable(steps=steps, whole_backbone=True, learning_rate=0.003)
+            frozen = frozen_stem(recipe, plan, samples, Path("backbone"), folder / "backbone")
+    else:
+        frozen = FrozenStem(Stem(front, _lent(backbone).sections))
+    features, wanted = frozen.training_features(recipe, samples)
+    return frozen.stem, features, [wanted[each.axis.name] for each in targets]
+
+
+def _lent(backbone: Backbone) -> Stem:
+    if backbone in ("head", "body"):
+        backbone = default_bundle() / f"{backbone}.crpf"
+    if not (isinstance(backbone, Forest) or os.fspath(backbone or "").lower().endswith(".crpf")):
+        raise ValueError(
+            f"backbone must be {_TUNED}, head, body, or a compiled forest that has one"
+        )
+    forest = backbone if isinstance(backbone, Forest) else Forest.load(backbone or "")
+    if forest.stem is None:
+        raise ValueError("the forest that was given as backbone has none")
+    return forest.stem
+
+
+def _recipe(front: FrontEnd, targets: list[Target], count: int, seed: int) -> Recipe:
+    axes = [each.axis for each in targets]
+    mirrors = [mirrored_bins(axis) for axis in axes]
+    # Classes with other names than left and right may still be directions.
+    flips = all(-1 not in each for each in mirrors) and any(
+        each != sorted(each) for each in mirrors
+    )
+    return Recipe(
+        kind="crpforest",
+        part="head",
+        data=(FolderSource(path=""),),
+        seed=seed,
+        input=Input(height_px=front.height_px, width_px=front.width_px),
+        axes={
+            axis.name: AxisTable(
+                kind=axis.kind,
+                bins=axis.bins,
+                first=axis.first,
+                step=axis.step,
+                classes=axis.classes,
+            )
+            for axis in axes
+        },
+        augment=Augment(crops=min(_CROPS_A_SAMPLE * count, _MOST_CROPS), flip=flips, **_AUGMENT),
+    )
+
+
+def _label(target: Target, row: int) -> Label:
+    axis, shares = target.axis, target.histograms[row]
+    if axis.kind == "class":
+        return axis.classes[shares.argmax()]
+    return tuple(
+        Guess(at, 0.0, share) for at, share in zip(axis.centres, shares, strict=True) if share
+    )

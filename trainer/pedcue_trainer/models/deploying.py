@@ -1,0 +1,23 @@
+"""Whether a head or body model could run on a unit, known before it is trained."""
+
+import numpy as np
+
+from pedcue.angles import VIEWS, view_index
+from pedcue.forest import Axis
+from pedcue.records import Floats
+
+_LEAST_SHARE = 0.02
+
+
+def why_not_deployable(histograms: dict[Axis, Floats], why_not_compiled: str | None) -> str | None:
+    """`histograms` are the labels of each axis. Without rows, only the axes are judged."""
+    if why_not_compiled:
+        return why_not_compiled
+    yaws = [axis for axis in histograms if (axis.name, axis.kind) == ("yaw", "circular")]
+    if not yaws:
+        return "a unit needs a circular axis named yaw, with labels all the way round"
+    labels, views = histograms[yaws[0]], view_index(yaws[0].centres)
+    for view in ("front", "back"):
+        if np.sum(labels[:, views == VIEWS.index(view)]) < _LEAST_SHARE * labels.sum():
+            return f"hardly any crop shows the {view}, and a unit must tell the front from the back"
+    return None
