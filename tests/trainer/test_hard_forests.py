@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from sklearn.exceptions import ConvergenceWarning
 from scipy.linalg import eigh
+from sklearn.exceptions import ConvergenceWarning
 
 from pedcue import Forest
 from pedcue.errors import PedcueError

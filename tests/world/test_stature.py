@@ -87,3 +87,10 @@ def test_a_crowd_reveals_a_slope_and_a_child_stands_out_against_it():
     child = standing(1.15, 10, tilt=-0.04)
     assert estimate(child)[0] > 1.5
     assert estimate(*adults, child) == pytest.approx([1.7] * 6 + [1.15], abs=0.08)
+
+
+def test_the_doubt_of_a_size_spans_child_and_adult_until_the_feet_settle_it():
+    hidden_feet = Footing(ADULT_M, 30, 0.04, 10.0, 1.0, 10.0, UPRIGHT)
+    near = Footing(ADULT_M, 5, CAMERA_M / 5, 0.0, 1.0, 0.02, UPRIGHT)
+    estimate(hidden_feet), estimate(near)
+    assert hidden_feet.size_sd_m > 0.18 and 0.02 < near.size_sd_m < 0.08

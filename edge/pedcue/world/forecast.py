@@ -9,7 +9,8 @@ import numpy as np
 
 from pedcue.records import Floats
 from pedcue.world.ego.odometry import Odometry
-from pedcue.world.filters.imm import Dynamics, Imm, Transition
+from pedcue.world.filters.imm import Dynamics, Transition
+from pedcue.world.tracking.track import Track
 
 # The filter lets people change their way once in a step.
 _LONGEST_STEP_S = 0.25
@@ -23,13 +24,13 @@ class PredictedPath(NamedTuple):
     places_m: Floats
     """[T, 2]"""
     covariances_m2: Floats
-    """[T, 2, 2] of each place, with the chance that they stop, set off or turn."""
+    """[T, 2, 2] with the doubt about their size, and the chance that they stop or turn."""
 
 
 def forecast(
-    motion: Imm, dynamics: Dynamics, odometry: Odometry, times_s: Sequence[float]
+    track: Track, dynamics: Dynamics, odometry: Odometry, times_s: Sequence[float]
 ) -> PredictedPath:
-    """`motion` is as at the last detection cycle, and is left as it is."""
+    """The track is as at the last detection cycle, and is left as it is."""
     step = partial(
         Transition,
         dynamics,
@@ -40,13 +41,13 @@ def forecast(
         heading_sd_rad=0.0,
         yaw_rate_sd_radps=0.0,
     )
-    motion, since = motion.copy(), odometry.travel
+    motion, since = track.motion.copy(), odometry.travel
     motion.predict(step(dt_s=since.dt_s, distance_m=since.distance_m, turn_rad=since.turn_rad))
     places_m, covariances_m2 = [], []
     for gap_s in np.diff(times_s, prepend=0.0).tolist():
         for _ in range(count := math.ceil(gap_s / _LONGEST_STEP_S)):
             motion.predict(step(dt_s=gap_s / count, distance_m=0.0, turn_rad=0.0))
-        xx, xy, yy = motion.position_covariance
+        xx, xy, yy = track.place_covariance_m2(motion)
         places_m.append((motion.x_m, motion.y_m))
         covariances_m2.append(((xx, xy), (xy, yy)))
     return PredictedPath(np.array(times_s, float), np.array(places_m), np.array(covariances_m2))

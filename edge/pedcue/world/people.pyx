@@ -16,7 +16,7 @@ def describe(assessment, box, zone, double speed_mps, bint lens_known, bint road
     track, encounter, crossing = assessment
     cdef OrientationFilter orientation = track.orientation
     cdef double bearing_deg = track.line_of_sight[1] / (M_PI / 180) if lens_known else NAN
-    x_variance, _, y_variance = track.motion.position_covariance
+    x_variance, _, y_variance = track.place_covariance_m2(track.motion)
     has_moved, vx_mps = track.age_s > 0, speed_mps - encounter.closing_mps
     return messages.Pedestrian(
         id=track.id,

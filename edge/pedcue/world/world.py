@@ -177,9 +177,7 @@ class World:
         if not (self._loaded and self._rig.has_picture):
             return {}
         return {
-            each.track.id: forecast(
-                each.track.motion, self._loaded.dynamics, self._odometry, times_s
-            )
+            each.track.id: forecast(each.track, self._loaded.dynamics, self._odometry, times_s)
             for each in self._shown[:MAX_PEOPLE]
         }
 

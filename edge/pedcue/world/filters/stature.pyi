@@ -13,6 +13,8 @@ class Footing:
         gain_sd: float,
         posture: Sequence[float],
     ) -> None: ...
+    @property
+    def size_sd_m(self) -> float: ...
 
 def sizes_m(
     footings: list[Footing],

@@ -7,9 +7,9 @@ stature for someone upright, and less for someone low or lying.
 """
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, hypot, log
+from libc.math cimport INFINITY, exp, fabs, hypot, log, sqrt
 
-from pedcue.world.numerics cimport clip, normal_density, normalise
+from pedcue.world.numerics cimport clip, normal_density, normalise, square
 
 from msgspec.structs import asdict
 
@@ -36,9 +36,10 @@ cdef class Footing:
 
     `feet_slope` points down at their feet. `gain` is how fast they near, over the vehicle's speed:
     it is 1 if that size is right, and more if they are smaller. `posture` has the probabilities of
-    upright, low and lying.
+    upright, low and lying. `sizes_m` sets `size_sd_m`: by how much its answer for them may be out.
     """
 
+    cdef readonly double size_sd_m
     cdef double size_m, range_m, feet_slope, feet_sd_slope, gain, gain_sd
     cdef double posture[3]
     cdef double joint[SIZES][TILTS]
@@ -98,7 +99,11 @@ cdef class Footing:
         for s in range(SIZES):
             cumulative += probabilities[s]
             steps += 1 - clip((cumulative - quantile) / (probabilities[s] + 1e-12), 0, 1)
-        return SMALLEST_M + steps * STEP_M
+        size_m, variance_m2 = SMALLEST_M + steps * STEP_M, 0.0
+        for s in range(SIZES):
+            variance_m2 += probabilities[s] * square(SMALLEST_M + s * STEP_M - size_m)
+        self.size_sd_m = sqrt(variance_m2)
+        return size_m
 
 
 def sizes_m(

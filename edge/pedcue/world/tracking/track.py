@@ -78,6 +78,7 @@ class Track:
         self._postures = [FadingMean(P.kind_memory_s, each) for each in _posture_of(first)]
         self.size_m = usual_size_m(self.posture_probabilities)
         """Their stature if they are upright. The range that their boxes give rests on it."""
+        self._size_sd_m = PARAMETERS.stature.small_sd_m
         self.motion = Imm(dynamics, self.silhouette.position(first, self.size_m), scale_sd_share)
         self.orientation, self.roadside = OrientationFilter(), Roadside()
         self.score, self._looks_riding = (
@@ -200,8 +201,18 @@ class Track:
             self.size_m, *feet, *self.motion.gain_likelihood(), self.posture_probabilities
         )
 
-    def update_size(self, size_m: float) -> None:
-        factor, self.size_m = size_m / self.size_m, size_m
+    def place_covariance_m2(self, motion: Imm) -> tuple[float, float, float]:
+        """xx, xy and yy of their filter, or of a forecast of it. Those take their size as known.
+
+        Someone larger than that is further along the line of sight.
+        """
+        camera, share = self.silhouette.viewpoint, self._size_sd_m / self.size_m
+        x_m, y_m = share * (motion.x_m - camera.x_m), share * (motion.y_m - camera.y_m)
+        xx, xy, yy = motion.position_covariance
+        return xx + x_m * x_m, xy + x_m * y_m, yy + y_m * y_m
+
+    def update_size(self, size_m: float, size_sd_m: float) -> None:
+        factor, self.size_m, self._size_sd_m = size_m / self.size_m, size_m, size_sd_m
         self.motion.rescale(factor, self.silhouette.viewpoint.x_m, self.silhouette.viewpoint.y_m)
 
     def travel_m(self, travel: Travel, odometry: Odometry) -> tuple[float, float]:

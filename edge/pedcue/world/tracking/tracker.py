@@ -202,8 +202,8 @@ class Tracker:
         self._since_sizes_s[camera], sensor = 0.0, self._rig.lookouts[camera].sensor
         doubts = sensor.height.sd_m, sensor.extrinsics.pitch.sd_rad, self._odometry.scale_sd_share
         found = sizes_m([*footings.values()], sensor.height.m, *doubts)
-        for track, size_m in zip(footings, found, strict=True):
-            track.update_size(size_m)
+        for (track, footing), size_m in zip(footings.items(), found, strict=True):
+            track.update_size(size_m, footing.size_sd_m)
 
     def _confirm(self, track: Track, seen: Observation) -> None:
         # A first box may be a fluke, so it has to be surer.
