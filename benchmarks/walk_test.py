@@ -33,6 +33,7 @@ MISTAKES = {
     "height 25% too high": lambda camera: replace(camera, height_m=1.25 * camera.height_m),
     "lens 25% too narrow": lambda camera: replace(camera, hfov_deg=0.75 * camera.hfov_deg),
     "bumper 1 m off": lambda camera: replace(camera, to_bumper_m=camera.to_bumper_m + 1),
+    "0.6 m to the side": lambda camera: replace(camera, left_m=camera.left_m + 0.6),
 }
 
 

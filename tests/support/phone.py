@@ -21,6 +21,10 @@ class Phone:
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         saving = {"behavior": "allow", "downloadPath": str(downloads)}
         browser.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+        # An emulated unit has a clock of its own, so the page's timeouts on ours mean nothing.
+        wait = f"AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, {1000 * patience_s})"
+        if patience_s > rig.PATIENCE_S:
+            browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": wait})
         browser.get("about:blank")
         browser.get_log("browser")
         browser.get(address)
