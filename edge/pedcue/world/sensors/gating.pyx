@@ -7,7 +7,7 @@ from pedcue.world.filters.association cimport GreedyAssignment
 from pedcue.world.filters.imm cimport X, Y, Imm, sd_toward
 from pedcue.world.numerics cimport square
 from pedcue.world.sensors.outline cimport (
-    Outline, area_of, azimuth_of, height_of, intersection, iou,
+    Outline, area_of, azimuth_of, height_of, intersection, iou, width_of,
 )
 from pedcue.world.sensors.projection cimport Observation
 from pedcue.world.sensors.silhouette cimport Silhouette
@@ -19,7 +19,7 @@ from pedcue.world.parameters import PARAMETERS
 
 cdef struct Constants:
     double start_score, sure_score, gate_iou, same_iou, inside_share
-    double place_sd_heights, size_sd_share, appearance_weight
+    double place_sd_heights, size_sd_share, width_sd_share, appearance_weight
 
 cdef Constants P = asdict(PARAMETERS.box)
 # All but 0.1% of a chi-squared distribution with three degrees of freedom.
@@ -70,6 +70,7 @@ cdef class Gate:
         if seen.score < P.start_score:
             # Weak boxes of other sizes would lead a hidden person's track on to a road sign.
             alike = fabs(log(height_of(found) / height)) <= P.size_sd_share
+            alike &= log(width_of(found) / width_of(expected)) <= 2 * P.width_sd_share
             return alike and iou(expected, found) >= P.same_iou
         # Overlap alone loses a narrow person at a low frame rate. The filter alone loses one whose
         # legs go behind a car. A vague track must not jump by its own height, to a stranger.
