@@ -45,7 +45,6 @@ _MODES = {
         ("SRGGB10_CSI2P", (4608, 2592), 14.35, (0, 0, 4608, 2592)),
     ],
 }
-_NOISY_COPIES = 7
 _EXPOSURE_AGE_NS = 20_000_000
 
 
@@ -118,8 +117,11 @@ class FrameBuffer:
         self.planes = planes
         self.metadata = SimpleNamespace(status=libcamera.FrameMetadata.Status.Success)
 
-    def fill(self, data):
-        os.pwrite(self.planes[0].fd, data, 0)
+    def fill(self, parts):
+        """In small parts, since a whole picture more would count as the service's memory."""
+        offset = 0
+        for part in parts:
+            offset += os.pwrite(self.planes[0].fd, part, offset)
 
 
 class Request:
@@ -212,8 +214,8 @@ class Camera:
 
     def queue_request(self, request):
         _require(request.status == libcamera.Request.Status.Pending, "a request was not reused")
-        for stream, pictures in self._pictures.items():
-            request.buffers[stream].fill(bytes(pictures[0].nbytes))
+        for stream, picture in self._pictures.items():
+            request.buffers[stream].fill(map(np.zeros_like, isp.parts(picture)))
         self._queued.append(request)
 
     def start(self, settings):
@@ -239,7 +241,7 @@ class Camera:
         view = [side * scale for side in self._mode[3]]
         turned = self._configuration.orientation == libcamera.Orientation.Rotate180
         self._pictures = {
-            each.stream: isp.render(scene, view, each, turned, _NOISY_COPIES)
+            each.stream: isp.render(scene, view, each, turned)
             for each in self._configuration
             if each.role != libcamera.StreamRole.Raw
         }
@@ -255,13 +257,12 @@ class Camera:
                 self._render_scene()
             request, now_ns = self._queued.popleft(), time.monotonic_ns()
             self._count += not condition.startswith("frozen")
-            for stream, pictures in self._pictures.items():
-                rows = pictures[self._count % _NOISY_COPIES]
+            for stream, picture in self._pictures.items():
                 if condition == "frozen_with_clock":
-                    rows = rows.copy()
-                    rows[4:16, 12 : rows.shape[1] // 4] = now_ns // 1_000_000 % 251
+                    picture = picture.copy()
+                    picture[4:16, 12 : picture.shape[1] // 4] = now_ns // 1_000_000 % 251
                 if condition != "black":
-                    request.buffers[stream].fill(rows)
+                    request.buffers[stream].fill(isp.with_noise(picture, self._count))
             request.status = libcamera.Request.Status.Complete
             request.metadata = {controls.SensorTimestamp: now_ns - _EXPOSURE_AGE_NS}
             self._complete(request)

@@ -5,6 +5,8 @@ import numpy as np
 _BYTE_ORDER = {"RGB888": [2, 1, 0], "BGR888": [0, 1, 2], "XBGR8888": [0, 1, 2, 0]}
 _RED_AND_BLUE_WEIGHTS = {"Rec601": (0.299, 0.114), "Rec709": (0.2126, 0.0722)}
 _ROW_ALIGNMENT = 128
+_PART_BYTES, _NOISY_FRAMES = 1 << 19, 7
+_NOISE = np.random.default_rng(0).integers(0, 2, _PART_BYTES + _NOISY_FRAMES, np.uint8)
 
 
 def layout(stream):
@@ -15,8 +17,8 @@ def layout(stream):
     return stride, stride * height * (3 if name == "YUV420" else 2) // 2
 
 
-def render(scene, view, stream, turned, copies):
-    """Buffers that differ by noise. They show the middle of `view`, in the stream's shape."""
+def render(scene, view, stream, turned):
+    """A buffer that shows the middle of `view`, in the stream's shape."""
     (width, height), (left, top, across, down) = stream.size.to_tuple(), view
     scale = min(across / width, down / height)
     rows = top + down / 2 + (np.arange(height) - height / 2) * scale
@@ -27,12 +29,18 @@ def render(scene, view, stream, turned, copies):
     if str(stream.pixel_format) == "YUV420":
         planes = zip(_yuv(rgb, stream.color_space), (1, 2, 2), strict=True)
         flat = [_padded(plane, stream.stride // shrink).ravel() for plane, shrink in planes]
-        clean = np.concatenate(flat).reshape(-1, stream.stride)
-    else:
-        pixels = rgb[..., _BYTE_ORDER[str(stream.pixel_format)]]
-        clean = _padded(pixels.reshape(height, -1), stream.stride)
-    noise = np.random.default_rng(0).integers(0, 2, clean.size + copies, np.uint8)
-    return [clean ^ noise[at : at + clean.size].reshape(clean.shape) for at in range(copies)]
+        return np.concatenate(flat).reshape(-1, stream.stride)
+    pixels = rgb[..., _BYTE_ORDER[str(stream.pixel_format)]]
+    return _padded(pixels.reshape(height, -1), stream.stride)
+
+
+def parts(picture):
+    flat = picture.ravel()
+    return (flat[at : at + _PART_BYTES] for at in range(0, len(flat), _PART_BYTES))
+
+
+def with_noise(picture, frame):
+    return (part ^ _NOISE[frame % _NOISY_FRAMES :][: len(part)] for part in parts(picture))
 
 
 def _padded(rows, stride):
