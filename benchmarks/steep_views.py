@@ -13,10 +13,12 @@ import PIL.Image
 
 from pedcue import Bundle, Frame
 from pedcue.boxes import iou
+from pedcue.perception.cadence import EVERY_FRAME
 from pedcue.perception.effort import FULL_EFFORT
 from pedcue.perception.front_end import FrontEnd, Learned, Networks
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.people import PeopleReader
+from pedcue.perception.search import Reach
 from pedcue.settings import Camera, Vehicle
 from pedcue.world.parameters import PARAMETERS
 from pedcue_trainer.simulate import around
@@ -42,7 +44,8 @@ def found(bundle, camera, vehicle, image, labels):
     """For each label, whether a box that could start a track lies on it."""
     reader = PeopleReader(OrientationReader(bundle.body, bundle.head, bundle.finder))
     front_end, frame = FrontEnd(camera, vehicle, is_front=False, live=False), Frame(0, 0.0, image)
-    detected = front_end.detect(frame, Networks(bundle.street, bundle.detector, reader), 0)
+    networks = Networks(bundle.street, bundle.detector, reader)
+    detected = front_end.detect(frame, networks, EVERY_FRAME, Reach())
     cycle = front_end.measure(frame, detected, reader, FULL_EFFORT.reads_per_s, Learned())
     boxes = [each.box for each in cycle.detections if each.score >= PARAMETERS.box.start_score]
     return list(iou(np.array(labels), np.reshape(boxes, (-1, 4))).max(1, initial=0) >= MATCH_IOU)

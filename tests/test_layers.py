@@ -25,7 +25,7 @@ LAYERS = [
     {"forest", "lens", "subtitles"},
     {"settings", "measurements"},
     {"messages", "tables", "files", "boxes", "containers"},
-    {"records", "angles", "errors", "input_health", "lazy", "litert", "worker", "__version__"},
+    {"records", "angles", "errors", "input_health", "lazy", "worker", "__version__"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 WORLD_LAYERS = [

@@ -12,11 +12,13 @@ from pedcue.errors import PedcueError
 from pedcue.measurements import FurtherFrame, Measurements, Mounting
 from pedcue.messages import Motion, Reason
 from pedcue.perception.budget import CycleBudget
+from pedcue.perception.cadence import Pace
 from pedcue.perception.detection_stage import Detected
 from pedcue.perception.effort import FULL_EFFORT
 from pedcue.perception.front_end import FrontEnd, Learned, Networks
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.people import PeopleReader
+from pedcue.perception.search import Reach, reach_of
 from pedcue.records import FRONT, Detections, Frame, StreetMaps, Tracks, VehicleMotion
 from pedcue.settings import Settings
 from pedcue.world import Step, World
@@ -24,6 +26,9 @@ from pedcue.world.forecast import PredictedPath
 
 _PATH_TIMES_S = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
 _FURTHEST_S, _MOST_TIMES = 10.0, 1000
+# `detect` may run ahead of `step`, but not by this many frames. It is guided by a step so long ago
+# that a file gives the same cues with any number of threads.
+_REACH_LAG = 3
 
 
 class Pipeline:
@@ -78,7 +83,8 @@ class Pipeline:
                 for name, camera in settings.all_cameras.items()
             }
             self._budget = CycleBudget(settings)
-            self._gaps_s = self._budget.gaps_s(Motion(), reversing=False)
+            self._paces = self._budget.paces(Motion(), reversing=False)
+            self._reaches, self._detected = [Reach()] * (_REACH_LAG + 1), 0
 
     def use(self, bundle: Bundle) -> None:
         """Switches models between two frames; tracks and cues carry on."""
@@ -90,9 +96,7 @@ class Pipeline:
 
         Give it every frame, in order, and hand each result to `step`.
         """
-        front_end = self._front_ends[FRONT]
-        found = front_end.detect(frame, self._networks_of(FRONT), self._gap_s(FRONT))
-        return found._replace(front_end=front_end)
+        return self._detect(frame, None)
 
     def can_use(self, found: Detected) -> bool:
         """False for what `detect` found before `configure` changed the camera's geometry."""
@@ -103,7 +107,7 @@ class Pipeline:
         if camera == FRONT or (front_end := self._front_ends.get(camera)) is None:
             raise PedcueError(f"the settings have no [cameras.{camera}]")
         networks = self._networks_of(camera)
-        found = front_end.detect(frame, networks, self._gap_s(camera))
+        found = front_end.detect(frame, networks, self._pace(camera), Reach())
         cycle = front_end.measure(frame, found, networks.people, self.effort.reads_per_s, Learned())
         if found.blank:
             return FurtherFrame(camera, float(frame.t_s), (found.blank,))
@@ -139,7 +143,7 @@ class Pipeline:
         if tracks:
             detections = Detections(tracks.boxes[tracks.seen], tracks.scores[tracks.seen])
         if detections or not found:
-            found = front_end.detect(frame, networks, self._gap_s(FRONT), detections)
+            found = self._detect(frame, detections)
         self._lap_s, self.stages_ms = perf_counter(), {"detection": found.took_s * 1000}
         ids, learned = (
             tracks.ids[tracks.seen] if tracks else None,
@@ -165,7 +169,9 @@ class Pipeline:
             remembered=remembered,
             further=tuple(further),
         )
-        return self._decide(measured)
+        step = self._decide(measured)
+        self._note_reach(found, step.message.vehicle)
+        return step
 
     def fault(
         self,
@@ -209,13 +215,27 @@ class Pipeline:
     def _decide(self, measured: Measurements) -> Step:
         self.measured, step = measured, self.world.step(measured)
         motion, reversing = step.message.vehicle, measured.vehicle.reversing
-        self._gaps_s = self._budget.gaps_s(motion, reversing=reversing)
+        self._paces = self._budget.paces(motion, reversing=reversing)
         self._lap("cues")
         step.message.latency_ms = round(sum(self.stages_ms.values()), 2)
         return step
 
-    def _gap_s(self, camera: str) -> float:
-        return max(self._gaps_s[camera], self.effort.look_gap_s)
+    def _detect(self, frame: Frame, given: Detections | None) -> Detected:
+        front_end, networks = self._front_ends[FRONT], self._networks_of(FRONT)
+        self._detected = number = self._detected + 1
+        reach = self._reaches[(number - _REACH_LAG) % len(self._reaches)]
+        found = front_end.detect(frame, networks, self._pace(FRONT), reach, given)
+        return found._replace(front_end=front_end, number=number)
+
+    def _note_reach(self, found: Detected, motion: Motion) -> None:
+        world, reaches = self.world, self._reaches
+        reach = reaches[(found.number - 1) % len(reaches)]
+        if found.maps:
+            reach = reach_of(world.settings, motion, world.lens, world.camera_height_m)
+        reaches[found.number % len(reaches)] = reach
+
+    def _pace(self, camera: str) -> Pace:
+        return self._paces[camera].no_faster_than(self.effort.least_gap_s)
 
     def _lap(self, stage: str) -> None:
         before_s, self._lap_s = self._lap_s, perf_counter()

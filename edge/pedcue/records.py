@@ -1,7 +1,7 @@
 """What the stages hand to each other. People are rows of arrays, not objects."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
@@ -76,6 +76,20 @@ class Frame:
 class Detections:
     boxes: Boxes
     scores: Floats
+
+    def where(self, chosen: Flags) -> "Detections":
+        return Detections(self.boxes[chosen], self.scores[chosen])
+
+    @property
+    def heights_px(self) -> Floats:
+        return self.boxes[:, 3] - self.boxes[:, 1]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Detections"]) -> "Detections":
+        return cls(
+            np.concatenate([np.zeros((0, 4), np.float32), *(each.boxes for each in parts)]),
+            np.concatenate([np.zeros(0, np.float32), *(each.scores for each in parts)]),
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,7 @@ from pedcue.measurements import Detection
 from pedcue.messages import Motion
 from pedcue.panorama import is_straightened
 from pedcue.perception.budget import CycleBudget
-from pedcue.perception.detection_stage import DetectionStage
-from pedcue.perception.effort import FULL_EFFORT
+from pedcue.perception.cadence import FULL_PACE, Cadence
 from pedcue.perception.straightening import Straightening
 from pedcue.settings import Camera, Settings
 from pedcue_trainer.simulate.around import REVERSING
@@ -59,8 +58,7 @@ def test_the_box_of_someone_who_leans_holds_their_head_and_feet():
 
 def test_a_level_front_camera_is_not_straightened_and_keeps_its_cycles():
     assert not is_straightened(Camera(hfov_deg=102, pitch_deg=8), is_front=True)
-    gaps_s = CycleBudget(Settings()).gaps_s(Motion(1, -20), reversing=True)
-    assert gaps_s == {"front": FULL_EFFORT.look_gap_s}
+    assert CycleBudget(Settings()).paces(Motion(1, -20), reversing=True) == {"front": FULL_PACE}
 
 
 @pytest.mark.parametrize(
@@ -76,9 +74,13 @@ def test_a_level_front_camera_is_not_straightened_and_keeps_its_cycles():
     ],
 )
 def test_cycles_go_to_the_camera_that_the_vehicle_heads_for(motion, reversing, front_right_rear):
-    def cycles_per_s(gap_s):
-        stage = DetectionStage()
-        return sum(stage.is_due(frame / 30, gap_s) for frame in range(600)) / 20
+    def cycles_per_s(pace):
+        """With one newcomer after another."""
+        cadence, cycles = Cadence(), 0
+        for frame in range(600):
+            cycles += cadence.is_due(frame / 30, pace)
+            cadence.hurry()
+        return cycles / 20
 
-    rates = list(map(cycles_per_s, CycleBudget(TRUCK).gaps_s(motion, reversing=reversing).values()))
+    rates = list(map(cycles_per_s, CycleBudget(TRUCK).paces(motion, reversing=reversing).values()))
     assert rates == pytest.approx(front_right_rear, abs=0.1)

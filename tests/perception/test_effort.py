@@ -5,20 +5,20 @@ import pytest
 
 from pedcue.measurements import ROAD_STEPS
 from pedcue.perception.attention import Attention, Reading
-from pedcue.perception.detection_stage import DetectionStage
+from pedcue.perception.cadence import FULL_PACE, Cadence
 from pedcue.perception.effort import EFFORTS, FULL_EFFORT, LoadShedder, Work
 
 NEAR, DISTANT = 300, 80
 
 
-def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=45, between=False):
+def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=60, between=False):
     """[looks, people]: how old each one's reading is. A person is a height, a score and road.
     There may be a frame `between` two looks."""
     heights, scores, road = np.array(people, float).T
     left = 200.0 * np.arange(len(people))
     boxes = np.column_stack([left, 0 * left, left + heights / 3, heights])
     attention, ages = Attention(), []
-    for t_s in np.arange(looks) / 15:
+    for t_s in np.arange(looks) / 10:
         beside = road[:, None].repeat(len(ROAD_STEPS), axis=1)
         rows = attention.look(t_s, boxes, scores, beside, 1080, reads_per_s)
         kept = attention.keep(t_s, rows, [Reading(riding=t_s)] * len(rows))
@@ -29,15 +29,23 @@ def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=45, between=False)
     return np.array(ages)
 
 
-def test_only_the_distant_on_the_pavement_and_weak_boxes_wait():
+def test_a_newcomer_is_read_in_every_cycle_and_then_in_every_second():
+    assert (ages_s([(NEAR, 0.9, 1)], looks=10)[:, 0] == 0).tolist() == [True] * 4 + [
+        False,
+        True,
+    ] * 3
+
+
+def test_the_distant_on_the_pavement_and_weak_boxes_wait_longer():
     people = [(NEAR, 0.9, 0), (DISTANT, 0.9, 1), (DISTANT, 0.9, 0), (NEAR, 0.3, 1), (NEAR, 0.1, 1)]
-    assert (ages_s(people) == 0).mean(axis=0) == pytest.approx([1, 1, 0.25, 0.25, 0], abs=0.03)
+    shares = (ages_s(people)[6:] == 0).mean(axis=0)
+    assert shares == pytest.approx([1 / 2, 1 / 2, 1 / 3, 1 / 3, 0], abs=0.03)
 
 
 def test_a_crowd_is_read_in_turns_and_whoever_is_on_the_road_more_often():
     ages = ages_s([(NEAR, 0.9, 1)] * 4 + [(DISTANT, 0.9, 0)] * 8)
     assert (ages[10:] == 0).sum(axis=1).mean() < 6
-    assert ages[:, :4].mean() < ages[:, 4:].mean() / 3
+    assert ages[:, :4].mean() < ages[:, 4:].mean() * 2 / 3
 
 
 @pytest.mark.parametrize("between", [False, True])
@@ -49,7 +57,7 @@ def test_nobody_goes_without_a_fresh_reading_however_large_the_crowd(effort, bet
 def test_no_look_waits_for_someone_known_if_a_frame_between_looks_can_read_them():
     ages = ages_s([(NEAR, 0.9, 1)] * 3, between=True)
     assert not ages[0].any()
-    assert ages[2:] == pytest.approx(1 / 30)
+    assert ages[2:].min() > 0 and ages.max() < 0.2
 
 
 def test_a_weak_box_that_is_new_is_read_in_time_to_be_held_against_it():
@@ -105,26 +113,27 @@ def test_a_strong_box_does_not_keep_what_was_read_of_a_doubtful_one(score, prese
 
 
 def efforts(board, seconds, fps=30):
-    """`board` gives, by the time, a look's network and other work in ms, and the people in view.
-    Reading one takes 7 ms."""
-    shedder, stage, found = LoadShedder(), DetectionStage(), [FULL_EFFORT]
+    """`board` gives, by the time, a cycle's network and other work in ms, and the people in view.
+    Reading one takes 14 ms. Newcomers follow one another, so the board hurries if it may."""
+    shedder, cadence, found = LoadShedder(), Cadence(), [FULL_EFFORT]
     for t_s in np.arange(seconds * fps) / fps:
         network_ms, other_ms, people = board(t_s)
         work, effort = Work(), found[-1]
-        if stage.is_due(t_s, effort.look_gap_s):
-            reads = min(people, effort.reads_per_s / (15 if effort.look_gap_s < 0.1 else 10))
-            work = Work(network_ms / 1000, reads * 0.007, other_ms / 1000)
+        if cadence.is_due(t_s, FULL_PACE.no_faster_than(effort.least_gap_s)):
+            cadence.hurry()
+            reads = min(people, effort.reads_per_s / (15 if effort.least_gap_s < 0.1 else 10))
+            work = Work(network_ms / 1000, reads * 0.014, other_ms / 1000)
         found.append(shedder.effort(t_s, work))
-    return [(each.reads_per_s, each.look_gap_s < 0.1) for each in found]
+    return [(each.reads_per_s, each.least_gap_s < 0.1) for each in found]
 
 
 @pytest.mark.parametrize(
     ("board", "reads_per_s", "looks_often"),
     [
-        ((55, 25, 2), 75, True),
-        ((50, 32, 9), 30, True),
-        ((70, 25, 2), 75, False),
-        ((95, 60, 9), 30, False),
+        ((55, 25, 1), 45, True),
+        ((50, 32, 9), 20, True),
+        ((70, 25, 1), 45, False),
+        ((95, 60, 9), 20, False),
     ],
 )
 def test_a_board_sheds_no_more_than_it_must_and_stays_there(board, reads_per_s, looks_often):
@@ -137,9 +146,9 @@ def test_a_slow_camera_does_not_make_it_change_its_mind():
 
 def test_the_work_is_taken_up_again_on_a_board_that_is_never_idle():
     found = efforts(lambda t_s: (80, 60, 9) if t_s < 5 else (48, 25, 1), 20)
-    assert (found[140], found[-1]) == ((30, False), (75, True))
+    assert (found[140], found[-1]) == ((20, False), (45, True))
 
 
 def test_the_least_effort_still_looks_ten_times_a_second():
-    stage = DetectionStage()
-    assert sum(stage.is_due(index / 30, EFFORTS[-1].look_gap_s) for index in range(90)) == 30
+    cadence, pace = Cadence(), FULL_PACE.no_faster_than(EFFORTS[-1].least_gap_s)
+    assert sum(cadence.is_due(index / 30, pace) for index in range(90)) == 30

@@ -14,7 +14,7 @@ def test_a_folders_only_detector_is_used_whichever_network_is_asked_for(tmp_path
     frame = next(read_video(default_bundle().parent / "demo.mp4")).image
 
     def horizon(*folder, network):
-        return Bundle.load(*folder, network=network).street.survey(frame).horizon
+        return Bundle.load(*folder, network=network).street.whole_pass(frame).maps.horizon
 
     shutil.copy(default_bundle() / "detector.tflite", tmp_path)
     assert horizon(tmp_path, network="slim") == horizon(network="full") != horizon(network="slim")

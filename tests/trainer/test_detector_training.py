@@ -142,7 +142,8 @@ def test_fit_leaves_an_int8_file_that_the_runtime_loads(recipe, tmp_path):
     for name, kind in (("detector.tflite", "int8"), ("detector_float.tflite", "float32")):
         network = load_detector(tmp_path / "run" / name, 1)
         assert f"64x64 for the frame and 128x64 for the horizon, {kind}" in network.describe()
-        found, maps = network.look(white_person_on_black())
+        found = network.detect(white_person_on_black())
+        maps = network.whole_pass(white_person_on_black()).maps
         assert found.boxes.shape[1] == 4
         assert maps.road.shape == (12, 16)
     before, after = (
@@ -235,7 +236,7 @@ def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_pe
     calibration = dict.fromkeys(("whole", "band"), frames[:, 100::3, ::3])
     job.compiled(network, recipe, calibration, tmp_path / "slim.tflite")
     shipped, fresh = (
-        load_detector(path, 1).look(frames[-1])[0]
+        load_detector(path, 1).detect(frames[-1])
         for path in (default_bundle() / "slim.tflite", tmp_path / "slim_float.tflite")
     )
     assert fresh.scores[0] > 0.5

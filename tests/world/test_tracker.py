@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pedcue.measurements import START_SCORE, SURE_SCORE, Detection, DetectionCycle, Measurements
-from pedcue.perception.detection_stage import DetectionStage
+from pedcue.perception.cadence import Cadence
 from support.stories import play
 
 FRAME_PX = (1920, 1080)
@@ -31,8 +31,8 @@ def cycle(t_s, found, size_px=FRAME_PX):
 
 def drive(found_at, seconds, fps=30):
     """Each frame's time and people, with the detector run as seldom as in the pipeline."""
-    stage, times_s = DetectionStage(), (np.arange(round(seconds * fps)) / fps).tolist()
-    story = play(cycle(t_s, found_at(t_s) if stage.is_due(t_s) else None) for t_s in times_s)
+    cadence, times_s = Cadence(), (np.arange(round(seconds * fps)) / fps).tolist()
+    story = play(cycle(t_s, found_at(t_s) if cadence.is_due(t_s) else None) for t_s in times_s)
     return list(zip(times_s, story.people, strict=True))
 
 
@@ -41,11 +41,11 @@ def all_ids(frames):
 
 
 @pytest.mark.parametrize("fps", [5, 10, 12, 15, 20, 24, 25, 29.97, 30, 50, 59.94, 120])
-def test_the_road_is_looked_at_every_100_ms_or_on_every_frame(fps):
+def test_the_road_is_looked_at_ten_times_a_second_or_on_every_frame(fps):
     looks = []
     drive(lambda t_s: looks.append(t_s) or detections([]), 3, fps)
     assert looks[0] == 0
-    assert np.diff(looks).max() <= max(0.1, 1 / fps) + 1e-9
+    assert np.diff(looks).max() <= max(3 / 29.97, 1 / fps) + 1e-9  # a video's tenth of a second
     if fps > 24:
         assert len(looks) <= 3 * 16
 

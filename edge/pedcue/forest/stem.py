@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from pedcue.forest.front import Crops, FrontEnd
 from pedcue.forest.layout import DEPTHWISE, SECTIONS, STEM_INPUT_ZERO, SUM
 from pedcue.forest.tflite import Graph
-from pedcue.litert import Interpreter
 from pedcue.records import Flags
 
 _CROPS_AT_ONCE = 16

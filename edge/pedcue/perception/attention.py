@@ -19,9 +19,10 @@ _WORTH_READING_SCORE = 0.2
 # Someone is minor if their box is weak, or they are distant and more than a stride off the road.
 _DISTANT_HEIGHT_SHARE = 0.12
 _STRIDE = [index for index, step in enumerate(ROAD_STEPS) if abs(step) <= 0.6]
-_EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.25, 0.38
+_NEW_EVERY_S, _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.15, 0.27, 0.38
+_NEW_S = 0.35
 _SAVED_S = 0.07
-_SAME_PLACE_IOU = 0.5
+_SAME_PLACE_IOU = 0.4
 # Of a box's move, only that of its middle across the picture is more than jitter.
 _SIDEWAYS = np.outer([0.5, 0, 0.5, 0], [1, 0, 1, 0])
 
@@ -45,6 +46,8 @@ class _Held(NamedTuple):
     sure: bool = False
     """The box was strong, and the forests saw a person. Anything less may be a pole, from behind
     which someone is about to step."""
+    first_s: float = math.inf
+    """Since when it has been sure."""
 
 
 class Attention:
@@ -73,7 +76,8 @@ class Attention:
         self._follow(t_s, boxes)
         self._scores = scores.tolist()
         heights = ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) / frame_height_px).tolist()
-        self._periods_s = [*map(_period_s, self._scores, heights, road.tolist())]
+        ages_s = (t_s - each.first_s for each in self._held)
+        self._periods_s = [*map(_period_s, self._scores, heights, road.tolist(), ages_s)]
         needed, others = [], []
         for row, held in enumerate(self._held):
             if self._scores[row] >= START_SCORE and not held.sure:
@@ -93,7 +97,9 @@ class Attention:
         """Takes the readings of the chosen rows, and gives one for each box."""
         for row, reading in zip(rows, readings, strict=True):
             doubted = reading.presence is not None and reading.presence < LEAST_PRESENCE
-            self._held[row] = _Held(t_s, reading, self._scores[row] >= START_SCORE and not doubted)
+            sure = self._scores[row] >= START_SCORE and not doubted
+            first_s = min(self._held[row].first_s, t_s) if sure else math.inf
+            self._held[row] = _Held(t_s, reading, sure, first_s)
         return [each.reading for each in self._held]
 
     def _most_overdue(
@@ -114,7 +120,7 @@ class Attention:
         is dropped, but not how long its box has waited."""
         held, drifts = [_Held(t_s - _STALE_S)] * len(boxes), np.zeros_like(boxes)
         if 0 < (span_s := t_s - self._looked_s) < _STALE_S and self._held and held:
-            overlap = iou(boxes, self._boxes)
+            overlap = iou(boxes, self._boxes + self._drifts * span_s)
             heirs, matches = overlap.argmax(axis=0).tolist(), overlap.argmax(axis=1)
             drifts = (boxes - self._boxes[matches]) @ (_SIDEWAYS / span_s)
             for row, match in enumerate(matches.tolist()):
@@ -127,8 +133,10 @@ class Attention:
         self._boxes, self._drifts, self._held = boxes, drifts, held
 
 
-def _period_s(score: float, height_share: float, road: list[float]) -> float:
+def _period_s(score: float, height_share: float, road: list[float], age_s: float) -> float:
     if score < _WORTH_READING_SCORE:
         return math.inf
     aside = height_share < _DISTANT_HEIGHT_SHARE and max(road[step] for step in _STRIDE) < 0.5
-    return _MINOR_EVERY_S if aside or score < START_SCORE else _EVERY_S
+    if aside or score < START_SCORE:
+        return _MINOR_EVERY_S
+    return _NEW_EVERY_S if age_s < _NEW_S else _EVERY_S

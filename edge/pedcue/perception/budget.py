@@ -1,13 +1,14 @@
 """How the cameras share the detection cycles, by what the vehicle is doing."""
 
 from pedcue.messages import Motion
-from pedcue.perception.effort import FULL_EFFORT
+from pedcue.perception.cadence import FULL_PACE, Pace
 from pedcue.records import FRONT, Side
 from pedcue.settings import Settings
 from pedcue.settings.cameras import face_of
 
-# The longest gaps between cycles. At 30 frames a second they give 15, 10, 7.5 and 5 cycles.
-_MOST, _MUCH, _SOME, _LEAST = FULL_EFFORT.look_gap_s, 0.11, 0.145, 0.21
+_MOST = FULL_PACE
+# At 30 frames a second these give 10, 7.5 and 5 cycles. They never hurry.
+_MUCH, _SOME, _LEAST = (Pace(gap_s, gap_s) for gap_s in (0.11, 0.145, 0.21))
 _TURNS_OFF_BELOW_MPS = 9.0  # UN R151 ends at 30 km/h
 _TURNING_DPS = 2.0
 
@@ -18,8 +19,8 @@ class CycleBudget:
             name: face_of(camera, settings.vehicle) for name, camera in settings.all_cameras.items()
         }
 
-    def gaps_s(self, motion: Motion, *, reversing: bool) -> dict[str, float]:
-        """For each camera: the longest that it may go without a detection cycle."""
+    def paces(self, motion: Motion, *, reversing: bool) -> dict[str, Pace]:
+        """For each camera."""
         if len(faces := self._faces.values()) == 1:
             return {FRONT: _MOST}
         plan = {"front": _MOST, "left": _LEAST, "right": _LEAST, "rear": _LEAST}

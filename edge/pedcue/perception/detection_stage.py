@@ -1,7 +1,8 @@
-"""Runs the networks on as few frames as will do. It knows nothing of tracks, so it can work a
-frame ahead of the other stages, on a thread of its own."""
+"""Runs the networks on as few frames, and as little of each, as will do.
 
-import math
+It knows nothing of tracks, so it can work a frame ahead of the other stages, on its own thread.
+"""
+
 from time import perf_counter
 from typing import NamedTuple
 
@@ -9,17 +10,21 @@ import numpy as np
 
 from pedcue.messages import Reason
 from pedcue.perception.blankness import blankness
+from pedcue.perception.cadence import Cadence, Pace
+from pedcue.perception.changes import Changes
 from pedcue.perception.detector import Detector
-from pedcue.perception.detector.street import StreetNetwork
-from pedcue.perception.effort import FULL_EFFORT
+from pedcue.perception.detector.street import StreetNetwork, WholePass
+from pedcue.perception.search import Reach, Search
 from pedcue.perception.straightening import Straightening
 from pedcue.records import Detections, Frame, Image, StreetMaps
+
+_LONGEST_LEAD_S = 0.045  # a frame, at 24 a second or more
 
 
 class Detected(NamedTuple):
     detections: Detections | None
     maps: StreetMaps | None
-    """Both are None on a frame that was skipped."""
+    """Both are None on a frame with no detection cycle."""
     took_s: float
     blank: Reason | None = None
     """Why the picture shows nothing at all."""
@@ -27,42 +32,73 @@ class Detected(NamedTuple):
     """The straightened picture, if the boxes and the maps are of that and not of the frame."""
     front_end: object = None
     """The one that found it, where that may be replaced before it is measured."""
+    number: int = 0
+    """Counts the frames that the pipeline was given."""
 
 
 class DetectionStage:
-    def __init__(self) -> None:
-        self._frame_s = self._looked_s = -math.inf
+    """Runs a cycle when one is due, and an extra one at once if someone may have appeared.
 
-    def is_due(self, t_s: float, gap_s: float = FULL_EFFORT.look_gap_s) -> bool:
-        """Asked once a frame: would waiting for the next leave the road unseen for too long?"""
-        frame_gap_s, self._frame_s = t_s - self._frame_s, t_s
-        due = frame_gap_s <= 0 or t_s + frame_gap_s - self._looked_s > gap_s
-        if due:
-            self._looked_s = t_s
-        return due
+    So that no frame is slow, a due cycle's whole pass is made in the frame before it.
+    """
+
+    def __init__(self) -> None:
+        self._cadence, self._search, self._changes = Cadence(), Search(), Changes()
+        self._early: tuple[float, WholePass] | None = None
 
     def run(
         self,
         frame: Frame,
         street: StreetNetwork,
         detector: Detector | None,
-        gap_s: float,
+        pace: Pace,
+        reach: Reach,
         straightening: Straightening | None = None,
     ) -> Detected:
         """With no `detector`, nobody is looked for."""
-        began_s, detections, maps, upright = perf_counter(), None, None, None
+        began_s, image = perf_counter(), frame.image if frame.small is None else frame.small
         if blank := blankness(frame.image):
-            self._frame_s = frame.t_s  # it uses up no cycle, so the next good frame gets one
-        elif self.is_due(frame.t_s, gap_s):
-            image, horizon = frame.image if frame.small is None else frame.small, None
-            if straightening:
-                image = upright = straightening.picture(frame.image)
-                horizon = straightening.panorama.horizon
-            if detector is street:
-                detections, maps = street.look(image, horizon)
-            else:
-                maps = street.survey(image, horizon)
-                detections = detector.detect(image) if detector else None
-            if detections and image is frame.small:
-                detections.boxes[:] *= np.tile(np.divide(frame.size_px, image.shape[1::-1]), 2)
-        return Detected(detections, maps, perf_counter() - began_s, blank, upright)
+            self._cadence.pass_over(frame.t_s)  # so the next good frame gets the cycle
+            return Detected(None, None, perf_counter() - began_s, blank)
+        is_due, watches = self._cadence.is_due(frame.t_s, pace), detector and pace.can_hurry
+        spreads = watches and detector is street and not straightening
+        onset = self._changes.see(image) if watches else None
+        is_sudden = onset is not None and self._search.note_onset(frame.t_s, onset, reach)
+        whole = None
+        if is_due:
+            whole = self._early_pass(frame.t_s, image) if spreads and not is_sudden else None
+        elif spreads and self._cadence.is_due_next(pace):
+            self._early = _, whole = frame.t_s, street.whole_pass(image)
+            near = whole.people.where(whole.are_near)
+            is_sudden |= self._search.has_newcomer(near, whole.size_px, reach)
+        if not (is_due or is_sudden or (watches and self._cadence.follows_newcomer)):
+            return Detected(None, None, perf_counter() - began_s)
+
+        upright = horizon = None
+        if straightening:
+            image = upright = straightening.picture(frame.image)
+            horizon = straightening.panorama.horizon
+        whole, found, cut = whole or street.whole_pass(image, horizon), None, []
+        if detector is street:
+            wanted = self._search.wanted(frame.t_s, whole, reach, pace.usual_s if is_due else None)
+            band = street.band.search(image, whole.maps.horizon, wanted)
+            found, cut = whole.with_band(band), [band.cut]
+        elif detector:
+            found = detector.detect(image)
+        if found:
+            if self._search.has_newcomer(found, whole.size_px, reach):
+                self._cadence.hurry()
+            self._search.remember(frame.t_s, Detections.joined([found, *cut]))
+            if image is frame.small:
+                found.boxes[:] *= np.tile(np.divide(frame.size_px, whole.size_px), 2)
+        return Detected(found, whole.maps, perf_counter() - began_s, None, upright)
+
+    def _early_pass(self, t_s: float, image: Image) -> WholePass | None:
+        """The one made for this frame, if it is still of use."""
+        if not self._early:
+            return None
+        (made_s, whole), self._early = self._early, None
+        if not 0 < t_s - made_s < _LONGEST_LEAD_S or whole.size_px != image.shape[1::-1]:
+            return None
+        boxes = self._changes.carried_on(whole.people.boxes, whole.size_px)
+        return whole._replace(people=Detections(boxes, whole.people.scores))

@@ -5,12 +5,14 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from pedcue.perception.cadence import FULL_PACE
+
 
 class Effort(NamedTuple):
     reads_per_s: float
     """Boxes that the forests read; more only if a strong one would otherwise go unread."""
-    look_gap_s: float
-    """The longest that the road may go unseen."""
+    least_gap_s: float
+    """No camera's detection cycles come closer together than this."""
 
 
 class Work(NamedTuple):
@@ -22,10 +24,8 @@ class Work(NamedTuple):
     other_s: float = 0.0
 
 
-# The first gap is below 100 ms by enough that an uneven frame rate cannot stretch it past that.
-# The second lets a camera at 30 frames a second be looked at in every third.
-EFFORTS = tuple(Effort(reads, gap_s) for gap_s in (0.085, 0.11) for reads in (75, 30))
-"""The best first: a look matters more than a reading."""
+EFFORTS = tuple(Effort(reads, gap_s) for gap_s in reversed(FULL_PACE) for reads in (45, 20))
+"""The best first: hurrying for a newcomer matters more than a reading."""
 FULL_EFFORT = EFFORTS[0]
 
 _WINDOW_S = 1.0
@@ -63,7 +63,7 @@ class LoadShedder:
     def _busy_s(self, effort: Effort, frame_s: float) -> float:
         """How long the last window's work would have kept the busier thread at this effort."""
         now, work = EFFORTS[self._level], self._work
-        looks = max(now.look_gap_s // frame_s, 1) / max(effort.look_gap_s // frame_s, 1)
+        looks = max(now.least_gap_s // frame_s, 1) / max(effort.least_gap_s // frame_s, 1)
         reads = effort.reads_per_s / now.reads_per_s
         return max(looks * work.network_s, looks * work.other_s + reads * work.reading_s)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pedcue.lens import Lens
 from pedcue.measurements import Detection, DetectionCycle
 from pedcue.panorama import is_straightened
+from pedcue.perception.cadence import EVERY_FRAME, Pace
 from pedcue.perception.detection_stage import Detected, DetectionStage
 from pedcue.perception.detector import Detector
 from pedcue.perception.detector.street import StreetNetwork, visibility_by_column
@@ -18,6 +19,7 @@ from pedcue.perception.fixtures import FixtureFinder, with_fixtures, without_fix
 from pedcue.perception.flow import FlowMeter
 from pedcue.perception.people import PeopleReader
 from pedcue.perception.road import road_ahead, road_at_feet
+from pedcue.perception.search import Reach
 from pedcue.perception.straightening import Straightening
 from pedcue.records import Detections, Frame, StreetMaps
 from pedcue.settings import Camera, Vehicle
@@ -57,12 +59,17 @@ class FrontEnd:
         return self._maps if self._size_px else None
 
     def detect(
-        self, frame: Frame, networks: Networks, gap_s: float, given: Detections | None = None
+        self,
+        frame: Frame,
+        networks: Networks,
+        pace: Pace,
+        reach: Reach,
+        given: Detections | None = None,
     ) -> Detected:
         """Boxes that are `given` take the place of the detector's, in every frame."""
         detector, straightening = None if given else networks.detector, self._straightening(frame)
-        gap_s = 0.0 if given and straightening else gap_s  # their crops need the panorama
-        found = self._detection.run(frame, networks.street, detector, gap_s, straightening)
+        pace = EVERY_FRAME if given and straightening else pace  # their crops need the panorama
+        found = self._detection.run(frame, networks.street, detector, pace, reach, straightening)
         if given and straightening:
             given = Detections(straightening.boxes_from_frame(given.boxes), given.scores)
         return found._replace(detections=given) if given else found

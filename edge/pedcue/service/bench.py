@@ -111,7 +111,7 @@ def _with_threads(
     )
     return {
         "threads": threads,
-        "network_ms": round(_median_ms(lambda: bundle.street.look(frames[0].image)), 3),
+        "network_ms": round(_median_ms(lambda: bundle.street.detect(frames[0].image)), 3),
         **dict(zip(("frames_a_second", "frames_a_second_shedding"), rates, strict=True)),
     }
 

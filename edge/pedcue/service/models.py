@@ -15,6 +15,7 @@ import msgspec
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.messages import FrameMessage, UpdateOutcome
+from pedcue.perception.search import is_searched_in_strips
 from pedcue.service.systemd import watchdog
 from pedcue.settings import Settings
 from pedcue.settings.fitted import with_fitted
@@ -254,6 +255,8 @@ class ModelManager:
                     threads=max(1, self._settings.runtime.threads - 1),  # one is the frame loop's
                     version=version,
                 )
+                if bundle.detector is bundle.street and is_searched_in_strips(settings.camera):
+                    bundle.street.band.load_strips()  # or the frame loop would wait for that
         finally:
             self._loading_since_s = None
         if folder and bundle.borrowed:

@@ -60,7 +60,7 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     ):
         if probability.mean() > 0.5:  # which NaN, from a model without that axis, is not
             raise PedcueError(f"body.crpf {mistake} in the test scene")
-    road = road_at_feet(bundle.street.survey(image).road, BOXES, (width_px, height_px))
+    road = road_at_feet(bundle.street.whole_pass(image).maps.road, BOXES, (width_px, height_px))
     if road[_IN_THE_LANE].mean() < 0.5:
         raise PedcueError(f"{detector_name} does not see the test scene's road")
 

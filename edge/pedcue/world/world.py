@@ -147,6 +147,11 @@ class World:
         return self._camera.lens
 
     @property
+    def camera_height_m(self) -> float:
+        """As set, or as learned."""
+        return self._camera.height.m
+
+    @property
     def mounting(self) -> Mounting | None:
         """The camera's angles, once they have been learned, and its bonnet."""
         learned = self._camera.extrinsics.learned

@@ -13,7 +13,8 @@ from ai_edge_litert.interpreter import Interpreter
 from torch import Tensor, nn
 
 from pedcue.files import write_whole
-from pedcue.perception.detector.street import BAND_HEIGHT_SHARE, WHOLE_STRIDES
+from pedcue.perception.detector.band import BAND_HEIGHT_SHARE
+from pedcue.perception.detector.street import WHOLE_STRIDES
 from pedcue.records import Image
 from pedcue_trainer.detector.layers import IMAGENET_STD, MIDDLE_LEVEL, fold_norms
 from pedcue_trainer.detector.network import Network, People

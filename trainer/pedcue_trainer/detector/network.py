@@ -5,8 +5,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
+from pedcue.perception.detector.band import BAND_STRIDES
 from pedcue.perception.detector.street import (
-    BAND_STRIDES,
     CAUSES_OF_BLINDNESS,
     ROAD_CELLS_A_SIDE,
     WHOLE_STRIDES,

@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from pedcue.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Flow, Measurements
-from pedcue.perception.detection_stage import DetectionStage
-from pedcue.records import Boxes, Floats, Side, VehicleMotion
+from pedcue.perception.cadence import Cadence
+from pedcue.perception.search import Reach, Search
+from pedcue.records import Boxes, Detections, Floats, Side, VehicleMotion
 from pedcue.world.parameters import PARAMETERS
 from pedcue_trainer.simulate import noise
 from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
@@ -20,10 +21,11 @@ _FAINTEST_SCORE = 0.1
 
 def observe(world: Simulation) -> Iterator[Measurements]:
     """With the detector's misses and phantoms, and no word from the vehicle."""
-    scenario, stage = world.scenario, DetectionStage()
+    scenario = world.scenario
     rng, lens = np.random.default_rng([scenario.seed, 2]), Lens(scenario.camera, scenario.size_px)
-    looks = [frame for frame, t_s in enumerate(world.t_s.tolist()) if stage.is_due(t_s)]
-    people, flows = _people(world, rng), _flows(world, looks, lens, rng)
+    people = _people(world, rng)
+    looks = _cycle_frames(world, people)
+    flows = _flows(world, looks, lens, rng)
     for frame, sighting in _phantoms(world, lens, rng):
         people[frame].append(sighting)
     for frame, t_s in enumerate(world.t_s.tolist()):
@@ -68,6 +70,20 @@ def found_boxes(world: Simulation, rng: np.random.Generator) -> Boxes:
         np.nan
     )
     return boxes.astype(np.float32)
+
+
+def _cycle_frames(world: Simulation, people: list[list[Detection]]) -> list[int]:
+    """As perception chooses them, but for the extra cycles that an onset calls for."""
+    cadence, search, frames = Cadence(), Search(), []
+    for frame, (t_s, own) in enumerate(zip(world.t_s.tolist(), people, strict=True)):
+        if cadence.is_due(t_s) or cadence.follows_newcomer:
+            boxes = np.reshape([each.box for each in own], (-1, 4))
+            found = Detections(boxes, np.array([each.score for each in own]))
+            if search.has_newcomer(found, world.scenario.size_px, Reach()):
+                cadence.hurry()
+            search.remember(t_s, found)
+            frames.append(frame)
+    return frames
 
 
 def _people(world: Simulation, rng: np.random.Generator) -> list[list[Detection]]:

@@ -5,22 +5,24 @@ side. That spends the input's pixels where they tell people apart.
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pedcue.forest import resample
-from pedcue.perception.detector.model import PAD_LEVEL, Port
+from pedcue.perception.detector.model import PAD_LEVEL, Port, Signature
 from pedcue.perception.detector.nms import WEAKEST_SCORE
-from pedcue.records import Floats, Image
+from pedcue.records import Detections, Floats, Image
 
 # A box's edge lies code * BOX_CODE_STRIDES + BOX_CODE_OFFSET strides from its cell's centre.
 BOX_CODE_STRIDES = 2.0
 BOX_CODE_OFFSET = 2.0
 SQUEEZE = (1.0, 1.6)
+STRIDES = (8, 16, 32)
 _WEAKEST_LOGIT = math.log(WEAKEST_SCORE / (1 - WEAKEST_SCORE))
-_NOBODY = np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
+NOBODY = Detections.joined([])
 _OUTWARD = np.array([-1, -1, 1, 1], np.float32)
 
 
@@ -58,10 +60,21 @@ def decode(
     """Boxes, in the input's pixels, and scores from one level's grids as they are stored."""
     rows, columns = np.nonzero(scores[..., 0] >= score_port.stored(_WEAKEST_LOGIT))
     if not len(rows):
-        return _NOBODY
+        return NOBODY.boxes, NOBODY.scores
     reach = code_port.real(codes[rows, columns]) * BOX_CODE_STRIDES + BOX_CODE_OFFSET
     centres = np.array([columns, rows, columns, rows], np.float32).T + 0.5
     return (centres + _OUTWARD * reach) * stride, sigmoid(score_port.real(scores[rows, columns, 0]))
+
+
+def people(source: Signature, outputs: Mapping[str, NDArray[Any]]) -> Detections:
+    """The candidates of every level of one pass."""
+    levels = []
+    for stride in STRIDES:
+        if (scores := f"scores_{stride}") in outputs:
+            codes, ports = f"boxes_{stride}", source.outputs
+            found = decode(stride, outputs[scores], ports[scores], outputs[codes], ports[codes])
+            levels.append(Detections(*found))
+    return Detections.joined(levels)
 
 
 def sigmoid(logits: Floats) -> Floats:

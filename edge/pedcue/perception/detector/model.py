@@ -1,14 +1,15 @@
-"""A TFLite file, loaded into whichever interpreter is installed."""
+"""A TFLite file, loaded into LiteRT."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from pedcue.errors import PedcueError
-from pedcue.litert import Interpreter
+from pedcue.perception.detector.resizing import resized
 from pedcue.records import Floats
 
 PAD_LEVEL = 114
@@ -47,6 +48,7 @@ class Model:
         if len(content) > MAX_FILE_BYTES:
             raise PedcueError(f"{path}: a detector may take {MAX_FILE_BYTES >> 20} MB at most")
         self.path, self.size_bytes = path, len(content)
+        self._content, self._threads = content, threads
         try:
             self._interpreter = Interpreter(model_content=content, num_threads=threads)
             self.input = _image_port(path, self._interpreter.get_input_details())
@@ -61,6 +63,20 @@ class Model:
     def signature(self, name: str) -> "Signature":
         """While it lives, the model can be run only through its signatures."""
         return Signature(self.path, self._interpreter.get_signature_runner(name))
+
+    def resized(self, name: str, shapes: list[tuple[int, int]]) -> list["Signature"]:
+        """A signature again, for inputs of each of these heights and widths."""
+        named = {f"{name}{shape}": shape for shape in shapes}
+        try:
+            content = resized(self._content, name, named)
+            interpreter = Interpreter(model_content=content, num_threads=self._threads)
+            runners = [interpreter.get_signature_runner(each) for each in named]
+        except (ValueError, RuntimeError) as error:
+            raise _refusal(self.path, error) from None
+        signatures = [Signature(self.path, each) for each in runners]
+        for each in signatures:
+            each.run(np.zeros(each.input.shape[1:], np.int8))  # the first run is slow
+        return signatures
 
     def input_view(self) -> NDArray[Any]:
         """The interpreter's own buffer. No view of it may be alive during `run`."""

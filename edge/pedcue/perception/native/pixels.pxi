@@ -5,6 +5,7 @@ cdef extern from *:
 
 cdef enum:
     THIRD = 64  # of the weight that three rows share
+    FURTHEST_MOVE = 6  # pixels
 
 
 def reduced_green(const uint8_t[:, :, :] image not None, Py_ssize_t height, Py_ssize_t width):
@@ -120,3 +121,78 @@ def interpolated(const float[:, :] grid not None, const double[:, ::1] places no
 cdef inline double clamped(double value, double low, double high) noexcept nogil:
     """NaN becomes `low`."""
     return high if value > high else value if value > low else low
+
+
+def changed_shares(
+    const float[:, ::1] before not None,
+    const float[:, ::1] after not None,
+    float noise,
+    Py_ssize_t tall,
+    Py_ssize_t wide,
+):
+    """For every block of two by two tiles, the share of its pixels that have changed.
+
+    A pixel has, if it is lighter or darker than it and all its neighbours were, by more than noise.
+    """
+    cdef Py_ssize_t rows = after.shape[0], columns = after.shape[1], x, y
+    if before.shape[0] != rows or before.shape[1] != columns:
+        raise ValueError("the pictures differ in size")
+    if not (0 < 2 * tall <= rows and 0 < 2 * wide <= columns) or rows % tall or columns % wide:
+        raise ValueError("tiles must fill the pictures, at least two each way")
+    counts = np.zeros((rows // tall, columns), np.float32)
+    cdef float[:, ::1] out = counts, ends = np.empty((2, columns), np.float32)
+    cdef float *low = &ends[0, 0]
+    cdef float *high = &ends[1, 0]
+    cdef float least, most
+    with nogil:
+        for y in range(1, rows - 1):
+            for x in range(columns):
+                low[x] = min(before[y - 1, x], before[y, x], before[y + 1, x])
+                high[x] = max(before[y - 1, x], before[y, x], before[y + 1, x])
+            for x in range(1, columns - 1):
+                least = min(low[x - 1], low[x], low[x + 1])
+                most = max(high[x - 1], high[x], high[x + 1])
+                out[y // tall, x] += (after[y, x] < least - noise) | (after[y, x] > most + noise)
+    tiles = sum([counts[:, x::wide] for x in range(wide)])
+    pairs = tiles[1:] + tiles[:tiles.shape[0] - 1]
+    return (pairs[:, 1:] + pairs[:, :pairs.shape[1] - 1]) / (4 * tall * wide)
+
+
+def sideways_moves(
+    const float[:, ::1] before not None,
+    const float[:, ::1] after not None,
+    const float[:, ::1] boxes not None,
+):
+    """How far to the right each box's content has gone, by the least absolute difference."""
+    cdef Py_ssize_t rows = after.shape[0], columns = after.shape[1], box, x, y, move, best
+    if before.shape[0] != rows or before.shape[1] != columns or boxes.shape[1] != 4:
+        raise ValueError("the pictures differ in size, or a box has not four sides")
+    result = np.zeros(boxes.shape[0], np.float32)
+    cdef float[::1] out = result
+    cdef float costs[2 * FURTHEST_MOVE + 1]
+    cdef float rise
+    cdef Py_ssize_t left, top, right, bottom
+    with nogil:
+        for box in range(boxes.shape[0]):
+            left = within(boxes[box, 0], FURTHEST_MOVE, columns - FURTHEST_MOVE)
+            right = within(boxes[box, 2], FURTHEST_MOVE, columns - FURTHEST_MOVE)
+            top, bottom = within(boxes[box, 1], 0, rows), within(boxes[box, 3], 0, rows)
+            memset(costs, 0, sizeof(costs))
+            for y in range(top, bottom):
+                for x in range(left, right):
+                    for move in range(2 * FURTHEST_MOVE + 1):
+                        costs[move] += fabsf(after[y, x + move - FURTHEST_MOVE] - before[y, x])
+            best = FURTHEST_MOVE
+            for move in range(1, 2 * FURTHEST_MOVE):
+                if costs[move] < costs[best]:
+                    best = move
+            # Between pixels, the cost falls and rises in straight lines.
+            rise = max(costs[best - 1], costs[best + 1]) - costs[best]
+            if rise > 0 and costs[best] <= min(costs[best - 1], costs[best + 1]):
+                out[box] = best - FURTHEST_MOVE + (costs[best - 1] - costs[best + 1]) / (2 * rise)
+    return result
+
+
+cdef inline Py_ssize_t within(float value, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+    """The nearest whole number in this range; `low` for NaN, or if the range is empty."""
+    return <Py_ssize_t>(min(value, <float>high) + 0.5) if value > low and high > low else low

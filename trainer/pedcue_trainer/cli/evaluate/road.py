@@ -45,7 +45,7 @@ def command(split: str, camvid_root: Path | None, bundle: Bundle) -> None:
 def _iou(bundle: Bundle, samples: Iterable[_Sample]) -> str:
     areas, groups = [], []
     for image, truth, group in samples:
-        road = cv2.resize(bundle.street.survey(image).road, truth.shape[::-1]) > 0.5
+        road = cv2.resize(bundle.street.whole_pass(image).maps.road, truth.shape[::-1]) > 0.5
         areas.append(((road & truth).mean(), (road | truth).mean()))
         groups.append(group)
     shared, either = np.array(areas).T

@@ -37,7 +37,7 @@ class Teachers:
     def with_ground(
         self, image: Image, people: Boxes, ignored: Boxes, road: Floats | None = None
     ) -> Labelled:
-        maps = self._street.survey(np.ascontiguousarray(image))
+        maps = self._street.whole_pass(np.ascontiguousarray(image)).maps
         if road is None:
             road = self._road.road(image) if self._road else maps.road
         return Labelled(image, people, ignored, road, round(maps.horizon, 4))

@@ -13,7 +13,7 @@ from pedcue_trainer.simulate.render.street import build_street, own_body
 from pedcue_trainer.simulate.world import Simulation
 
 
-def film(world: Simulation) -> Iterator[tuple[Frame, Boxes]]:
+def film(world: Simulation, frames: slice = slice(None)) -> Iterator[tuple[Frame, Boxes]]:
     """Each frame, with everyone's whole box, hidden or not; NaN for those behind the camera."""
     scenario = world.scenario
     rng = np.random.default_rng([scenario.seed, 4])
@@ -28,7 +28,7 @@ def film(world: Simulation) -> Iterator[tuple[Frame, Boxes]]:
     sun = np.array([rng.uniform(-1, 0.2), rng.uniform(-1, 1), 0.8])
     states = np.stack([world.body_yaw, world.head_yaw, world.pace_mps, world.walked_m], axis=2)
     with Canvas(lens, build_street(scenario, rng), sun) as canvas:
-        for index, t_s in enumerate(world.t_s.tolist()):
+        for index, t_s in [*enumerate(world.t_s.tolist())][frames]:
             meshes, boxes = [], np.full((len(figures), 4), np.nan, np.float32)
             for row, figure in enumerate(figures):
                 feet_m = world.feet_m[index, row]
