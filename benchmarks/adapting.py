@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pedcue import Forest, default_bundle
-from pedcue.service import board
 from pedcue.sources.images import list_images
+from pedcue.system import board
 from pedcue_trainer.data import kitti
 from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.data.paths import shared_root

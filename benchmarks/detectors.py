@@ -12,8 +12,8 @@ from timing import cycling, interleaved
 from pedcue import default_bundle
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.model import Model
-from pedcue.service import board
 from pedcue.sources.video import read_video
+from pedcue.system import board
 from pedcue_trainer.data.paths import shared_root
 
 

@@ -9,10 +9,10 @@ from msgspec import structs
 
 from pedcue import Pipeline
 from pedcue.outputs.report import Report
-from pedcue.service import board
-from pedcue.service.recorder.outputs import recorder_outputs
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue.sources.video import read_video
+from pedcue.system import board
 from pedcue_trainer.data.paths import shared_root
 
 CLIPS = ("video_0046", "video_0067")

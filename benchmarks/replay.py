@@ -8,9 +8,9 @@ from pedcue import Pipeline
 from pedcue.drivelog.reader import LoggedDrive
 from pedcue.drivelog.writer import DriveLog
 from pedcue.outputs.report import Report
-from pedcue.service import board
 from pedcue.settings.layers import Layers
 from pedcue.sources.video import read_video
+from pedcue.system import board
 from pedcue_trainer.data.paths import shared_root
 
 CLIPS = ("video_0046", "video_0067")

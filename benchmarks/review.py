@@ -10,7 +10,7 @@ from msgspec import structs
 
 from pedcue.records import Stamp
 from pedcue.review.job import review
-from pedcue.service import board
+from pedcue.system import board
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.browser import chromium, show

@@ -10,7 +10,7 @@ PARTS = ("frames", "cameras", "forests", "threshold_trees")
 
 if __name__ == "__main__":
     from pedcue.forest import active_kernel
-    from pedcue.service import board
+    from pedcue.system import board
 
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"The parts are {', '.join(PARTS)}")

@@ -12,7 +12,7 @@ import numpy as np
 import PIL.Image
 
 from pedcue import Bundle, Frame
-from pedcue.boxes import iou
+from pedcue.geometry.boxes import iou
 from pedcue.perception.cadence import EVERY_FRAME
 from pedcue.perception.effort import FULL_EFFORT
 from pedcue.perception.front_end import FrontEnd, Learned, Networks

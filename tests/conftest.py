@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pedcue.update.durable import why_not_lasting
+from pedcue.storage.durable import why_not_lasting
 from support import machine as qemu
 from support import rig
 from support.rtsp import MEDIAMTX, RtspServer

@@ -11,7 +11,7 @@ import PIL.Image
 import pytest
 
 import pedcue
-from pedcue.angles import VIEWS, view_index
+from pedcue.geometry.angles import VIEWS, view_index
 from pedcue_trainer.simulate.render.portraits import portraits
 from support import rig
 

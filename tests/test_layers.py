@@ -14,18 +14,23 @@ LAYERS = [
     {"cli"},
     {"review", "card"},
     {"setup"},
+    {"diagnostics"},
     {"service", "calibration"},
+    {"recorder"},
     {"drivelog", "tap"},
-    {"sources", "inputs", "outputs", "update"},
+    {"outputs"},
+    {"inputs"},
+    {"sources", "update"},
     {"transport"},
     {"pipeline"},
-    {"bundle", "arguments"},
+    {"bundle"},
     {"world", "perception"},
-    {"panorama"},
-    {"forest", "lens", "subtitles"},
-    {"settings", "measurements"},
-    {"messages", "tables", "files", "boxes", "containers"},
-    {"records", "angles", "errors", "input_health", "lazy", "worker", "__version__"},
+    {"forest", "measurements"},
+    {"messages"},
+    {"geometry"},
+    {"settings"},
+    {"storage"},
+    {"records", "errors", "system", "__version__"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 WORLD_LAYERS = [
@@ -108,5 +113,5 @@ def test_no_modules_import_each_other():
                 yield whole if is_module else node.module
 
     graph = {name: set(imported_by(path)) for name, path in modules.items()}
-    assert "pedcue.world" in graph["pedcue.pipeline"]
+    assert "pedcue.world" in graph["pedcue.pipeline.pipeline"]
     TopologicalSorter(graph).prepare()

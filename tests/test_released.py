@@ -28,9 +28,9 @@ from pedcue.settings.fleet import read_fleet_settings
 from pedcue.settings.layers import load_settings
 from pedcue.settings.toml import load_toml
 from pedcue.sources.video import read_video
-from pedcue.tables import encode_rows
+from pedcue.storage.durable import why_not_lasting
+from pedcue.storage.tables import encode_rows
 from pedcue.update import known_scene
-from pedcue.update.durable import why_not_lasting
 from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.crossing import job as crossing
 from pedcue_trainer.detector.export import input_shapes

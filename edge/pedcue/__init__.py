@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from pedcue.errors import PedcueError
-from pedcue.lazy import on_first_use
+from pedcue.system.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pedcue.bundle import Bundle, default_bundle
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from pedcue.messages import EventMessage, FrameMessage, Pedestrian
     from pedcue.pipeline import Pipeline
     from pedcue.records import Detections, Frame, Tracks, VehicleMotion
-    from pedcue.service.live_camera import LiveCamera
     from pedcue.settings import Settings
     from pedcue.settings.layers import load_settings
+    from pedcue.sources.live_camera import LiveCamera
     from pedcue.sources.video import read_video
     from pedcue.world import Step
     from pedcue.world.forecast import PredictedPath
@@ -27,7 +27,7 @@ else:
             "messages": ("EventMessage", "FrameMessage", "Pedestrian"),
             "pipeline": ("Pipeline",),
             "records": ("Detections", "Frame", "Tracks", "VehicleMotion"),
-            "service.live_camera": ("LiveCamera",),
+            "sources.live_camera": ("LiveCamera",),
             "settings": ("Settings",),
             "settings.layers": ("load_settings",),
             "sources.video": ("read_video",),

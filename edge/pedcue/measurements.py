@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from pedcue.angles import YAW_BINS
+from pedcue.geometry.angles import YAW_BINS
 from pedcue.messages import PathUnreadable, Reason
 from pedcue.records import MAX_CAMERAS, POSTURES, VehicleMotion
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from pedcue import __version__
-from pedcue.angles import View
+from pedcue.geometry.angles import View
 from pedcue.records import FRONT, MotionSource, Number, Posture, Side, Whole
 
 Cue = Literal["none", "watch", "caution", "warning"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pedcue.calibration.lens_file import read_lens
 from pedcue.errors import PedcueError
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.settings.scene import Camera
 from support.stories import SIZE_PX
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import pedcue_trainer.simulate
-from pedcue.boxes import iou
 from pedcue.cli.demo import CLIP
+from pedcue.geometry.boxes import iou
 from pedcue.settings.layers import load_settings
 from pedcue.sources.video import read_video
 from pedcue_trainer.simulate.render.film import film

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from pedcue import default_bundle
 from pedcue.cli import main as runtime
-from pedcue.files import replacing
 from pedcue.outputs.jsonl import JsonLines
 from pedcue.outputs.mp4 import Mp4Writer
+from pedcue.storage.files import replacing
 from pedcue_trainer.cli import group as trainer
 from support import rig
 from support.drawn_people import RECIPE, write_folders

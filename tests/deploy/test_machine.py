@@ -47,7 +47,7 @@ import time, numpy as np
 from pedcue import Bundle, Settings
 from pedcue.measurements import Detection, DetectionCycle, Measurements
 from pedcue.outputs.report import Report
-from pedcue.service.recorder.outputs import recorder_outputs
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue.world import World
 world = World(Settings(), Bundle.load().world_models)

@@ -11,6 +11,7 @@ from pedcue.errors import PedcueError
 from pedcue.inputs import mqtt, serial
 from pedcue.inputs.can_decoders import choose_decoders
 from pedcue.inputs.can_frames import read_frame
+from pedcue.inputs.footage_signals import FootageSignals
 from pedcue.inputs.indicator import lamp_readings
 from pedcue.inputs.live import LiveInputs
 from pedcue.inputs.readings import Reading
@@ -18,7 +19,6 @@ from pedcue.inputs.recorded import RecordedInputs
 from pedcue.inputs.signals import Signals
 from pedcue.outputs.sentences import sentence
 from pedcue.records import VehicleMotion
-from pedcue.service.footage_signals import FootageSignals
 from pedcue.settings.layers import load_settings
 from pedcue.settings.wiring import Can
 from pedcue.sources.drive import Drive

@@ -10,6 +10,7 @@ import pytest
 from gpiozero import Device, OutputDevice
 from msgspec.structs import asdict
 
+from pedcue.diagnostics.pins import exercise_pins
 from pedcue.errors import PedcueError
 from pedcue.messages import Zones
 from pedcue.outputs.alert.danger import danger_in
@@ -17,7 +18,6 @@ from pedcue.outputs.alert.driver import drive
 from pedcue.outputs.alert.link import AlertLink
 from pedcue.outputs.alert.panel import open_panel
 from pedcue.outputs.alert.signs import DriverAlert, Signs
-from pedcue.service import pin_check
 from pedcue.settings.layers import load_settings
 from pedcue.settings.wiring import Alert
 from pedcue.transport import gpio_chip
@@ -240,9 +240,9 @@ def test_pins_that_do_not_open_are_named(monkeypatch):
 
 
 def test_the_doctor_turns_on_each_pin_alone_and_waits_for_the_button(mock_pins, monkeypatch):
-    monkeypatch.setattr(pin_check, "ON_S", 0)
+    monkeypatch.setattr("pedcue.diagnostics.pins.ON_S", 0)
     settings = load_settings([], ["alert.enabled=true"])
-    steps, order = pin_check.exercise_pins(settings), (LEFT, RIGHT, READY, UNKNOWN, BUZZER)
+    steps, order = exercise_pins(settings), (LEFT, RIGHT, READY, UNKNOWN, BUZZER)
     for number in order:
         assert next(steps).startswith(f"GPIO {number} ")
         assert [n for n in order if Device.pin_factory.pin(n).state] == [number]
@@ -250,6 +250,6 @@ def test_the_doctor_turns_on_each_pin_alone_and_waits_for_the_button(mock_pins, 
     Device.pin_factory.pin(MUTE).drive_low()
     assert list(steps) == ["The button works."]
 
-    monkeypatch.setattr(pin_check, "BUTTON_WAIT_S", 0)
+    monkeypatch.setattr("pedcue.diagnostics.pins.BUTTON_WAIT_S", 0)
     with pytest.raises(PedcueError, match="GPIO 6: no press"):
-        list(pin_check.exercise_pins(settings))
+        list(exercise_pins(settings))

@@ -20,8 +20,8 @@ from pedcue.messages import EventMessage, UpdateOutcome
 from pedcue.outputs.mqtt import MqttLink
 from pedcue.outputs.sentences import sentence
 from pedcue.outputs.serial import SerialLink
+from pedcue.outputs.wiring import make_links
 from pedcue.records import VehicleMotion
-from pedcue.service.wiring import make_links
 from pedcue.settings import Settings
 from pedcue.settings.device import Mqtt, Serial
 from support.rig import pedcue, person, report, wait_for

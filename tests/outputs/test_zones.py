@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from pedcue.errors import PedcueError
 from pedcue.messages import ZONES, EventMessage, StatusMessage, Why, Zones
 from pedcue.outputs import terminal
+from pedcue.outputs.background import Background
 from pedcue.outputs.can import CanLink
 from pedcue.outputs.can_messages import DBC, CueEncoder
 from pedcue.outputs.mqtt import MqttLink
@@ -21,8 +22,7 @@ from pedcue.outputs.report import FurtherView
 from pedcue.outputs.sentences import frame_sentences
 from pedcue.outputs.serial import SerialLink
 from pedcue.outputs.status_file import StatusFile
-from pedcue.service.background import Background
-from pedcue.service.recorder.outputs import recorder_outputs
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Mqtt, Recorder, Serial
 from pedcue.settings.layers import load_settings
 from pedcue.settings.wiring import CanCues

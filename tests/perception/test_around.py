@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
+from pedcue.geometry.panorama import is_straightened
 from pedcue.measurements import Detection
 from pedcue.messages import Motion
-from pedcue.panorama import is_straightened
 from pedcue.perception.budget import CycleBudget
 from pedcue.perception.cadence import FULL_PACE, Cadence
 from pedcue.perception.straightening import Straightening

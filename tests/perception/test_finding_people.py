@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pedcue import default_bundle
-from pedcue.boxes import iou
 from pedcue.forest import resample
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import START_SCORE
 from pedcue.perception.detector import load_detector
 from pedcue.perception.detector.model import Model

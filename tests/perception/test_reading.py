@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pedcue import Bundle, Pipeline
-from pedcue.angles import wrap_deg
 from pedcue.forest import resample
+from pedcue.geometry.angles import wrap_deg
 from pedcue.perception.orientation import OrientationReader, complete_boxes, find_heads
 from pedcue.records import MAX_PEOPLE, Frame, Tracks
 from pedcue.sources.video import read_video

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pedcue import Bundle, Frame, Pipeline, Settings, VehicleMotion
-from pedcue.boxes import iou
-from pedcue.lens import Lens
+from pedcue.geometry.boxes import iou
+from pedcue.geometry.lens import Lens
 from pedcue.messages import Motion
 from pedcue.perception import _native
 from pedcue.perception.changes import Changes

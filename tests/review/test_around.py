@@ -7,13 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from pedcue.drivelog.reader import LoggedDrive
-from pedcue.files import fingerprint
 from pedcue.outputs.mp4 import Mp4Writer
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.review.job import review
 from pedcue.review.survey import Survey
-from pedcue.service.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue.sources.video import read_video
+from pedcue.storage.files import fingerprint
 from support.around import CAMERAS, FRONT_PX, shows_the_face, turn
 from support.browser import show
 from support.drives import logged, scripted, send

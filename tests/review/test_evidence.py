@@ -15,9 +15,9 @@ from pedcue.cli.demo import CLIP
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.shots import shrunk
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.records import Stamp
 from pedcue.review.job import review
-from pedcue.service.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue.sources.video import read_video
 from pedcue_trainer.simulate.scenario import Actor

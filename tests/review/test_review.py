@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from pedcue.drivelog.reader import LoggedDrive
+from pedcue.recorder import logs
+from pedcue.recorder.outputs import recorder_outputs
 from pedcue.records import Stamp
 from pedcue.review.job import review
 from pedcue.review.survey import Survey
-from pedcue.service.recorder import logs
-from pedcue.service.recorder.outputs import recorder_outputs
 from pedcue.settings.device import Recorder
 from pedcue_trainer.simulate.scenario import Actor
 from support import rig

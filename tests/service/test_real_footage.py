@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from pedcue import default_bundle
-from pedcue.boxes import iou
 from pedcue.forest import active_kernel, kernels
+from pedcue.geometry.boxes import iou
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
 from support.rig import json_lines, pedcue, wait_for

@@ -15,11 +15,12 @@ import pytest
 from PIL import Image
 
 from pedcue.errors import PedcueError
-from pedcue.service import board, camera_feed
-from pedcue.service.camera_feed import CameraFeed
 from pedcue.service.health import HealthMonitor
 from pedcue.settings.device import Capture, Runtime
+from pedcue.sources import camera_feed
 from pedcue.sources.camera import open_camera
+from pedcue.sources.camera_feed import CameraFeed
+from pedcue.system import board
 from support.rig import blocks, street, wait_for
 
 pytestmark = pytest.mark.filterwarnings(

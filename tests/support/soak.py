@@ -17,8 +17,9 @@ import numpy as np
 from pedcue.errors import PedcueError
 from pedcue.pipeline import Pipeline
 from pedcue.records import Frame, Tracks
-from pedcue.service import further_cameras, session
+from pedcue.service import session
 from pedcue.settings.layers import load_settings
+from pedcue.sources import further_cameras
 from support import rig
 
 _PERSON_FRAMES = 400

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from pedcue.angles import YAW_CENTRES_DEG
 from pedcue.bundle import default_bundle
-from pedcue.lens import Lens
+from pedcue.geometry.angles import YAW_CENTRES_DEG
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Flow, Measurements
 from pedcue.records import VehicleMotion
 from pedcue.settings import Settings

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from pedcue import Forest, default_bundle
-from pedcue.angles import VIEWS
 from pedcue.forest import Axis
+from pedcue.geometry.angles import VIEWS
 from pedcue_trainer.cli import group
 from pedcue_trainer.data.samples import Sample, view_label
 from pedcue_trainer.evaluate.baselines import chance_scores, verdict

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pedcue.boxes import iou
 from pedcue.errors import PedcueError
+from pedcue.geometry.boxes import iou
 from pedcue.settings.layers import load_settings
 from pedcue.sources.mot import MotTracks
 from pedcue.sources.video import read_video

@@ -8,12 +8,12 @@ from msgspec import inspect
 
 from pedcue import __version__, default_bundle
 from pedcue.errors import PedcueError
-from pedcue.service.models import ModelManager
 from pedcue.settings import Settings
 from pedcue.settings.fleet import may_be_signed, with_fleet
 from pedcue.settings.layers import Layers
 from pedcue.settings.toml import fields_of
 from pedcue.update.manifest import Refused
+from pedcue.update.model_manager import ModelManager
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.signing import write_update

@@ -1,7 +1,7 @@
 import pytest
 
 from pedcue.errors import PedcueError
-from pedcue.update import durable
+from pedcue.storage import durable
 from support.power_cuts import cut_every_write, kill_updates
 
 

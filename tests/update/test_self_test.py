@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import serialization as pem
 
 import pedcue_trainer.simulate
 from pedcue import Bundle, PedcueError, default_bundle
-from pedcue.boxes import iou
 from pedcue.forest import layout
+from pedcue.geometry.boxes import iou
 from pedcue.update import known_backs, known_scene
 from pedcue.update.manifest import Refused
 from pedcue.update.selftest import run_self_test

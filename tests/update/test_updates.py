@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from pedcue import default_bundle
 from pedcue.bundle import MODEL_FILES
 from pedcue.errors import PedcueError
-from pedcue.update import durable, manifest
+from pedcue.storage import durable
+from pedcue.update import manifest
 from pedcue.update.manifest import UPDATE_FOLDER, Entry, Refused
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.cli import group as trainer

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pedcue.angles import VIEWS, view_index
 from pedcue.errors import PedcueError
-from pedcue.lens import Lens
+from pedcue.geometry.angles import VIEWS, view_index
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import Flow
 from pedcue.records import VehicleMotion
 from pedcue.settings import Settings

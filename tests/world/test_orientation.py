@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pedcue.angles import YAW_CENTRES_DEG, wrap_deg
+from pedcue.geometry.angles import YAW_CENTRES_DEG, wrap_deg
 from pedcue.settings.scene import Cues
 from pedcue.world.filters.orientation import OrientationFilter
 

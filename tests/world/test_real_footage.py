@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pedcue.boxes import iou
 from pedcue.bundle import Bundle
+from pedcue.geometry.boxes import iou
 from pedcue.pipeline import Pipeline
 from pedcue.settings import Settings
 from pedcue.sources.video import read_video

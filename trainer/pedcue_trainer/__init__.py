@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pedcue.lazy import on_first_use
+from pedcue.system.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pedcue_trainer.models.boxforest import BoxForest

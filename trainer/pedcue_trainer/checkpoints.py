@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from pedcue.errors import PedcueError
-from pedcue.files import replacing
+from pedcue.storage.files import replacing
 
 
 def save_checkpoint(state: dict[str, Any], path: Path) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from pedcue.files import PICTURE_NOTE, replacing
+from pedcue.storage.files import PICTURE_NOTE, replacing
 
 
 def save_figure(figure: Figure, path: Path, dpi: int) -> None:

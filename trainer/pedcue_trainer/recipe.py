@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from pedcue.angles import YAW_BINS
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, FrontEnd
 from pedcue.forest.axes import AxisKind
 from pedcue.forest.front import Channels
+from pedcue.geometry.angles import YAW_BINS
 from pedcue.perception.orientation import FINDER_AXES
 from pedcue.settings.toml import convert, read_toml
 from pedcue_trainer.starting import completed

@@ -9,9 +9,10 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from pedcue.bundle import MODEL_FILES
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable
 from pedcue.settings.fleet import read_fleet_settings
-from pedcue.update import durable, manifest, selftest, signatures
+from pedcue.storage import durable
+from pedcue.storage.files import check_replaceable
+from pedcue.update import manifest, selftest, signatures
 
 log = logging.getLogger(__name__)
 

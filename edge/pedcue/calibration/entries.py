@@ -15,7 +15,7 @@ import numpy as np
 import yaml
 
 from pedcue.errors import PedcueError
-from pedcue.tables import read_text
+from pedcue.storage.tables import read_text
 
 MAX_FILE_BYTES = 1 << 20
 # YAML's aliases can make a small file hold values without end.

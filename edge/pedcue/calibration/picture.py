@@ -7,12 +7,12 @@ import PIL.Image
 from PIL import ExifTags, ImageDraw
 
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, replacing
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.outputs.labels import Labels
 from pedcue.records import Floats, Image
 from pedcue.settings import Camera, Settings, Vehicle
 from pedcue.settings.cameras import Face, face_of
+from pedcue.storage.files import PICTURE_NOTE, replacing
 
 GRID_M = (2, 5, 10, 20, 40)
 

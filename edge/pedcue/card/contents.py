@@ -10,13 +10,13 @@ from typing import Any
 import tomli_w
 
 from pedcue.errors import PedcueError
-from pedcue.files import write_whole
 from pedcue.records import FRONT
 from pedcue.settings import Settings
 from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
 from pedcue.setup.access import KEY_FILE
 from pedcue.sources.camera import STANDARD_INPUT, is_camera, told_apart
-from pedcue.tables import read_text
+from pedcue.storage.files import write_whole
+from pedcue.storage.tables import read_text
 from pedcue.update.signatures import read_public_keys
 
 FOLDER = "pedcue"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pedcue.files import forcing
+from pedcue.storage.files import forcing
 
 if TYPE_CHECKING:
     from pedcue.settings.layers import Layers

@@ -5,7 +5,7 @@ import click
 
 from pedcue.bundle import Bundle
 from pedcue.cli._options import EXISTING_FILE, detector_option, model_option, settings_options
-from pedcue.service.bench import Figures, measure
+from pedcue.diagnostics.bench import Figures, measure
 from pedcue.settings import Settings
 
 _CLIP = Path(__file__).parents[1] / "assets" / "demo.mp4"

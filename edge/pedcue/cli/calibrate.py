@@ -15,7 +15,7 @@ from pedcue.cli._options import (
     start_logging,
 )
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, check_replaceable
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.records import Frame
@@ -131,10 +131,10 @@ def command(
 
 
 def _frames(source: str, settings: "Settings", check: bool) -> Iterator["Frame"]:
-    from pedcue.service.snapshot import take_snapshot
     from pedcue.sources.camera import is_camera
     from pedcue.sources.drive import Drive
     from pedcue.sources.listing import list_footage
+    from pedcue.sources.snapshot import take_snapshot
 
     if not is_camera(source):
         return Drive(list_footage([source]), settings.camera.fps).frames()

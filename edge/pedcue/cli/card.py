@@ -11,7 +11,7 @@ from pedcue.cli._options import (
     start_logging,
 )
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, open_private
+from pedcue.storage.files import check_replaceable, open_private
 
 
 @click.command("card")

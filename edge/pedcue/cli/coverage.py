@@ -5,7 +5,7 @@ import click
 
 from pedcue.cli._options import force_option, settings_options
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, check_replaceable
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.settings import Settings

@@ -18,12 +18,12 @@ _MARKS = {"ok": "ok", "unused": "-", "failed": "FAIL"}
 def command(pins: bool, settings: "Settings") -> None:
     """Try the camera, the models, the inputs and the outputs, and say how to mend what fails."""
     if pins:
-        from pedcue.service.pin_check import exercise_pins
+        from pedcue.diagnostics.pins import exercise_pins
 
         for line in exercise_pins(settings):
             click.echo(line)
         return
-    from pedcue.service.checkup import run_checks
+    from pedcue.diagnostics.doctor import run_checks
 
     logging.getLogger("pedcue").setLevel(logging.ERROR)
     failed = False

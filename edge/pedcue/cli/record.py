@@ -6,7 +6,7 @@ import click
 from pedcue.cli._options import force_option, settings_options
 from pedcue.cli._running import stop_on_signal
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable
+from pedcue.storage.files import check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.settings import Settings
@@ -25,7 +25,7 @@ def command(file: Path, source: str | None, seconds: float | None, settings: "Se
 
     Stop the service first: a camera serves one program at a time.
     """
-    from pedcue.service.filming import record
+    from pedcue.recorder.filming import record
     from pedcue.sources.camera import is_camera, shown_name
 
     source = source or settings.capture.source

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from pedcue.drivelog.reader import Opening, read_opening
 from pedcue.errors import PedcueError
-from pedcue.files import has_content, printable
+from pedcue.storage.files import has_content, printable
 
 
 class DriveFiles(NamedTuple):

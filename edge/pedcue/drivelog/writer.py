@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from pedcue import __version__
 from pedcue.drivelog.topics import FORMAT, LEVELS, TOPICS, Drive, schema_of
 from pedcue.errors import PedcueError
-from pedcue.files import has_content, open_private
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
+from pedcue.storage.files import has_content, open_private
 from pedcue.world.parameters import PARAMETERS
 
 # Each flush ends a chunk, so a power cut costs this much.

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from pedcue.angles import wrap_deg
+from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 
 AxisKind = Literal["class", "circular", "linear"]

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.errors import PedcueError
-from pedcue.files import write_whole
 from pedcue.forest import _native, layout
 from pedcue.forest.axes import AXIS_KINDS, Axis
 from pedcue.forest.front import CHANNELS, Crops, FrontEnd, resample
 from pedcue.forest.stem import Stem, brighter_to_the_right
 from pedcue.records import Floats
+from pedcue.storage.files import write_whole
 
 _REFUSALS = {
     "empty": "the file has no content",

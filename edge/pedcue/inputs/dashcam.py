@@ -11,7 +11,7 @@ from pedcue.errors import PedcueError
 from pedcue.inputs.signals import Signals
 from pedcue.records import Stamp, VehicleMotion
 from pedcue.settings.wiring import Can
-from pedcue.subtitles import has_subtitles
+from pedcue.sources.subtitles import has_subtitles
 
 if TYPE_CHECKING:
     from pedcue.inputs.logs.playback import Playback

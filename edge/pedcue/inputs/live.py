@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pedcue.input_health import InputHealth
 from pedcue.inputs import mqtt, serial
+from pedcue.inputs.health import InputHealth
 from pedcue.inputs.readings import Heard, Source
 from pedcue.inputs.signals import Signals
 from pedcue.records import Stamp, VehicleMotion

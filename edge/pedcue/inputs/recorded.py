@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from pedcue.input_health import InputHealth
+from pedcue.inputs.health import InputHealth
 from pedcue.inputs.logs.kinds import open_log
 from pedcue.inputs.logs.playback import Playback, first_reading_s
 from pedcue.inputs.readings import Dropped

@@ -5,7 +5,7 @@ import threading
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
-from pedcue.input_health import InputHealth, SignalHealth
+from pedcue.inputs.health import InputHealth, SignalHealth
 from pedcue.inputs.indicator import LAMPS, HeldIndicator
 from pedcue.inputs.readings import Dropped, Heard, Item, Located, Reading, Signal, Source
 from pedcue.inputs.yaw_bias import YawRateBias

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import PIL.Image
 
-from pedcue.boxes import areas, intersections, iou
 from pedcue.bundle import default_bundle
+from pedcue.geometry.boxes import areas, intersections, iou
 from pedcue.measurements import START_SCORE
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.records import Floats, Image

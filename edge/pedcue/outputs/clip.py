@@ -8,7 +8,6 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw
 
-from pedcue.files import ANNOTATED_VIDEO_NOTE
 from pedcue.outputs.blur import HeadBlur, blur_whole_people
 from pedcue.outputs.labels import Labels
 from pedcue.outputs.mosaic import Mosaic, caption
@@ -16,6 +15,7 @@ from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.overlay import CUE_COLOURS
 from pedcue.outputs.shots import TILE_PX, Picture, Shot
 from pedcue.records import FRONT
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE
 
 BEFORE_S, AFTER_S, LONGEST_S = 8.0, 4.0, 60.0
 BLURRED_NOTE = f"{ANNOTATED_VIDEO_NOTE}, heads blurred of all who were found"

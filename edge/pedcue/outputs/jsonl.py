@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from pedcue.errors import PedcueError
-from pedcue.files import has_content
 from pedcue.outputs.report import Report
+from pedcue.storage.files import has_content
 
 MARK = r'\A\{"schema":\d+,"boot":"\w+","seq":\d+,"frame":'
 _MOST_HELD_LINES = 1000

@@ -9,13 +9,13 @@ import PIL.Image
 from msgspec.structs import asdict, replace
 from PIL import ImageDraw
 
-from pedcue.files import ANNOTATED_VIDEO_NOTE
 from pedcue.messages import CUES, FrameMessage, Orientation, PathUnreadable, Pedestrian, Reason
 from pedcue.outputs.labels import Colour, Labels
 from pedcue.outputs.mosaic import Mosaic, caption, has_failed
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.report import FurtherView, Report
 from pedcue.records import FRONT, Floats, Image, StreetMaps
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE
 from pedcue.world.ground_view import GroundView
 from pedcue.world.sensors.visibility import unreadable_below
 

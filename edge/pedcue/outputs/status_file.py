@@ -7,10 +7,10 @@ from typing import Protocol
 
 import msgspec
 
-from pedcue.files import write_whole
-from pedcue.input_health import InputHealth
+from pedcue.inputs.health import InputHealth
 from pedcue.messages import StatusMessage
 from pedcue.outputs.report import Report
+from pedcue.storage.files import write_whole
 
 SYSTEM_STATUS_FILE = Path("/run/pedcue/status.json")
 MARK = r'\A\{"status":\{"schema":'

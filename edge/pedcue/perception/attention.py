@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.boxes import iou
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import LEAST_PRESENCE, ROAD_STEPS, START_SCORE
 from pedcue.records import Boxes, Floats
 

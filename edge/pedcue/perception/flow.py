@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import Flow
 from pedcue.perception._native import BONNET_FROM, FOCUS_SD, MOST_CORNERS, fit_egomotion
 from pedcue.perception.corners import CLEAR_STRENGTH, Pyramid, find_corners, follow, pyramid

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
+from pedcue.geometry.panorama import is_straightened
 from pedcue.measurements import Detection, DetectionCycle
-from pedcue.panorama import is_straightened
 from pedcue.perception.cadence import EVERY_FRAME, Pace
 from pedcue.perception.detection_stage import Detected, DetectionStage
 from pedcue.perception.detector import Detector

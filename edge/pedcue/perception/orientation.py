@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pedcue.angles import YAW_BINS, YAW_CENTRES_DEG, wrap_deg
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, Crops, Forest
+from pedcue.geometry.angles import YAW_BINS, YAW_CENTRES_DEG, wrap_deg
 from pedcue.measurements import LYING_WIDTH_PER_HEIGHT
 from pedcue.records import POSTURES, Boxes, Flags, Floats, Image, Readings
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import ROAD_STEPS
 from pedcue.perception._native import interpolated
 from pedcue.records import Boxes, Floats

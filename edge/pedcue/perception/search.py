@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.boxes import iou
-from pedcue.lens import Lens
+from pedcue.geometry.boxes import iou
+from pedcue.geometry.lens import Lens
+from pedcue.geometry.panorama import is_straightened
 from pedcue.measurements import START_SCORE
 from pedcue.messages import Motion
-from pedcue.panorama import is_straightened
 from pedcue.perception.detector.band import Wanted
 from pedcue.perception.detector.street import WholePass
 from pedcue.records import Detections, Floats

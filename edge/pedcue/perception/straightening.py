@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
+from pedcue.geometry.panorama import Panorama, outward_rad
 from pedcue.measurements import ROAD_STEPS, Detection
-from pedcue.panorama import Panorama, outward_rad
 from pedcue.perception._native import remapped
 from pedcue.perception.road import road_at
 from pedcue.records import Boxes, Flags, Floats, Image, StreetMaps

@@ -14,7 +14,6 @@ from msgspec import structs
 
 from pedcue.drivelog.reader import LoggedDrive
 from pedcue.errors import PedcueError
-from pedcue.files import bears
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.clip import AFTER_S, BEFORE_S, MOSAIC_NOTE, Clip
 from pedcue.outputs.mosaic import Mosaic
@@ -31,6 +30,7 @@ from pedcue.records import FRONT, Frame, Image
 from pedcue.review.footage import Footage
 from pedcue.review.incidents import Incident
 from pedcue.sources.video import read_video
+from pedcue.storage.files import bears
 
 # A review's own clips, and those of the recorder and of reviews by 0.2.0.
 _NAMES = (

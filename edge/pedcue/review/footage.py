@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 
 from pedcue.errors import PedcueError
-from pedcue.files import fingerprint
 from pedcue.measurements import FurtherFrame, Measurements
 from pedcue.outputs.report import FurtherView, Report
 from pedcue.records import FRONT, Frame, Image
 from pedcue.sources.images import is_image, read_image
 from pedcue.sources.video import read_video
+from pedcue.storage.files import fingerprint
 
 log = logging.getLogger(__name__)
 

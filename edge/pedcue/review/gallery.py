@@ -17,7 +17,6 @@ from msgspec import Struct
 
 from pedcue.drivelog.finding import DriveFiles
 from pedcue.drivelog.reader import LoggedDrive
-from pedcue.files import ANNOTATED_VIDEO_NOTE, PICTURE_NOTE, bears, check_replaceable, replacing
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.clip import BEFORE_S, BLURRED_NOTE, LONGEST_S
 from pedcue.review import clips
@@ -25,6 +24,13 @@ from pedcue.review.clips import ClipFile, Showing
 from pedcue.review.footage import Footage
 from pedcue.review.incidents import Incident
 from pedcue.review.survey import Survey
+from pedcue.storage.files import (
+    ANNOTATED_VIDEO_NOTE,
+    PICTURE_NOTE,
+    bears,
+    check_replaceable,
+    replacing,
+)
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.messages import FrameMessage, Pedestrian, Zone
 from pedcue.outputs.clip import AFTER_S, BEFORE_S, LONGEST_S
 from pedcue.outputs.mosaic import has_failed

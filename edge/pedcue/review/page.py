@@ -9,13 +9,13 @@ from pathlib import Path
 import jinja2
 
 from pedcue import __version__
-from pedcue.files import check_replaceable, write_whole
 from pedcue.review.drawing import FromAbove
 from pedcue.review.fleet import fleet_rows
 from pedcue.review.places import SAME_PLACE_M, with_places
 from pedcue.review.reviewed import Entry, Reviewed
 from pedcue.review.sheets import check_sheets, write_sheets
 from pedcue.review.timeline import Span
+from pedcue.storage.files import check_replaceable, write_whole
 
 PAGE = "index.html"
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pedcue.files import bears, check_replaceable, write_whole
 from pedcue.review.reviewed import Entry
-from pedcue.tables import as_text, encode_rows
+from pedcue.storage.files import bears, check_replaceable, write_whole
+from pedcue.storage.tables import as_text, encode_rows
 
 INCIDENTS, CHANGES = "incidents.csv", "changes.csv"
 

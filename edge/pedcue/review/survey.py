@@ -9,13 +9,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from pedcue.drivelog.reader import LoggedDrive
-from pedcue.files import printable
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
 from pedcue.review.drawing import Strips
 from pedcue.review.incidents import Incident, IncidentFinder
 from pedcue.review.timeline import Blindness, Span, Timeline
 from pedcue.sources.clip_names import named_moment_s
+from pedcue.storage.files import printable
 
 
 class Moment(NamedTuple):

@@ -4,8 +4,8 @@ import math
 from collections import deque
 
 from pedcue.messages import Reason
-from pedcue.service import board
 from pedcue.settings.device import Runtime
+from pedcue.system import board
 
 _WINDOW_S = 1.0
 _THERMOMETER_S = 1.0

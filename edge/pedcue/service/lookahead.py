@@ -8,7 +8,7 @@ from typing import Protocol
 
 from pedcue.perception.detection_stage import Detected
 from pedcue.records import Frame
-from pedcue.worker import Worker
+from pedcue.system.worker import Worker
 
 _POLL_S = 0.02
 _STOP_S = 1.5  # a look on the slowest board

@@ -16,16 +16,16 @@ from pedcue.perception.detection_stage import Detected
 from pedcue.perception.effort import LoadShedder, Work
 from pedcue.pipeline import Pipeline
 from pedcue.records import Detections, Frame, Image, Stamp, Tracks, VehicleMotion
-from pedcue.service.camera_feed import CameraFeed
-from pedcue.service.file_feed import FileFeed
-from pedcue.service.further_cameras import FurtherFeed, FurtherNews
 from pedcue.service.health import HealthMonitor
 from pedcue.service.lookahead import Lookahead
-from pedcue.service.models import ModelManager
-from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.vitals import Vitals
 from pedcue.settings import Settings
+from pedcue.sources.camera_feed import CameraFeed
+from pedcue.sources.file_feed import FileFeed
+from pedcue.sources.further_cameras import FurtherFeed, FurtherNews
 from pedcue.sources.mot import MotTracks
+from pedcue.update.model_manager import ModelManager
+from pedcue.update.mounting_memory import MountingMemory
 from pedcue.world import Step
 
 FAULT_EVERY_S = 0.1

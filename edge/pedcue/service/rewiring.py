@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from functools import partial
 
 from pedcue.errors import PedcueError
+from pedcue.inputs.can_bring_up import LinkRequests, links_to_listen_on
 from pedcue.inputs.live import LiveInputs
 from pedcue.outputs.alert.link import AlertLink
 from pedcue.outputs.link import Link
 from pedcue.outputs.report import Report
-from pedcue.service.camera_feed import CameraFeed
-from pedcue.service.can_links import LinkRequests, links_to_listen_on
 from pedcue.settings import Settings
 from pedcue.settings.wiring import Bus
 from pedcue.sources.camera import open_camera
-from pedcue.worker import Worker
+from pedcue.sources.camera_feed import CameraFeed
+from pedcue.system.worker import Worker
 
 log = logging.getLogger(__name__)
 

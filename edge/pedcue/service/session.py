@@ -9,29 +9,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pedcue.errors import PedcueError
-from pedcue.files import ANNOTATED_VIDEO_NOTE, check_replaceable
-from pedcue.input_health import InputHealth
+from pedcue.inputs.health import InputHealth
 from pedcue.inputs.live import LiveInputs
 from pedcue.outputs import jsonl, status_file
+from pedcue.outputs.background import Background
+from pedcue.outputs.heartbeat import Heartbeat
+from pedcue.outputs.journal import Journal
 from pedcue.outputs.link import Link
 from pedcue.outputs.live_pipe import LivePipe, is_pipe
 from pedcue.outputs.report import Output, Report
 from pedcue.outputs.terminal import Terminal
+from pedcue.outputs.wiring import make_links
 from pedcue.records import FRONT
-from pedcue.service.background import Background
-from pedcue.service.file_feed import FileFeed
-from pedcue.service.further_cameras import camera_feeds, further_feeds
-from pedcue.service.journal import Journal
 from pedcue.service.loop import FrameLoop
-from pedcue.service.models import ModelManager
-from pedcue.service.mounting_memory import MountingMemory
 from pedcue.service.rewiring import Rewiring
-from pedcue.service.systemd import watchdog
-from pedcue.service.wiring import make_links
 from pedcue.settings import Settings
 from pedcue.settings.layers import Layers
 from pedcue.sources.camera import is_camera
+from pedcue.sources.file_feed import FileFeed
+from pedcue.sources.further_cameras import camera_feeds, further_feeds
 from pedcue.sources.mot import MotTracks
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, check_replaceable
+from pedcue.update.model_manager import ModelManager
+from pedcue.update.mounting_memory import MountingMemory
 
 # A file is soon over, so its first frame gives a broker and a port this long to answer.
 _FIRST_TRY_S = 1.0
@@ -121,9 +121,9 @@ def _watch(
 
 
 def _play(config: RunConfig, models: ModelManager, stop: threading.Event, stack: ExitStack) -> None:
-    from pedcue.service.footage_signals import FootageSignals, LoggedSignals
-    from pedcue.service.further_footage import FurtherFootage, footage_of
+    from pedcue.inputs.footage_signals import FootageSignals, LoggedSignals
     from pedcue.sources.drive import Drive
+    from pedcue.sources.further_footage import FurtherFootage, footage_of
     from pedcue.sources.listing import list_footage
 
     settings = config.settings
@@ -201,7 +201,7 @@ def _open_outputs(
         link.start()
         add(link)
         stack.push(link.note_ending)
-    add(watchdog)
+    add(Heartbeat())
     if config.jsonl:
         lines = (LivePipe if live and is_pipe(config.jsonl) else jsonl.JsonLines)(config.jsonl)
         add(Background(lines) if live else lines)
@@ -217,7 +217,7 @@ def _open_outputs(
         add(Background(drive_log) if live else drive_log)
     watched: list[status_file.Watched] = [*links]
     if config.sources and config.settings.recorder.folder:
-        from pedcue.service.recorder.outputs import recorder_outputs
+        from pedcue.recorder.outputs import recorder_outputs
 
         logs, recorders = recorder_outputs(
             config.settings.recorder, live=live, boxes_are_given=bool(config.boxes)

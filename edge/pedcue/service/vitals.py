@@ -3,7 +3,7 @@
 import time
 
 from pedcue.messages import FrameMessage
-from pedcue.service import board
+from pedcue.system import board
 
 _EVERY_S = 1.0
 

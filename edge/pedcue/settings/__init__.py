@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from msgspec import field
 from msgspec.structs import replace
 
-from pedcue.lazy import on_first_use
 from pedcue.records import FRONT
 from pedcue.settings.cameras import check_names, placed
 from pedcue.settings.device import Capture, Mqtt, Recorder, Runtime, Section, Serial, Update
 from pedcue.settings.scene import Camera, Cues, FurtherCamera, Vehicle
 from pedcue.settings.wiring import Alert, Can, CanCues, Gps, Indicator, check_unshared
+from pedcue.system.lazy import on_first_use
 
 __all__ = ["Camera", "Cues", "FurtherCamera", "Settings", "Vehicle"]
 

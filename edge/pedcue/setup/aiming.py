@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import START_SCORE, Detection, DetectionCycle
 from pedcue.records import Floats
 from pedcue.settings import Camera

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from pedcue.service import board
-from pedcue.service.bench import summary, this_computer
-from pedcue.service.checkup import running_service
+from pedcue.diagnostics.bench import summary, this_computer
+from pedcue.diagnostics.doctor import running_service
 from pedcue.settings import Settings
+from pedcue.system import board
 from pedcue.tap.protocol import Stretch
 
 SECONDS = 15.0

@@ -18,9 +18,9 @@ from pedcue.setup import diagnostics, form, verdict, walk
 from pedcue.setup.record import Record, Records
 from pedcue.setup.stations import stations_of
 from pedcue.setup.steadiness import has_shifted, thumbnail
+from pedcue.storage.durable import why_not_lasting
 from pedcue.tap.client import TapClient
 from pedcue.tap.protocol import Glimpse
-from pedcue.update.durable import why_not_lasting
 from pedcue.update.fitting import FittingFolder, driven_settings, given_names
 
 _IN_USE_WAIT_S, _POLL_S = 30.0, 0.1

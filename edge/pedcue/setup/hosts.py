@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pedcue.errors import PedcueError
-from pedcue.files import open_private
 from pedcue.outputs.status_file import SYSTEM_STATUS_FILE
 from pedcue.setup.access import KEY_FILE, new_key, read_key
 from pedcue.sources.camera import is_camera
+from pedcue.storage.files import open_private
 from pedcue.tap.protocol import OPEN_SETUP, socket_beside
 
 _UNIT = Path("/usr/lib/systemd/system/pedcue-setup.service")

@@ -9,10 +9,10 @@ import jinja2
 import msgspec
 import tomli_w
 
-from pedcue.service.checkup import Finding
+from pedcue.diagnostics.doctor import Finding
 from pedcue.settings.fitted import Table
 from pedcue.setup.walk import WalkResult
-from pedcue.update.durable import make_folder, replace_whole, sync_folder
+from pedcue.storage.durable import make_folder, replace_whole, sync_folder
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_RECORDS = 20

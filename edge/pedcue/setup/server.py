@@ -10,7 +10,7 @@ import waitress
 from pedcue.errors import PedcueError
 from pedcue.setup.fitting import Fitting
 from pedcue.setup.web import MOST_REQUEST_BYTES, make_app
-from pedcue.worker import Worker
+from pedcue.system.worker import Worker
 
 log = logging.getLogger(__name__)
 

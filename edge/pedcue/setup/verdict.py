@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from pedcue import __version__
+from pedcue.diagnostics.doctor import Finding, run_checks, running_service
 from pedcue.messages import REASONS, FrameMessage
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.coverage_map import draw_coverage
 from pedcue.records import Image
-from pedcue.service import board
-from pedcue.service.checkup import Finding, run_checks, running_service
 from pedcue.settings import Settings
 from pedcue.settings.fitted import Table
 from pedcue.setup.form import field_groups, values_in_use
@@ -18,6 +17,7 @@ from pedcue.setup.record import Record
 from pedcue.setup.views import camera_view, encoded
 from pedcue.setup.walk import WalkResult
 from pedcue.setup.wifi import WHILE_OPEN
+from pedcue.system import board
 from pedcue.tap.protocol import Glimpse
 
 # In place of doctor's, which are for someone who edits a file.

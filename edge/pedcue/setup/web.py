@@ -13,8 +13,8 @@ import flask
 import msgspec
 from msgspec import Meta, Struct
 
+from pedcue.diagnostics.doctor import running_service
 from pedcue.errors import PedcueError
-from pedcue.service.checkup import running_service
 from pedcue.setup import form, views
 from pedcue.setup.fitting import Fitting, outputs_of
 from pedcue.world.sensors.zones import blind_zone_advice

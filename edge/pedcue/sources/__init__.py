@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pedcue.lazy import on_first_use
+from pedcue.system.lazy import on_first_use
 
 if not TYPE_CHECKING:
     __getattr__ = on_first_use(__name__)

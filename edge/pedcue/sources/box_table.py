@@ -12,7 +12,7 @@ import numpy as np
 
 from pedcue.errors import PedcueError
 from pedcue.records import Floats, names_a_person
-from pedcue.tables import Row, read_rows, read_text
+from pedcue.storage.tables import Row, read_rows, read_text
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 
 from pedcue.errors import PedcueError
-from pedcue.files import fingerprint, printable
 from pedcue.records import LONGEST_PAUSE_S, USUAL_FPS, Frame
 from pedcue.sources.clip_names import named_moment_s
 from pedcue.sources.images import is_image, read_images
 from pedcue.sources.overlap import Ending
+from pedcue.storage.files import fingerprint, printable
 
 log = logging.getLogger(__name__)
 

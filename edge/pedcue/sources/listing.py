@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pedcue.errors import PedcueError
-from pedcue.files import ANNOTATED_VIDEO_NOTE, bears
 from pedcue.sources.clip_names import copies, in_filmed_order, of_lens, of_other_lenses
 from pedcue.sources.images import list_images
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, bears
 
 log = logging.getLogger(__name__)
 

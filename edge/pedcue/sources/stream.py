@@ -16,13 +16,13 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from pedcue.containers import CONTAINERS, LENIENT_TAGS, packets_of
 from pedcue.errors import Ended, PedcueError, Unplugged
 from pedcue.records import Frame
 from pedcue.settings.device import Capture
+from pedcue.sources.containers import CONTAINERS, LENIENT_TAGS, packets_of
 from pedcue.sources.video import Display
-from pedcue.tables import read_text
-from pedcue.worker import Worker
+from pedcue.storage.tables import read_text
+from pedcue.system.worker import Worker
 
 _OPEN_S, _SILENCE_S = 5.0, 1.0
 # Older frames have been waiting somewhere, and are passed over.

@@ -12,9 +12,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from pedcue.containers import open_container, packets_of
 from pedcue.errors import PedcueError
 from pedcue.records import USUAL_FPS, Frame, Image
+from pedcue.sources.containers import open_container, packets_of
 from pedcue.sources.limits import check_size
 
 log = logging.getLogger(__name__)

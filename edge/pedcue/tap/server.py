@@ -24,9 +24,9 @@ from pedcue.outputs.mosaic import has_failed
 from pedcue.outputs.report import FurtherView, Report
 from pedcue.records import FRONT, Image
 from pedcue.settings.wiring import Bus
+from pedcue.system.worker import Worker
 from pedcue.tap import protocol
 from pedcue.tap.protocol import Aim, Collect, FindBitrate, Glimpse, Peek, Stretch, TryOutput
-from pedcue.worker import Worker
 from pedcue.world.ground_view import GroundView
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 
-from pedcue.worker import STOP_S, Worker
+from pedcue.system.worker import STOP_S, Worker
 
 log = logging.getLogger(__name__)
 

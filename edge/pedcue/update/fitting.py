@@ -12,7 +12,7 @@ from pedcue.settings.fitted import Table, with_fitted
 from pedcue.settings.fleet import with_fleet
 from pedcue.settings.layers import SYSTEM_SETTINGS, Layers, merged, sections_of
 from pedcue.settings.toml import convert, read_toml
-from pedcue.update.durable import make_folder, replace_whole, sync_folder
+from pedcue.storage.durable import make_folder, replace_whole, sync_folder
 from pedcue.update.store import Store
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,8 @@ from pathlib import Path
 from pedcue.errors import PedcueError
 from pedcue.messages import UpdateOutcome
 from pedcue.settings.fleet import read_fleet_settings
-from pedcue.update import durable, signatures
+from pedcue.storage import durable
+from pedcue.update import signatures
 from pedcue.update.manifest import (
     MANIFEST,
     MAX_MANIFEST_BYTES,

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from pedcue.angles import VIEWS, YAW_CENTRES_DEG, view_index
-from pedcue.boxes import mirrored
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
+from pedcue.geometry.angles import VIEWS, YAW_CENTRES_DEG, view_index
+from pedcue.geometry.boxes import mirrored
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.road import road_at_feet
 from pedcue.records import Floats

@@ -2,9 +2,9 @@
 
 import math
 
-from pedcue.angles import YAW_BINS
 from pedcue.errors import PedcueError
-from pedcue.lens import Lens
+from pedcue.geometry.angles import YAW_BINS
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Measurements
 from pedcue.messages import ALERTS, Pedestrian
 from pedcue.records import VehicleMotion

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from pedcue.boxes import iou, mirrored
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
+from pedcue.geometry.boxes import iou, mirrored
 from pedcue.messages import Orientation, Pedestrian, Reason
 from pedcue.pipeline import Pipeline
 from pedcue.records import Boxes, Detections, Frame, Image

@@ -14,7 +14,7 @@ import msgspec
 
 from pedcue.errors import PedcueError
 from pedcue.messages import UpdateOutcome
-from pedcue.update.durable import replace_whole
+from pedcue.storage.durable import replace_whole
 from pedcue.update.manifest import MANIFEST, SETTINGS, Entry, parse_manifest
 from pedcue.update.state import Slot, State
 

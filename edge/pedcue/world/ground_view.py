@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.records import Floats
 from pedcue.world.path import SweptPath
 from pedcue.world.sensors.projection import Viewpoint

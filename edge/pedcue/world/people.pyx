@@ -7,7 +7,8 @@ from pedcue.world.path cimport Encounter
 
 from msgspec.structs import replace
 
-from pedcue import angles, messages
+from pedcue.geometry import angles
+from pedcue import messages
 from pedcue.world import parameters
 
 

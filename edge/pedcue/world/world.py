@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import DetectionCycle, FurtherFrame, Measurements, Mounting
 from pedcue.messages import (
     BLINDING,

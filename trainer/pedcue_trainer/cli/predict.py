@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from pedcue.angles import VIEWS, view_index
 from pedcue.cli._options import EXISTING_FILE, force_option
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable
 from pedcue.forest import Axis, Forest
+from pedcue.geometry.angles import VIEWS, view_index
 from pedcue.records import Floats
 from pedcue.sources.images import list_images, read_image
-from pedcue.tables import as_text
+from pedcue.storage.files import check_replaceable
+from pedcue.storage.tables import as_text
 from pedcue_trainer.data.samples import whole
 from pedcue_trainer.evaluate.scores import view_probabilities
 

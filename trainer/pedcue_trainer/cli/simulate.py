@@ -4,7 +4,7 @@ import click
 
 from pedcue.cli._options import force_option
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, bears, check_replaceable
+from pedcue.storage.files import PICTURE_NOTE, bears, check_replaceable
 
 
 @click.command("simulate")

@@ -7,7 +7,7 @@ import msgspec
 
 from pedcue.cli._options import force_option
 from pedcue.errors import PedcueError
-from pedcue.files import PICTURE_NOTE, check_replaceable, write_whole
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable, write_whole
 from pedcue_trainer.studies.declaration import (
     Settings,
     declared_studies,

@@ -13,8 +13,8 @@ from sklearn.neural_network import MLPClassifier
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, replacing, write_whole
 from pedcue.settings.toml import load_toml
+from pedcue.storage.files import check_replaceable, replacing, write_whole
 from pedcue.world.risk.crossing import FEATURES, FORMAT_VERSION, CrossingFile
 from pedcue_trainer.crossing.samples import Samples, collect
 from pedcue_trainer.data.jaad import Jaad

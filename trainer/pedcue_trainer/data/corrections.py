@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from pedcue.angles import VIEWS, view_index, wrap_deg
 from pedcue.errors import PedcueError
-from pedcue.tables import Row, read_rows
+from pedcue.geometry.angles import VIEWS, view_index, wrap_deg
+from pedcue.storage.tables import Row, read_rows
 from pedcue_trainer.data.samples import Guess, Label, view_label
 
 log = logging.getLogger(__name__)

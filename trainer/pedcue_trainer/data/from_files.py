@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.angles import VIEWS
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, FrontEnd
+from pedcue.geometry.angles import VIEWS
 from pedcue.sources.images import IMAGE_SUFFIXES, list_images, read_image
 from pedcue_trainer.data.samples import SIDE_ON, Guess, Label, Sample, cut_sample, view_label, whole
 from pedcue_trainer.recipe import FolderSource, PatternSource

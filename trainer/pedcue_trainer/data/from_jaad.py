@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from pedcue.angles import VIEWS
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest, FrontEnd
+from pedcue.geometry.angles import VIEWS
 from pedcue.perception.orientation import MIN_HEAD_HEIGHT_PX, complete_boxes, find_heads
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import UNLABELLED, Jaad, Person

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.boxes import areas, intersections
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest, FrontEnd, resample
+from pedcue.geometry.boxes import areas, intersections
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.orientation import can_be_read, complete_boxes, find_heads
 from pedcue.records import Boxes, Image

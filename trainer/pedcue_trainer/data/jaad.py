@@ -8,10 +8,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.angles import VIEWS
 from pedcue.errors import PedcueError
+from pedcue.geometry.angles import VIEWS
 from pedcue.records import Boxes, Flags
-from pedcue.tables import read_rows
+from pedcue.storage.tables import read_rows
 from pedcue_trainer.data.archive import read_files
 
 COUNTED_HEIGHT_SHARE = 0.07

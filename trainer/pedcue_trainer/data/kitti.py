@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.angles import wrap_deg
+from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Boxes, Flags, Floats
 
 FPS = 10.0

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.angles import wrap_deg
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, Forest, FrontEnd
+from pedcue.geometry.angles import wrap_deg
 from pedcue.perception.orientation import find_heads
 from pedcue.sources.images import read_image
-from pedcue.tables import Row, read_rows
+from pedcue.storage.tables import Row, read_rows
 from pedcue_trainer.data.corrections import Corrections
 from pedcue_trainer.data.from_files import class_labels, unknown_class
 from pedcue_trainer.data.label_studio import ImageFolder, is_address

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pedcue.angles import VIEWS, wrap_deg
 from pedcue.forest import Axis, FrontEnd, resample
+from pedcue.geometry.angles import VIEWS, wrap_deg
 from pedcue.records import Boxes, Floats, Image
 
 # A patch keeps this much around the crop, and this much more detail, for augmentation to use.

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pedcue.boxes import areas, intersections, iou, no_boxes
 from pedcue.errors import PedcueError
 from pedcue.forest import resample
+from pedcue.geometry.boxes import areas, intersections, iou, no_boxes
 from pedcue.records import Boxes, Flags, Image
 from pedcue.sources.images import list_images, read_image
 from pedcue.sources.video import read_video

@@ -14,7 +14,7 @@ import PIL.Image
 
 from pedcue.errors import PedcueError
 from pedcue.records import Boxes, Image
-from pedcue.tables import read_rows
+from pedcue.storage.tables import read_rows
 from pedcue_trainer.data.yolo import read_boxes
 
 Split = Literal["test", "validation"]

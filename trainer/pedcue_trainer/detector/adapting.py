@@ -18,10 +18,10 @@ from msgspec.structs import replace
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
-from pedcue.files import fingerprint
 from pedcue.settings.device import NetworkSize
 from pedcue.sources.images import is_image, read_image
 from pedcue.sources.video import read_video, stated_frames
+from pedcue.storage.files import fingerprint
 from pedcue_trainer.data.stills import Still
 from pedcue_trainer.detector import job, weights
 from pedcue_trainer.detector.data.cache import Work, cached

@@ -12,10 +12,10 @@ import torch
 from ai_edge_litert.interpreter import Interpreter
 from torch import Tensor, nn
 
-from pedcue.files import write_whole
 from pedcue.perception.detector.band import BAND_HEIGHT_SHARE
 from pedcue.perception.detector.street import WHOLE_STRIDES
 from pedcue.records import Image
+from pedcue.storage.files import write_whole
 from pedcue_trainer.detector.layers import IMAGENET_STD, MIDDLE_LEVEL, fold_norms
 from pedcue_trainer.detector.network import Network, People
 from pedcue_trainer.detector.recipe import Export

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, replacing
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.records import Image
+from pedcue.storage.files import check_replaceable, replacing
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.detector import weights
 from pedcue_trainer.detector.augment.drawing import Drawer

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from pedcue.angles import VIEWS
 from pedcue.bundle import default_bundle
 from pedcue.forest import Axis, Forest, FrontEnd
+from pedcue.geometry.angles import VIEWS
 from pedcue.records import Floats
 from pedcue_trainer.data.dataset import load_dataset, person_index, targets
 from pedcue_trainer.data.samples import Sample

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.boxes import iou
+from pedcue.geometry.boxes import iou
 from pedcue.messages import CUES, FrameMessage
 from pedcue_trainer.data.jaad import Clip, Person
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap

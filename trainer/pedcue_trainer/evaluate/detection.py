@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.boxes import areas, intersections, iou
 from pedcue.bundle import Bundle
+from pedcue.geometry.boxes import areas, intersections, iou
 from pedcue.messages import Status
 from pedcue.pipeline import Pipeline
 from pedcue.records import Boxes, Flags, Floats, Frame

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from pedcue.angles import wrap_deg
-from pedcue.boxes import iou
 from pedcue.bundle import Bundle
+from pedcue.geometry.angles import wrap_deg
+from pedcue.geometry.boxes import iou
 from pedcue.messages import FrameMessage, Pedestrian
 from pedcue.records import Floats
 from pedcue.settings import Settings

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from pedcue.angles import VIEWS, YAW_CENTRES_DEG, view_index
 from pedcue.bundle import Bundle
 from pedcue.forest import Forest
 from pedcue.forest.axes import peak_deg
+from pedcue.geometry.angles import VIEWS, YAW_CENTRES_DEG, view_index
 from pedcue.messages import Pedestrian
 from pedcue.perception.orientation import OrientationReader, yaw_axis
 from pedcue.pipeline import Pipeline

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pedcue.boxes import iou
 from pedcue.bundle import Bundle
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import START_SCORE
 from pedcue.perception.orientation import OrientationReader
 from pedcue.records import Flags

@@ -10,9 +10,9 @@ import numpy as np
 import PIL.Image
 from matplotlib.figure import Figure
 
-from pedcue.files import write_whole
 from pedcue.forest import Forest
 from pedcue.records import Image
+from pedcue.storage.files import write_whole
 from pedcue_trainer.data.samples import Sample
 from pedcue_trainer.evaluate import plots
 from pedcue_trainer.evaluate.baselines import chance_scores, verdict

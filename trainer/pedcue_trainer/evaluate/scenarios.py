@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pedcue.boxes import iou
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import Measurements
 from pedcue.messages import Pedestrian
 from pedcue.world import Models

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.angles import VIEWS, view_index, wrap_deg
 from pedcue.forest import Axis
+from pedcue.geometry.angles import VIEWS, view_index, wrap_deg
 from pedcue.records import Flags, Floats
 from pedcue_trainer.data.samples import Label, Sample, histogram
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.boxes import iou
 from pedcue.forest import Forest
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import LEAST_PRESENCE, START_SCORE, Detection
 from pedcue.messages import Orientation, Pedestrian
 from pedcue.perception.orientation import complete_boxes, find_heads

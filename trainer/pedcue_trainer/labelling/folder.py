@@ -10,10 +10,10 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from pedcue.files import write_whole
 from pedcue.forest import FrontEnd
 from pedcue.sources.images import read_image
-from pedcue.tables import encode_rows
+from pedcue.storage.files import write_whole
+from pedcue.storage.tables import encode_rows
 from pedcue_trainer.labelling.journal import Crop
 
 PARTS, CROPS, PEOPLE = ("body", "head"), "crops", "people.csv"

@@ -16,13 +16,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pedcue.angles import wrap_deg
 from pedcue.errors import PedcueError
-from pedcue.files import replacing
 from pedcue.forest import Axis, Crops, Forest, FrontEnd
 from pedcue.forest.front import Channels
 from pedcue.forest.stem import Stem
+from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
+from pedcue.storage.files import replacing
 from pedcue_trainer.export.crpf import Trees, write_crpf
 from pedcue_trainer.models import pictures
 from pedcue_trainer.models.deploying import why_not_deployable

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pedcue.angles import VIEWS, view_index
 from pedcue.forest import Axis
+from pedcue.geometry.angles import VIEWS, view_index
 from pedcue.records import Floats
 
 _LEAST_SHARE = 0.02

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, write_whole
 from pedcue.forest import Axis, Crops, Forest, layout
 from pedcue.forest.stem import Stem
 from pedcue.records import Floats
 from pedcue.settings.toml import convert
+from pedcue.storage.files import check_replaceable, write_whole
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import label_tables, load_dataset, targets
 from pedcue_trainer.data.paths import resolve_model

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from pedcue.angles import VIEWS, YAW_BINS
 from pedcue.forest import Axis
+from pedcue.geometry.angles import VIEWS, YAW_BINS
 from pedcue.records import Floats
 from pedcue_trainer.data.samples import VIEW_SPREAD_DEG, binned
 

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_memory
 from tqdm import trange
 
-from pedcue.angles import wrap_deg
 from pedcue.errors import PedcueError
 from pedcue.forest.front import Channels
+from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 from pedcue_trainer.export.hard_trees import ThresholdTrees, Tree
 from pedcue_trainer.export.layers import Layer

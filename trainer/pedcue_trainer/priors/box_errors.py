@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import least_squares, nnls
 
-from pedcue.boxes import iou
+from pedcue.geometry.boxes import iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
 from pedcue.world.priors import BoxErrors

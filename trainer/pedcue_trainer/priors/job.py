@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable, write_whole
 from pedcue.records import Floats
 from pedcue.settings.toml import convert, load_toml
+from pedcue.storage.files import check_replaceable, write_whole
 from pedcue.world.priors import EVIDENCE, Existence, Habits, Priors
 from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
 from pedcue_trainer.data.paths import resolve

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from pedcue.boxes import areas, intersections, iou
+from pedcue.geometry.boxes import areas, intersections, iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
 from pedcue.settings import Settings

@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.angles import wrap_deg
-from pedcue.files import replacing, write_whole
+from pedcue.geometry.angles import wrap_deg
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.records import Boxes
 from pedcue.settings import FurtherCamera, Settings
+from pedcue.storage.files import replacing, write_whole
 from pedcue_trainer.simulate.measuring import signals
 from pedcue_trainer.simulate.truth import sight
 from pedcue_trainer.simulate.world import Simulation

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import expit
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import ROAD_STEPS, Detection, DetectionCycle, Flow, Measurements
 from pedcue.perception.cadence import Cadence
 from pedcue.perception.search import Reach, Search

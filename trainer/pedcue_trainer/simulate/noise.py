@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from pedcue.angles import YAW_BINS, YAW_CENTRES_DEG
+from pedcue.geometry.angles import YAW_BINS, YAW_CENTRES_DEG
 from pedcue.records import Boxes, Flags, Floats
 
 # Below these heights of a person's box, nothing is read.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.records import Boxes, Flags, Floats
 from pedcue_trainer.simulate.world import Simulation, place
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import ArrayLike
 
-from pedcue.angles import wrap_deg
+from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 from pedcue.settings import Camera
 from pedcue_trainer.simulate.scenario import Actor, Drive, Scenario, Street, Turn

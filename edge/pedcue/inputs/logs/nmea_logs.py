@@ -10,7 +10,7 @@ from pedcue.inputs.logs.source import LogSource
 from pedcue.inputs.nmea import is_rmc, read_sentence
 from pedcue.inputs.readings import Located, Reading, Record, on_its_day
 from pedcue.records import LONGEST_PAUSE_S
-from pedcue.subtitles import read_subtitles
+from pedcue.sources.subtitles import read_subtitles
 
 _SENTENCE = re.compile(rb"\$[A-Z]{5},|\bG[A-Z]RMC,")
 # BlackVue and others put their own clock before each sentence.

@@ -19,7 +19,7 @@ from pedcue.inputs.readings import (
     on_its_day,
 )
 from pedcue.records import Side
-from pedcue.tables import Row, rows_in
+from pedcue.storage.tables import Row, rows_in
 
 _NEEDED = "t_s, and speed_mps or yaw_rate_dps"
 # By a heading's letters alone, so that "Speed (m/s)" is speed_mps.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.boxes import areas, intersections
+from pedcue.geometry.boxes import areas, intersections
 from pedcue.measurements import Visibility
 from pedcue.messages import PathUnreadable
 from pedcue.perception.detector import grids

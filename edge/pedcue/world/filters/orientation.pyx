@@ -14,7 +14,7 @@ from pedcue.world.numerics cimport normalise, ramp, square
 import numpy as np
 from msgspec.structs import asdict
 
-from pedcue import angles
+from pedcue.geometry import angles
 from pedcue.world.parameters import COMMON, PARAMETERS
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
+from pedcue.geometry.panorama import Panorama, is_straightened
 from pedcue.measurements import BONNET_COLUMNS, Detection, DetectionCycle, Flow, Visibility
-from pedcue.panorama import Panorama, is_straightened
 from pedcue.records import FRONT
 from pedcue.settings import Camera, Vehicle
 from pedcue.world.ego.height import HeightEstimate

@@ -3,7 +3,7 @@ from typing import TypeAlias, final
 
 from numpy.typing import ArrayLike
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.measurements import Detection
 from pedcue.world.priors import BoxErrors
 

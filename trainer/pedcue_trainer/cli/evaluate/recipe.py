@@ -4,9 +4,9 @@ import click
 
 from pedcue.cli._options import force_option
 from pedcue.errors import PedcueError
-from pedcue.files import check_replaceable
 from pedcue.forest import Forest
 from pedcue.settings.toml import read_toml
+from pedcue.storage.files import check_replaceable
 from pedcue_trainer.cli._options import recipe_argument, run_folder, run_option
 from pedcue_trainer.data.dataset import label_tables, load_dataset
 from pedcue_trainer.evaluate.baselines import default_scores

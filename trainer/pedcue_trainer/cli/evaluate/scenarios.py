@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue.cli._options import force_option
-from pedcue.files import PICTURE_NOTE, check_replaceable
 from pedcue.measurements import Measurements
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.drive_logs import measure, roadless, unread
 from pedcue_trainer.evaluate.scenarios import Run, run

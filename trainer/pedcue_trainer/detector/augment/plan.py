@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.boxes import areas, intersections, no_boxes
+from pedcue.geometry.boxes import areas, intersections, no_boxes
 from pedcue.records import Boxes, Flags, Floats
 from pedcue_trainer.detector.data.pictures import Picture
 

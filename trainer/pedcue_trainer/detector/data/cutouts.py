@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.files import replacing
 from pedcue.records import Floats, Image
 from pedcue.sources.images import read_image
+from pedcue.storage.files import replacing
 from pedcue_trainer.data.coco import Photo
 
 _HEIGHT_PX = 128

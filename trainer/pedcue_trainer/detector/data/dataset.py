@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pedcue.errors import PedcueError
-from pedcue.files import fingerprint
 from pedcue.records import Image
 from pedcue.sources.listing import list_footage
+from pedcue.storage.files import fingerprint
 from pedcue_trainer.data import coco
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn.utils import fuse_conv_bn_weights
 
-from pedcue.boxes import areas, intersections, iou
+from pedcue.geometry.boxes import areas, intersections, iou
 from pedcue.records import Detections, Flags, Floats, Image
 from pedcue_trainer.detector.layers import normalised
 from pedcue_trainer.detector.recipe import DETR

@@ -11,8 +11,8 @@ import PIL.Image
 from msgspec import Meta, Struct
 from PIL.ExifTags import Base
 
-from pedcue.boxes import no_boxes
 from pedcue.errors import PedcueError
+from pedcue.geometry.boxes import no_boxes
 from pedcue.records import Boxes
 from pedcue.sources.images import is_image
 from pedcue_trainer.data.yolo import read_boxes

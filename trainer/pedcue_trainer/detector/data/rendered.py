@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pedcue.boxes import no_boxes
-from pedcue.lens import Lens
+from pedcue.geometry.boxes import no_boxes
+from pedcue.geometry.lens import Lens
 from pedcue.records import Image
 from pedcue.settings.scene import Camera
 from pedcue_trainer.detector.data.cache import Labelled

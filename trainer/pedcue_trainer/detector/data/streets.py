@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pedcue.boxes import areas, intersections, iou, no_boxes
 from pedcue.errors import PedcueError
+from pedcue.geometry.boxes import areas, intersections, iou, no_boxes
 from pedcue.records import Boxes, Detections, Frame, Image
 from pedcue.sources.images import is_image, list_images, read_image
 from pedcue.sources.video import read_video

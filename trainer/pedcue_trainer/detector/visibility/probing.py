@@ -17,9 +17,8 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from pedcue.boxes import areas, intersections, iou, no_boxes
-from pedcue.files import replacing
 from pedcue.forest import resample
+from pedcue.geometry.boxes import areas, intersections, iou, no_boxes
 from pedcue.measurements import START_SCORE, SURE_SCORE
 from pedcue.messages import PathUnreadable
 from pedcue.perception.detector import Detector
@@ -27,6 +26,7 @@ from pedcue.perception.detector.model import PAD_LEVEL
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, VISIBILITY_STRIDE, draw_whole
 from pedcue.perception.orientation import is_lit
 from pedcue.records import Flags, Floats, Image
+from pedcue.storage.files import replacing
 from pedcue_trainer.detector.augment.drawing import Drawer, as_levels
 from pedcue_trainer.detector.augment.lighting import relit
 from pedcue_trainer.detector.augment.plan import Plan, log_uniform

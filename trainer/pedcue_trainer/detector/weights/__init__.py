@@ -6,8 +6,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from pedcue.errors import PedcueError
-from pedcue.files import write_whole
 from pedcue.settings.device import NetworkSize
+from pedcue.storage.files import write_whole
 from pedcue_trainer.detector.network import Network
 
 FILE_NAME = "weights.safetensors"

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pedcue.errors import PedcueError
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.records import Floats, Image
 from pedcue_trainer.simulate.render.mesh import TEXTURE_PX, Mesh, textures
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pedcue.lens import Lens
+from pedcue.geometry.lens import Lens
 from pedcue.records import Boxes, Floats, Frame
 from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure

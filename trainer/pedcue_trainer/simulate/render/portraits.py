@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pedcue.angles import wrap_deg
-from pedcue.lens import Lens
+from pedcue.geometry.angles import wrap_deg
+from pedcue.geometry.lens import Lens
 from pedcue.records import Floats, Image
 from pedcue.settings.scene import Camera
 from pedcue_trainer.simulate.render.canvas import Canvas

@@ -1,0 +1,1 @@
+"""What `pedcue doctor` and `pedcue bench` find out about a unit."""

@@ -1,0 +1,1 @@
+"""Angles, boxes, and the way from pixels to directions."""

@@ -1,0 +1,1 @@
+"""Threads, imports, systemd and the board."""

@@ -1,0 +1,81 @@
+"""The sd_notify protocol: ready, alive, stopping."""
+
+import contextlib
+import math
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+_BEAT_S = 0.25
+_PATIENT_LIMIT_S = 30.0
+# Enough to take in a new model's first frame, which is its slowest.
+_BRISK_FRAMES = 3
+
+
+class Watchdog:
+    """The unit's short time limit holds while frames come briskly.
+
+    Before that, and around a call that is known to be slow, the limit is longer: a restart would
+    only run into the same delay again.
+    """
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        address = environment.get("NOTIFY_SOCKET", "")
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        self._limit_s = int(environment.get("WATCHDOG_USEC", 0)) / 1e6
+        self._lock = threading.Lock()
+        self._reported_s = self._fed_s = -math.inf
+        self._slow_calls = self._brisk_frames = 0
+
+    def feed(self, describe_status: Callable[[], str], *, has_frame: bool) -> None:
+        with self._lock:
+            now_s = time.monotonic()
+            if self._slow_calls or now_s - self._reported_s > self._limit_s / 2:
+                self._brisk_frames = 0
+            elif has_frame:
+                self._brisk_frames += 1
+            self._reported_s = now_s
+            if now_s - self._fed_s >= _BEAT_S:
+                ready = ["READY=1"] if self._fed_s == -math.inf else []
+                status = f"STATUS={describe_status()}"
+                if self._notify(*ready, "WATCHDOG=1", *self._limit(), status):
+                    self._fed_s = now_s
+
+    @contextlib.contextmanager
+    def patience(self) -> Iterator[None]:
+        """Around a call on any thread that may hold the GIL for long, and so stop the loop."""
+        with self._lock:
+            was_brisk, self._brisk_frames = self._brisk_frames >= _BRISK_FRAMES, 0
+            self._slow_calls += 1
+            # A new limit counts as a beat, so a thread that retries must not send it each time.
+            if was_brisk:
+                self._notify(*self._limit())
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._slow_calls -= 1
+
+    def close(self) -> None:
+        self._notify("STOPPING=1")
+
+    def _limit(self) -> list[str]:
+        brisk = self._brisk_frames >= _BRISK_FRAMES
+        limit_s = self._limit_s if brisk else max(self._limit_s, _PATIENT_LIMIT_S)
+        return [f"WATCHDOG_USEC={round(limit_s * 1e6)}"] if self._limit_s else []
+
+    def _notify(self, *lines: str) -> bool:
+        """False if systemd's queue is full."""
+        try:
+            if self._address:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                    sender.sendto("\n".join(lines).encode(), socket.MSG_DONTWAIT, self._address)
+        except OSError:
+            return False
+        return True
+
+
+watchdog = Watchdog(os.environ)
+"""systemd watches the process as a whole. Without systemd, this does nothing."""
