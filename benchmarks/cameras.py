@@ -9,7 +9,7 @@ from pedcue.settings import Camera
 from pedcue_trainer.simulate import around
 from pedcue_trainer.simulate.measuring import signals
 from pedcue_trainer.simulate.render.film import film
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
 
 FPS, SIZE_PX = 30, (1280, 720)
 LEVEL = Camera(hfov_deg=102, height_m=1.3, pitch_deg=0, fps=FPS)

@@ -11,10 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from pedcue import Bundle, Pipeline, VehicleMotion
-from pedcue_trainer.evaluate.scenarios import Run
+from pedcue_trainer.evaluate.scenarios import ScenarioRun
 from pedcue_trainer.simulate.render.film import film
+from pedcue_trainer.simulate.simulation import play
 from pedcue_trainer.simulate.suite import DANGERS, MEET_S
-from pedcue_trainer.simulate.world import play
 
 FPS, PHASES, SPEEDS_KMH = 30, 6, (10, 20, 30, 40, 50)
 BEFORE, AFTER = 20, 21
@@ -31,7 +31,7 @@ def frames_of(kind, is_abrupt, speed_kmh, seed):
     """The person appears in the one at BEFORE."""
     scenario = KINDS[kind].scenario(speed_kmh, "pi3", FPS, seed + speed_kmh)
     world = play(scenario)
-    at = round(FPS * (APPEARS_S if is_abrupt else Run(world, []).in_view_s))
+    at = round(FPS * (APPEARS_S if is_abrupt else ScenarioRun(world, []).in_view_s))
     before = play(replace(scenario, people=[])) if is_abrupt else world
     parts = film(before, slice(at - BEFORE, at)), film(world, slice(at, at + AFTER))
     return scenario, [frame for part in parts for frame, _ in part]

@@ -13,7 +13,7 @@ from pedcue.settings.toml import convert
 from pedcue_trainer.simulate.measuring import signals
 from pedcue_trainer.simulate.render.film import film
 from pedcue_trainer.simulate.scenario import Scenario
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
 
 FPS, SPEED_MPS, MEETING_S = 15, 5 / 3.6, 4.5
 MEETING_M = SPEED_MPS * MEETING_S

@@ -23,7 +23,7 @@ from pedcue.settings import Camera, Vehicle
 from pedcue.world.parameters import PARAMETERS
 from pedcue_trainer.simulate import around
 from pedcue_trainer.simulate.render.film import film
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
 
 PHOTOS = {
     "level": """

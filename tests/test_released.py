@@ -196,7 +196,7 @@ def test_its_detector_recipe_opens_and_keeps_its_resolution(release):
 
 
 def test_its_other_recipes_studies_and_scenarios_open(release):
-    load_toml(release / TRAINER / "recipes/crossing.toml", crossing.Recipe)
+    load_toml(release / TRAINER / "recipes/crossing.toml", crossing.CrossingRecipe)
     for pattern, page, load in (
         ("recipes/**/*.toml", "recipes.md", load_recipe),
         ("studies/declared/*.toml", "papers.md", load_study),

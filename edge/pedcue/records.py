@@ -99,10 +99,10 @@ class StreetMaps:
     road: Floats
     horizon: float
     """From the top, as a share of the frame's height."""
-    sight: Floats
+    visibility: Floats
     """That a person at each cell would be found."""
     street_level: Floats
-    """On the grid of `sight`: that people who stand on the road ahead would show there."""
+    """On the grid of `visibility`: that people who stand on the road ahead would show there."""
     causes: Floats
     """On that grid too, for each of `street.CAUSES_OF_BLINDNESS`: that it explains a miss."""
 

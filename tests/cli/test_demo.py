@@ -12,8 +12,8 @@ from pedcue.settings.layers import load_settings
 from pedcue.sources.video import read_video
 from pedcue_trainer.simulate.render.film import film
 from pedcue_trainer.simulate.scenario import load_scenario
-from pedcue_trainer.simulate.truth import sight
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
+from pedcue_trainer.simulate.truth import true_boxes
 
 SCENARIO = load_scenario(Path(pedcue_trainer.simulate.__file__).parent / "scenarios/demo.toml")
 
@@ -32,7 +32,7 @@ def test_only_the_one_who_steps_out_gets_a_warning(tmp_path):
     assert "simulated" in done.stderr and " warning " in done.stderr and "\x1b" not in done.stderr
     assert done.stderr.count("BEEP") == 1 and "lamp flashing, BEEP" in done.stderr
 
-    truth = np.nan_to_num(sight(play(SCENARIO)).boxes)
+    truth = np.nan_to_num(true_boxes(play(SCENARIO)).boxes)
     cues, kinds = ([set() for _ in SCENARIO.people] for _ in range(2))
     for message in map(json.loads, done.stdout.splitlines()):
         for person in message["pedestrians"]:

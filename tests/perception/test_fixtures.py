@@ -15,7 +15,7 @@ ROWS, COLUMNS, HORIZON = 108, 192, 0.45
 CLEAR = StreetMaps(
     road=np.ones((40, 88)),
     horizon=HORIZON,
-    sight=np.ones((10, 22)),
+    visibility=np.ones((10, 22)),
     street_level=np.ones((10, 22)),
     causes=np.full((10, 22, len(CAUSES_OF_BLINDNESS)), 1 / len(CAUSES_OF_BLINDNESS)),
 )

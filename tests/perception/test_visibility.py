@@ -13,7 +13,7 @@ from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, visibility_by
 from pedcue.records import StreetMaps, Tracks
 from pedcue.sources.video import read_video
 from pedcue.world.sensors.visibility import VisibilityMonitor
-from pedcue_trainer.evaluate.blinding import DAMAGES, scaled
+from pedcue_trainer.evaluate.damages import DAMAGES, scaled
 
 
 def maps_with(hole=np.s_[:0], sight=0.0, cause="obstructed"):

@@ -15,9 +15,9 @@ from pedcue.settings.scene import Camera
 from pedcue.world import Models, World
 from pedcue.world.priors import Priors
 from pedcue.world.risk.crossing import CrossingModel
-from pedcue_trainer.simulate import world as simulated
-from pedcue_trainer.simulate.scenario import Drive, Scenario
-from pedcue_trainer.simulate.truth import sight
+from pedcue_trainer.simulate import simulation as simulated
+from pedcue_trainer.simulate.scenario import Driving, Scenario
+from pedcue_trainer.simulate.truth import true_boxes
 
 CAMERA = Camera(hfov_deg=66, height_m=1.3, pitch_deg=0, yaw_deg=0, to_bumper_m=1.8, fps=10)
 MODELS = Models(
@@ -58,14 +58,16 @@ class Story:
 
 
 def drive(*people, kmh=36, seconds=5, camera=CAMERA, brake_at_s=None, move_off_at_s=None, **rest):
-    driving = Drive(speed_kmh=kmh, shake_deg=0, brake_at_s=brake_at_s, move_off_at_s=move_off_at_s)
+    driving = Driving(
+        speed_kmh=kmh, shake_deg=0, brake_at_s=brake_at_s, move_off_at_s=move_off_at_s
+    )
     return simulated.play(Scenario(seconds, camera, drive=driving, people=people, **rest))
 
 
-def watch(world, *alterations, settings=None, told=False):
-    """`told`: the vehicle reports its speed. Each alteration may change each frame."""
+def watch(world, *alterations, settings=None, reported=False):
+    """`reported`: the vehicle reports its speed. Each alteration may change each frame."""
     frames = exactly(world)
-    if told:
+    if reported:
         motions = map(VehicleMotion, world.speed_mps.tolist())
         frames = (replace(f, vehicle=v) for f, v in zip(frames, motions, strict=True))
     for alter in alterations:
@@ -81,7 +83,7 @@ def play(frames, settings=None, world=None):
 
 def exactly(world):
     """Every frame is a detection cycle, and ids count the scenario's people from 1."""
-    truth, size_px = sight(world), world.scenario.size_px
+    truth, size_px = true_boxes(world), world.scenario.size_px
     body, head = (histograms(world.view_yaw_deg(yaw)) for yaw in (world.body_yaw, world.head_yaw))
     road, flows = _road(world), _flows(world)
     for frame, t_s in enumerate(world.t_s.tolist()):

@@ -9,8 +9,8 @@ from pedcue.pipeline import Pipeline
 from pedcue.records import Frame
 from pedcue.tap.protocol import Stretch
 from pedcue_trainer.simulate.render.film import film
-from pedcue_trainer.simulate.scenario import Actor, Drive, Scenario, Street
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.scenario import Actor, Driving, Scenario, Street
+from pedcue_trainer.simulate.simulation import play
 
 
 def pictures(truth, place_m, stature_m=1.78, seed=0, size_px=(960, 540), others=()):
@@ -25,7 +25,7 @@ def pictures(truth, place_m, stature_m=1.78, seed=0, size_px=(960, 540), others=
         cameras=truth.cameras,
         size_px=size_px,
         seed=seed,
-        drive=Drive(speed_kmh=0, shake_deg=0),
+        drive=Driving(speed_kmh=0, shake_deg=0),
         street=Street(7, -7),
         people=tuple(people),
     )

@@ -18,8 +18,8 @@ from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.film import film
 from pedcue_trainer.simulate.render.portraits import portraits
 from pedcue_trainer.simulate.scenario import Actor, load_scenario
-from pedcue_trainer.simulate.truth import sight
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
+from pedcue_trainer.simulate.truth import true_boxes
 from support.rig import json_lines, pedcue
 from support.stories import MODELS, drive, mounted
 
@@ -44,7 +44,7 @@ def test_every_danger_ends_in_an_impact_and_no_twin_does(speed_kmh):
     for kind in suite.DANGERS:
         world = play(kind.scenario(speed_kmh, "pi3", 30, 0))
         assert world.impact_s(0) == pytest.approx(suite.MEET_S, abs=0.02), kind.name
-    for kind in (*suite.TWINS, suite.STOPS_AT_KERB):
+    for kind in (*suite.HARMLESS, suite.STOPS_AT_KERB):
         assert play(kind.scenario(speed_kmh, "pi3", 30, 0)).impact_s(0) is None, kind.name
 
 
@@ -69,7 +69,7 @@ def test_that_share_does_not_fall_further(in_time_share):
 
 def test_their_twins_stay_quiet():
     # It takes this many runs to tell 2% from 1%.
-    assert np.mean([each.warned_s is not None for each in runs(suite.TWINS, seeds=30)]) <= 0.02
+    assert np.mean([each.warned_s is not None for each in runs(suite.HARMLESS, seeds=30)]) <= 0.02
 
 
 def test_the_same_seed_gives_the_same_tracks():
@@ -92,7 +92,7 @@ def test_people_are_drawn_where_the_labels_put_them(distortion):
     assert rows.min() == pytest.approx(top, abs=2)
     body = columns[rows < bottom - 12]  # above their shadow
     assert (body.min(), body.max()) == pytest.approx((left, right), abs=3)
-    assert iou(boxes, sight(worlds[0]).boxes[0])[0, 0] > 0.6
+    assert iou(boxes, true_boxes(worlds[0]).boxes[0])[0, 0] > 0.6
 
 
 def test_a_riders_bicycle_stands_on_the_ground_under_their_feet_and_points_their_way():

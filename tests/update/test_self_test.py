@@ -18,8 +18,8 @@ from pedcue.update.manifest import Refused
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.signing import write_update
 from pedcue_trainer.simulate.scenario import load_scenario
-from pedcue_trainer.simulate.truth import sight
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
+from pedcue_trainer.simulate.truth import true_boxes
 from perception.test_detector_files import write_ssd
 
 
@@ -122,10 +122,10 @@ def test_yolox_passes_by_a_wide_margin(shared):
 def test_the_known_people_are_those_of_the_scenario():
     folder = Path(pedcue_trainer.simulate.__file__).parent / "scenarios"
     scenario = load_scenario(folder / "selftest.toml")
-    assert iou(sight(play(scenario)).boxes[0], known_scene.BOXES).diagonal().min() > 0.5
+    assert iou(true_boxes(play(scenario)).boxes[0], known_scene.BOXES).diagonal().min() > 0.5
     headings_deg = [person.heading_deg for person in scenario.people]
     assert headings_deg == (-90 * known_scene.FACING_RIGHTWARD).tolist()
 
     scenario = load_scenario(folder / "selftest-backs.toml")
-    assert iou(sight(play(scenario)).boxes[0], known_backs.BOXES).diagonal().min() > 0.5
+    assert iou(true_boxes(play(scenario)).boxes[0], known_backs.BOXES).diagonal().min() > 0.5
     assert [abs(each.heading_deg) < 90 for each in scenario.people] == known_backs.IS_BACK.tolist()

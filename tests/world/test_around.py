@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from pedcue.bundle import Bundle
 from pedcue.measurements import FurtherFrame
-from pedcue_trainer.evaluate.around import Run, filmed
+from pedcue_trainer.evaluate.around import ZoneRun, filmed
 from pedcue_trainer.simulate import around
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.simulation import play
 from support import stories
 
 
@@ -23,7 +23,7 @@ def drive(trial):
 def run(trial, alter=lambda measured: measured, **settings):
     world, measured = drive(trial)
     story = stories.play(map(alter, measured), replace(world.scenario.settings, **settings))
-    return Run(world, story.messages)
+    return ZoneRun(world, story.messages)
 
 
 def indicating(side):

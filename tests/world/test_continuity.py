@@ -81,12 +81,12 @@ def test_a_cut_in_footage_starts_afresh_but_a_camera_has_none(live, ids):
     assert story.ids() == ids
 
 
-@pytest.mark.parametrize("told", [False, True])
+@pytest.mark.parametrize("reported", [False, True])
 @pytest.mark.parametrize("fault_s", [0.0, 0.1, 2.0])
-def test_a_child_who_sinks_below_a_creeping_vans_view_keeps_their_cue(told, fault_s):
+def test_a_child_who_sinks_below_a_creeping_vans_view_keeps_their_cue(reported, fault_s):
     world = drive(CHILD_IN_THE_LANE, kmh=4, seconds=14, camera=VAN, brake_at_s=6.3)
     assert max(seen.t_s for seen in exactly(world) if seen.cycle.detections) < 5
-    story = watch(world, untracked, black(5.3, 5.3 + fault_s), told=told)
+    story = watch(world, untracked, black(5.3, 5.3 + fault_s), reported=reported)
     assert story.message_at(6.2).cue == ("unknown" if fault_s > 1 else "warning")
     assert "none" not in {message.cue for message in story.messages}
     assert (story.at(13).cue, story.at(13).why) == ("caution", "below_picture")

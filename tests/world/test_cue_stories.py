@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pedcue.settings import Settings
 from pedcue.settings.scene import Cues
-from pedcue_trainer.drive_logs import roadless, unread
+from pedcue_trainer.drive_logs import without_orientation, without_road
 from pedcue_trainer.simulate.scenario import Actor, Move, Street
 from support.stories import (
     CAMERA,
@@ -53,11 +53,11 @@ def test_a_crowd_on_the_pavement_beside_a_stopped_vehicle_gets_watch_at_most():
 def test_with_no_road_to_be_seen_the_kerb_protects_nobody():
     world = drive(Actor(x_m=10, y_m=-2.6, heading_deg=90), kmh=5, seconds=3)
     assert "caution" not in watch(world).cues()
-    assert (watch(world, roadless).cue_at(2.5), watch(world, roadless).at(2.5).on_road) == (
+    assert (watch(world, without_road).cue_at(2.5), watch(world, without_road).at(2.5).on_road) == (
         "caution",
         None,
     )
-    assert watch(drive(WALKS_INTO_THE_PATH), roadless).warned_before_impact_s() > 2.2
+    assert watch(drive(WALKS_INTO_THE_PATH), without_road).warned_before_impact_s() > 2.2
 
 
 def test_someone_in_the_path_is_cued_wherever_they_stand():
@@ -71,7 +71,7 @@ def test_people_beyond_a_bend_that_has_not_begun_get_no_warning():
     street = Street(left_kerb_m=2.0, bend_radius_m=50, bend_from_m=30)
     world = drive(Actor(x_m=47, y_m=-3.0), street=street)
     assert "warning" not in watch(world).cues()
-    assert "warning" in watch(world, roadless).cues()
+    assert "warning" in watch(world, without_road).cues()
 
 
 def test_turning_to_the_road_raises_a_cue_before_the_first_step():
@@ -79,7 +79,7 @@ def test_turning_to_the_road_raises_a_cue_before_the_first_step():
     world = drive(Actor(x_m=35, y_m=-3.8, moves=(turns,)))
     assert watch(world).cue_at(1.0) == "none"
     assert watch(world).cue_at(2.2) != "none"
-    assert watch(world, unread).cue_at(2.2) == "none"
+    assert watch(world, without_orientation).cue_at(2.2) == "none"
 
 
 def test_someone_who_will_be_across_in_time_gets_no_warning():
@@ -103,7 +103,7 @@ def test_the_warning_time_follows_its_setting(warn_ttc_s):
 
 
 def test_an_unread_head_counts_as_not_looking():
-    story = watch(drive(FACES_THE_VEHICLE), unread)
+    story = watch(drive(FACES_THE_VEHICLE), without_orientation)
     assert story.at(2).looking is None
     assert story.warned_before_impact_s() >= Cues().warn_ttc_s - 0.25
 
@@ -118,9 +118,11 @@ def test_a_look_is_forgotten():
     assert lead_s(0.2) > 2.3 > lead_s(5.0)
 
 
-@pytest.mark.parametrize("told", [False, True])
-def test_a_stopped_vehicle_gets_no_warning_of_someone_walking_up_to_it(told):
-    story = watch(drive(Actor(x_m=8, y_m=0, heading_deg=180, speed_kmh=5), kmh=0), told=told)
+@pytest.mark.parametrize("reported", [False, True])
+def test_a_stopped_vehicle_gets_no_warning_of_someone_walking_up_to_it(reported):
+    story = watch(
+        drive(Actor(x_m=8, y_m=0, heading_deg=180, speed_kmh=5), kmh=0), reported=reported
+    )
     assert story.cues() == {"caution"}
 
 
@@ -168,7 +170,7 @@ def test_at_walking_pace_with_no_speed_reported_the_warning_still_comes_on_time(
 
 
 def test_a_vehicle_that_reports_creeping_is_warned():
-    story = watch(drive(Actor(x_m=4.5, y_m=0), kmh=3.6), told=True)
+    story = watch(drive(Actor(x_m=4.5, y_m=0), kmh=3.6), reported=True)
     assert story.warned_before_impact_s() > 2.3
 
 
@@ -188,7 +190,7 @@ def test_someone_standing_in_the_lane_round_a_bend_is_warned_of():
 def test_a_cue_falls_one_level_at_a_time_and_says_that_it_cleared():
     turns_back = Move(at_s=2.2, heading_deg=-90, speed_kmh=5)
     actor = Actor(x_m=28, y_m=-5.5, heading_deg=90, speed_kmh=5, moves=(turns_back,))
-    story = watch(drive(actor, kmh=25, brake_at_s=2.0, seconds=6), told=True)
+    story = watch(drive(actor, kmh=25, brake_at_s=2.0, seconds=6), reported=True)
     warned, *falls = story.events[[event.cue for event in story.events].index("warning") :]
     assert [event.cue for event in falls] == ["caution", "watch", "none"]
     assert falls[0].t - warned.t >= Cues().hold_s

@@ -83,7 +83,7 @@ def test_a_child_is_not_taken_for_a_distant_adult():
 def test_the_vehicles_speed_tells_a_lone_child_from_an_adult_up_a_hill():
     world = drive(Actor(x_m=35, y_m=-3, stature_m=1.15))
     assert watch(world, settings=configured(height_m=None)).at(2.5).x_m > 14  # as an adult
-    assert watch(world, told=True).at(2.5).x_m == pytest.approx(10, rel=0.15)
+    assert watch(world, reported=True).at(2.5).x_m == pytest.approx(10, rel=0.15)
 
 
 @pytest.mark.parametrize("slope_deg", [-3, 3])

@@ -65,15 +65,17 @@ def test_a_camera_may_point_any_way(angles):
     place = 6 * np.exp(1j * np.radians(yaw_deg + 15)) - camera.to_bumper_m
     street = Street(left_kerb_m=20, right_kerb_m=-20)
     world = drive(Actor(place.real, place.imag), kmh=0, seconds=1, camera=camera, street=street)
-    person = watch(world, cycles(flow=None), told=True).at(0.9)
+    person = watch(world, cycles(flow=None), reported=True).at(0.9)
     assert (person.x_m, person.y_m) == pytest.approx((place.real, place.imag), abs=0.3)
 
 
 def test_a_robot_places_someone_by_their_feet_and_lets_go_of_whom_it_has_passed():
     robot = {"camera": ROBOT, "vehicle": Vehicle(width_m=0.6, bumper_to_rear_axle_m=0.5)}
-    close = watch(drive(Actor(x_m=0.7, y_m=0), kmh=0, seconds=1, **robot), told=True)
+    close = watch(drive(Actor(x_m=0.7, y_m=0), kmh=0, seconds=1, **robot), reported=True)
     assert close.at(0.9).x_m == pytest.approx(0.7, abs=0.2)
-    passed = watch(drive(Actor(4, 1.2, heading_deg=180, speed_kmh=5), kmh=5, **robot), told=True)
+    passed = watch(
+        drive(Actor(4, 1.2, heading_deg=180, speed_kmh=5), kmh=5, **robot), reported=True
+    )
     assert cues_of(passed, 1.8) == {"none"}
 
 
@@ -117,7 +119,7 @@ def test_whoever_was_below_the_picture_is_let_go_when_that_ground_is_seen_empty(
     world = drive(walks_in_under_the_bonnet(), kmh=0, seconds=12, camera=VAN)
     nobody = between(3.5, np.inf, cycles(detections=[], flow=None))
     reversing = between(6, 10, lambda seen: replace(seen, vehicle=VehicleMotion(-3.0)))
-    story = watch(world, untracked, nobody, reversing, told=True)
+    story = watch(world, untracked, nobody, reversing, reported=True)
     assert (story.message_at(5.9).cue, story.message_at(11).cue) == ("caution", "none")
 
 

@@ -53,7 +53,7 @@ def test_a_right_speed_still_warns_when_the_picture_wrongly_stands_still(kmh, ri
         return cycles(flow=seen.cycle.flow and replace(seen.cycle.flow, growth=0.0))(seen)
 
     world = drive(Actor(x_m=kmh / 3.6 * 5, y_m=0, rides=rides), kmh=kmh, seconds=5.5)
-    assert watch(world, still, told=True).warned_before_impact_s() > 1.7
+    assert watch(world, still, reported=True).warned_before_impact_s() > 1.7
 
 
 def test_with_nothing_to_follow_a_dispute_ends_but_a_gap_that_closes_fast_still_warns():

@@ -17,8 +17,8 @@ from pedcue_trainer.cli import group
 from pedcue_trainer.data.jaad import Clip, Jaad, Person
 from pedcue_trainer.drive_logs import measure, replay
 from pedcue_trainer.evaluate import steadiness
-from pedcue_trainer.evaluate.blinding import scaled
-from pedcue_trainer.evaluate.cues import Tally
+from pedcue_trainer.evaluate.cues import CueCounts
+from pedcue_trainer.evaluate.damages import scaled
 from support.stories import MODELS, SIZE_PX, play, showing
 
 IN_THE_PATH, FAR_ASIDE = [620, 300, 660, 420], [20, 300, 60, 420]
@@ -34,7 +34,7 @@ def messages_of(frames):
 
 
 def test_the_person_who_crosses_in_clip_46_has_caution_in_time(jaad):
-    clip, tally = jaad.clip("video_0046"), Tally()
+    clip, tally = jaad.clip("video_0046"), CueCounts()
     tally.add(clip, messages_of(read_video(clip.video)))
     assert tally.in_time == [True]
 
@@ -104,7 +104,7 @@ def test_a_crossers_cue_is_due_at_the_crossing_point_or_after_15_frames(
 ):
     people = [labelled(IN_THE_PATH, crossing="1", crossing_point=str(crossing_point))]
     seen = [showing(n / 30, [IN_THE_PATH] * (n >= found_at), frame=n) for n in range(60)]
-    tally = Tally()
+    tally = CueCounts()
     tally.add(Clip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
     assert (tally.in_time, tally.bystanders) == ([in_time], [])
 
@@ -128,7 +128,7 @@ def test_someone_who_has_crossed_already_is_neither_crosser_nor_bystander(
     shifts_px = np.interp(person.frames, [0, 30, 59], aside_px)
     person = replace(person, boxes=person.boxes + np.outer(shifts_px, [1, 0, 1, 0]))
     unseen = [showing(n / 30, [], frame=n) for n in range(60)]
-    tally = Tally()
+    tally = CueCounts()
     tally.add(Clip("", None, 60, SIZE_PX, {}, [person]), play(unseen).messages)
     assert (tally.in_time, tally.bystanders) == ([False] if is_scored else [], [])
 
@@ -136,6 +136,6 @@ def test_someone_who_has_crossed_already_is_neither_crosser_nor_bystander(
 def test_bystanders_are_scored_by_their_share_of_frames():
     people = [labelled(IN_THE_PATH), labelled(FAR_ASIDE, crossing="0")]
     seen = [showing(n / 30, [FAR_ASIDE, IN_THE_PATH][: 1 + (n >= 30)], frame=n) for n in range(60)]
-    tally = Tally()
+    tally = CueCounts()
     tally.add(Clip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
     assert tally.bystanders == [(False, 30, 60), (False, 0, 60)]

@@ -55,7 +55,7 @@ def replay(
     return [world.step(measured).message for measured in drive]
 
 
-def unread(measured: Measurements) -> Measurements:
+def without_orientation(measured: Measurements) -> Measurements:
     """With head and body switched off."""
     if not (cycle := measured.cycle):
         return measured
@@ -63,6 +63,6 @@ def unread(measured: Measurements) -> Measurements:
     return replace(measured, cycle=replace(cycle, detections=people))
 
 
-def roadless(measured: Measurements) -> Measurements:
+def without_road(measured: Measurements) -> Measurements:
     """As if no road were to be seen."""
     return replace(measured, cycle=measured.cycle and replace(measured.cycle, road=0.0))

@@ -93,7 +93,7 @@ def _aims(frames: list[Frame], settings: Settings) -> Iterator[Floats]:
         if flow := meter.measure(frame, camera.lens, _NOBODY, _NO_ROAD)[0]:
             odometry.advance(flow.span_s, VehicleMotion())
             odometry.end_cycle(camera.visual_motion(flow))
-            if aim := camera.aim_shown_by(flow, odometry.sideslip_rad):
+            if aim := camera.angles_from_flow(flow, odometry.sideslip_rad):
                 yield np.array(aim)
 
 

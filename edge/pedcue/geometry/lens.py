@@ -35,9 +35,9 @@ class Lens:
         # The lens model has no closed inverse, so it is tabulated for as far as it keeps rising.
         radii, self._bent_radii = rising_radii(camera.lens_model, camera.distortion)
         self._unbend, self._max_radius = radii / self._bent_radii, radii[-1]
-        self.aim(math.radians(camera.pitch_deg or 0.0), math.radians(camera.yaw_deg or 0.0))
+        self.set_angles(math.radians(camera.pitch_deg or 0.0), math.radians(camera.yaw_deg or 0.0))
 
-    def aim(self, pitch: float, yaw: float) -> None:
+    def set_angles(self, pitch: float, yaw: float) -> None:
         """In radians, down and to the left."""
         cos, sin, level, dip = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
         # Rows: the image's right, its down and the optical axis, each as forward, left, down.
@@ -45,7 +45,7 @@ class Lens:
             [[sin, -cos, 0.0], [-cos * dip, -sin * dip, level], [cos * level, sin * level, dip]]
         )
 
-    def aim_for(self, ahead_px: ArrayLike) -> tuple[float, float]:
+    def angles_for(self, ahead_px: ArrayLike) -> tuple[float, float]:
         """The pitch and yaw at which straight ahead shows at this pixel."""
         right, down = (self.undistort(ahead_px) @ self._roll[:2, :2]).tolist()
         pitch = math.atan(-down)

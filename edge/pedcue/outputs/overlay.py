@@ -191,7 +191,7 @@ def _unreadable(maps: StreetMaps, reason: Reason | None) -> Floats:
     """
     counts = maps.street_level + 1e-3 >= (maps.street_level.max(axis=0) + 1e-3) / 2
     limit = unreadable_below(reason, True) if reason in get_args(PathUnreadable) else 0.5
-    return (counts & (maps.sight < limit)).astype(np.float32)
+    return (counts & (maps.visibility < limit)).astype(np.float32)
 
 
 def _tint(picture: PIL.Image.Image, probabilities: Floats, colour: tuple[int, ...]) -> None:

@@ -97,13 +97,13 @@ def with_fixtures(
     if fixed is None or (covered := _covered_columns(fixed, maps, lens)) is None:
         return maps
     # Nothing changes in the unlit parts of a night either.
-    hidden = covered * (1 - maps.causes[..., _DARK] * (1 - maps.sight) ** 0.5)
-    sight = (maps.sight * (1 - hidden)).astype(np.float32)
+    hidden = covered * (1 - maps.causes[..., _DARK] * (1 - maps.visibility) ** 0.5)
+    sight = (maps.visibility * (1 - hidden)).astype(np.float32)
     # The cover is blamed only for the misses that the network does not explain.
-    blamed = (maps.sight - sight) / np.maximum(1 - sight, 1e-6)
+    blamed = (maps.visibility - sight) / np.maximum(1 - sight, 1e-6)
     causes = maps.causes * (1 - blamed[..., None])
     causes[..., _OBSTRUCTED] += blamed
-    return replace(maps, sight=sight, causes=causes)
+    return replace(maps, visibility=sight, causes=causes)
 
 
 def without_fixtures(
@@ -131,7 +131,7 @@ def _covered_columns(fixed: Flags, maps: StreetMaps, lens: LensModel) -> Floats 
     shares = np.convolve(band.mean(axis=0), np.ones(3) / 3, "same")
     if shares.max() <= _COVERED_SHARES[0]:
         return None
-    return np.interp(_in_columns(shares, maps.sight.shape[1]), _COVERED_SHARES, (0, 1))
+    return np.interp(_in_columns(shares, maps.visibility.shape[1]), _COVERED_SHARES, (0, 1))
 
 
 def _in_columns(values: Floats, columns: int) -> Floats:

@@ -184,8 +184,8 @@ class FrontEnd:
             return learned.lens
         lens = self._lens_as_set(frame)
         if self._camera.pitch_deg is None and self._maps:
-            pitch, _ = lens.aim_for([lens.centre_px[0], self._maps.horizon * frame.size_px[1]])
-            lens.aim(pitch, math.radians(self._camera.yaw_deg or 0))
+            pitch, _ = lens.angles_for([lens.centre_px[0], self._maps.horizon * frame.size_px[1]])
+            lens.set_angles(pitch, math.radians(self._camera.yaw_deg or 0))
         return lens
 
 

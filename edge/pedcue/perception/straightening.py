@@ -107,7 +107,7 @@ class Straightening:
             return _nearest(grid, self._places_of(grid.shape[:2], in_frame=False))
 
         inside = _are_inside(self._places_of(maps.road.shape, in_frame=False))
-        others = map(in_frame, (maps.sight, maps.street_level, maps.causes))
+        others = map(in_frame, (maps.visibility, maps.street_level, maps.causes))
         return StreetMaps(in_frame(maps.road) * inside, horizon, *others)
 
     def _is_shown(self, points_px: Floats) -> Flags:

@@ -33,7 +33,7 @@ def command(scenario: Path, out: Path | None, video: bool, crf: int) -> None:
     from pedcue_trainer.simulate import export
     from pedcue_trainer.simulate.measuring import found_boxes, observe
     from pedcue_trainer.simulate.scenario import load_scenario
-    from pedcue_trainer.simulate.world import play
+    from pedcue_trainer.simulate.simulation import play
 
     world = play(load_scenario(scenario))
     out = out or Path("runs") / scenario.stem

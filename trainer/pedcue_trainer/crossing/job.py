@@ -27,7 +27,7 @@ _MODEL_MARK = r'\A\{"version":\d+,"features":'
 _SAMPLES_MARK = r"\APK.*crossing\.npy"
 
 
-class Recipe(msgspec.Struct, forbid_unknown_fields=True):
+class CrossingRecipe(msgspec.Struct, forbid_unknown_fields=True):
     kind: Literal["crossing"]
     labels: str
     """A folder in JAAD's layout, or an archive of one."""
@@ -41,7 +41,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
     """Takes a minute or two, so it starts afresh every time."""
-    recipe = load_toml(recipe_path, Recipe)
+    recipe = load_toml(recipe_path, CrossingRecipe)
     check_replaceable(out_dir / _SAMPLES_NAME, _SAMPLES_MARK)
     check_replaceable(out_dir / MODEL_NAME, _MODEL_MARK)
     jaad = Jaad(resolve(recipe.labels, recipe_path))
@@ -61,7 +61,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
 
 
 def compile_model(recipe_path: Path, out_dir: Path) -> None:
-    recipe = load_toml(recipe_path, Recipe)
+    recipe = load_toml(recipe_path, CrossingRecipe)
     if not (out_dir / _SAMPLES_NAME).is_file():
         raise PedcueError(f"{out_dir}: no {_SAMPLES_NAME}; run `pedcue-train fit` first")
     check_replaceable(out_dir / MODEL_NAME, _MODEL_MARK)

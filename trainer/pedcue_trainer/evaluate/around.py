@@ -12,7 +12,7 @@ from pedcue.messages import ALERTS, FrameMessage, Pedestrian
 from pedcue.pipeline import Pipeline
 from pedcue_trainer.simulate import around
 from pedcue_trainer.simulate.measuring import signals
-from pedcue_trainer.simulate.world import Simulation
+from pedcue_trainer.simulate.simulation import Simulation
 
 LEAD_S = 1.5
 REACTION_S = 0.3
@@ -35,7 +35,7 @@ def filmed(world: Simulation, bundle: Bundle) -> Iterator[Measurements]:
 
 
 @dataclass(frozen=True)
-class Run:
+class ZoneRun:
     """A trial is about its first person."""
 
     world: Simulation
@@ -98,31 +98,39 @@ class Run:
                     yield each
 
 
-class Check(NamedTuple):
+class Requirement(NamedTuple):
     name: str
-    trials: tuple[around.Trial, ...]
-    holds: Callable[[Run], bool]
+    trials: tuple[around.ZoneCase, ...]
+    holds: Callable[[ZoneRun], bool]
 
 
-CHECKS = (
-    Check(
+REQUIREMENTS = (
+    Requirement(
         "Crossing close: lit from entry to exit",
         (around.CROSSING_CLOSE,),
-        Run.is_lit_from_entry_to_exit,
+        ZoneRun.is_lit_from_entry_to_exit,
     ),
-    Check("Crossing close: warned while standing", (around.CROSSING_CLOSE,), Run.is_warned),
-    Check("Moving off: warned within 0.3 s", (around.MOVING_OFF,), Run.is_warned_on_moving_off),
-    Check("Turning across: lit 15 m before", (around.TURNING_ACROSS,), Run.is_lit_in_time),
-    Check("Turning across: warned 1.5 s before", (around.TURNING_ACROSS,), Run.is_warned_in_time),
-    Check(
+    Requirement(
+        "Crossing close: warned while standing", (around.CROSSING_CLOSE,), ZoneRun.is_warned
+    ),
+    Requirement(
+        "Moving off: warned within 0.3 s", (around.MOVING_OFF,), ZoneRun.is_warned_on_moving_off
+    ),
+    Requirement(
+        "Turning across: lit 15 m before", (around.TURNING_ACROSS,), ZoneRun.is_lit_in_time
+    ),
+    Requirement(
+        "Turning across: warned 1.5 s before", (around.TURNING_ACROSS,), ZoneRun.is_warned_in_time
+    ),
+    Requirement(
         "Turning across: warned before steering",
         (around.TURNING_ACROSS,),
-        Run.is_warned_before_the_turn,
+        ZoneRun.is_warned_before_the_turn,
     ),
-    Check("Reversing: warned 1.5 s before", (around.REVERSING,), Run.is_warned_in_time),
-    Check("Harmless passes: caution", around.HARMLESS, Run.is_lit),
-    Check("Harmless passes: warning", around.HARMLESS, Run.is_warned),
-    Check("Turning past a pavement: warning", (around.TURNING_CLEAR,), Run.is_warned),
-    Check("Two cameras: one id", around.HANDOVERS, Run.keeps_one_id),
-    Check("Two cameras: warning", around.HANDOVERS, Run.is_warned),
+    Requirement("Reversing: warned 1.5 s before", (around.REVERSING,), ZoneRun.is_warned_in_time),
+    Requirement("Harmless passes: caution", around.HARMLESS, ZoneRun.is_lit),
+    Requirement("Harmless passes: warning", around.HARMLESS, ZoneRun.is_warned),
+    Requirement("Turning past a pavement: warning", (around.TURNING_CLEAR,), ZoneRun.is_warned),
+    Requirement("Two cameras: one id", around.HANDOVERS, ZoneRun.keeps_one_id),
+    Requirement("Two cameras: warning", around.HANDOVERS, ZoneRun.is_warned),
 )

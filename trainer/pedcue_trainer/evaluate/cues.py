@@ -18,7 +18,7 @@ MATCH_IOU = 0.5
 
 
 @dataclass
-class Tally:
+class CueCounts:
     in_time: list[bool] = field(default_factory=list)
     """For each crosser."""
     bystanders: list[tuple[bool, int, int]] = field(default_factory=list)

@@ -10,15 +10,15 @@ from pedcue.measurements import Measurements
 from pedcue.messages import Pedestrian
 from pedcue.world import Models
 from pedcue_trainer.drive_logs import replay
-from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
-from pedcue_trainer.simulate.world import Simulation
+from pedcue_trainer.simulate.simulation import Simulation
+from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, true_boxes
 
 LEAD_S = 1.7
 REACTION_S = 0.3
 
 
 @dataclass(frozen=True)
-class Run:
+class ScenarioRun:
     """The scenario's first person is the one whom the vehicle may strike."""
 
     world: Simulation
@@ -35,7 +35,7 @@ class Run:
     def first_cues_s(self, person: int) -> dict[str, float]:
         """When the box on one of the scenario's people first had each cue, in order of time."""
         first: dict[str, float] = {}
-        truth = np.nan_to_num(sight(self.world).boxes)
+        truth = np.nan_to_num(true_boxes(self.world).boxes)
         for t_s, boxes, people in zip(self.world.t_s.tolist(), truth, self.reports, strict=True):
             for each in people:
                 overlaps = iou(np.array([each.box]), boxes)[0]
@@ -54,7 +54,7 @@ class Run:
     @property
     def in_view_s(self) -> float:
         """The start of the spell in view that is under way, or next, LEAD_S before impact."""
-        t_s, seen = self.world.t_s, sight(self.world).visible_share[:, 0] >= IN_VIEW_SHARE
+        t_s, seen = self.world.t_s, true_boxes(self.world).visible_share[:, 0] >= IN_VIEW_SHARE
         due_s = (self.world.impact_s(0) or t_s[-1]) - LEAD_S
         starts = t_s[seen & ~np.append(False, seen[:-1])]
         if seen[np.searchsorted(t_s, due_s, "right") - 1]:
@@ -81,6 +81,6 @@ class Run:
         return self.lead_s >= LEAD_S - 1e-6 or warned_s <= self.knowable_s + REACTION_S + 1e-6
 
 
-def run(world: Simulation, drive: Iterable[Measurements], models: Models) -> Run:
+def run(world: Simulation, drive: Iterable[Measurements], models: Models) -> ScenarioRun:
     messages = replay(drive, models, world.scenario.settings)
-    return Run(world, [message.pedestrians for message in messages])
+    return ScenarioRun(world, [message.pedestrians for message in messages])

@@ -13,7 +13,7 @@ from pedcue.messages import ALERTS
 from pedcue.records import Frame
 from pedcue.sources.video import read_video
 from pedcue_trainer.drive_logs import decide
-from pedcue_trainer.evaluate.blinding import encoded, scaled
+from pedcue_trainer.evaluate.damages import encoded, scaled
 
 _OTHER_CRF, _OTHER_SIZE_PX, _OTHER_FRAMES = 28, (640, 360), 45
 _LEAD_FRAMES = 4

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pedcue_trainer.evaluate.scenarios import LEAD_S, Run
+from pedcue_trainer.evaluate.scenarios import LEAD_S, ScenarioRun
 from pedcue_trainer.figures import save_figure
 
 _COLOURS = {"none": "#9a9a9a", "watch": "#2b7bba", "caution": "#e8a100", "warning": "#d62020"}
 
 
-def plot_timelines(runs: dict[str, Run], path: Path) -> None:
+def plot_timelines(runs: dict[str, ScenarioRun], path: Path) -> None:
     columns = min(len(runs), 2)
     rows = -(-len(runs) // columns)
     figure = Figure(figsize=(3 + 4 * columns, 0.8 + 2.2 * rows), layout="constrained")
@@ -27,7 +27,7 @@ def plot_timelines(runs: dict[str, Run], path: Path) -> None:
     save_figure(figure, path, dpi=80)
 
 
-def _plot(axes: Axes, title: str, run: Run) -> None:
+def _plot(axes: Axes, title: str, run: ScenarioRun) -> None:
     world = run.world
     half_m = world.scenario.vehicle.width_m / 2
     axes.axhspan(-half_m, half_m, color="#eeeeee")

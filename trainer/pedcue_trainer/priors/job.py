@@ -33,7 +33,7 @@ _MISSED_RANGE = (-4.0, -0.5)
 _WALKS_ACROSS = [2, 3]
 
 
-class Recipe(msgspec.Struct, forbid_unknown_fields=True):
+class PriorsRecipe(msgspec.Struct, forbid_unknown_fields=True):
     kind: Literal["priors"]
     jaad: str
     """A folder in JAAD's layout, with video."""
@@ -47,7 +47,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
     """The clips' drive logs are kept in `out_dir`, and used again."""
-    recipe = load_toml(recipe_path, Recipe)
+    recipe = load_toml(recipe_path, PriorsRecipe)
     check_replaceable(out_dir / MODEL_NAME, _MARK)
     bundle = Bundle.load(recipe.model and resolve(recipe.model, recipe_path))
     clips = Jaad(resolve(recipe.jaad, recipe_path)).clips(recipe.split)

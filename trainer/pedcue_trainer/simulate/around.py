@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from pedcue.settings.scene import with_profiles
 from pedcue.settings.toml import convert
 from pedcue_trainer.simulate.scenario import Actor, Scenario
-from pedcue_trainer.simulate.world import play, side_street_m
+from pedcue_trainer.simulate.simulation import play, side_street_m
 
 Table = dict[str, Any]
 Rng = np.random.Generator
@@ -41,14 +41,14 @@ FITTINGS: dict[str, dict[str, Table]] = {
 """As docs/cameras.md advises."""
 
 
-class Body(NamedTuple):
+class Footprint(NamedTuple):
     half_m: float
     length_m: float
 
 
-class Trial(NamedTuple):
+class ZoneCase(NamedTuple):
     name: str
-    build: Callable[[Body, Rng], Table]
+    build: Callable[[Footprint, Rng], Table]
     cameras: tuple[str, ...] = ()
     """Beside the front one. Those that could see nothing of it are not drawn."""
     finish: Callable[[Scenario, Rng], Scenario] = lambda scenario, _: scenario
@@ -68,7 +68,7 @@ class Trial(NamedTuple):
             "vehicle": {"profile": vehicle},
         }
         size = convert(with_profiles(table, self.name), Scenario, self.name).vehicle
-        table |= self.build(Body(size.width_m / 2, size.length_m), rng)
+        table |= self.build(Footprint(size.width_m / 2, size.length_m), rng)
         scenario = convert(with_profiles(table, self.name), Scenario, self.name)
         return self.finish(scenario, rng)
 
@@ -86,7 +86,7 @@ def _rider(rng: Rng, **rest: Any) -> Table:
     return {"stature_m": rng.uniform(1.55, 1.9), "rides": True, **rest}
 
 
-def _crossing_close(body: Body, rng: Rng) -> Table:
+def _crossing_close(body: Footprint, rng: Rng) -> Table:
     """R159: someone crosses 0.8 to 3.7 m before the standing vehicle, at 3 to 5 km/h."""
     side, speed_kmh, from_m = float(rng.choice([-1, 1])), rng.uniform(3, 5), body.half_m + 2.5
     walk = {"y_m": side * from_m, "heading_deg": -90 * side, "speed_kmh": speed_kmh}
@@ -97,7 +97,7 @@ def _crossing_close(body: Body, rng: Rng) -> Table:
     }
 
 
-def _moving_off(body: Body, rng: Rng) -> Table:
+def _moving_off(body: Footprint, rng: Rng) -> Table:
     """Someone comes into the close zone and stops there. Then the vehicle moves off."""
     side, to_m, person = (
         float(rng.choice([-1, 1])),
@@ -113,7 +113,7 @@ def _moving_off(body: Body, rng: Rng) -> Table:
     }
 
 
-def _turning_across(body: Body, rng: Rng) -> Table:
+def _turning_across(body: Footprint, rng: Rng) -> Table:
     """R151: the vehicle turns across a cyclist who rides 1.25 to 4.25 m from its flank."""
     speed_kmh, aside_m = float(rng.choice([10, 10, 20])), body.half_m + rng.uniform(1.25, 4.25)
     radius_m = rng.uniform(7, 12) if speed_kmh == 10 else rng.uniform(15, 25)
@@ -139,7 +139,7 @@ def _meeting_the_turn(scenario: Scenario, rng: Rng) -> Scenario:
     return replace(scenario, people=(rider,), duration_s=t_s + 0.4)
 
 
-def _turning(body: Body, rng: Rng) -> Table:
+def _turning(body: Footprint, rng: Rng) -> Table:
     turn = {"after_m": 5.0, "radius_m": -rng.uniform(8, 12)}
     street = {"right_kerb_m": -body.half_m - rng.uniform(1, 2)}
     return {"duration_s": 8.0, "street": street, "drive": {"speed_kmh": 10, "turn": turn}}
@@ -157,7 +157,7 @@ def _clear_of_the_turn(scenario: Scenario, rng: Rng) -> Scenario:
     return replace(scenario, people=(people[np.argmax(gaps_m >= gap_m)],))
 
 
-def _reversing(body: Body, rng: Rng) -> Table:
+def _reversing(body: Footprint, rng: Rng) -> Table:
     """At 5 km/h, toward a child who stands behind the vehicle or walks in there."""
     child = {"x_m": -body.length_m - 5 / 3.6 * 4.5, "stature_m": rng.uniform(1.0, 1.3)}
     y_m, side = rng.uniform(-0.8, 0.8) * body.half_m, float(rng.choice([-1, 1]))
@@ -182,7 +182,7 @@ def _passing(rng: Rng, kerb_m: float) -> tuple[Table, float]:
     return table, speed_kmh / 3.6 * 6
 
 
-def _pavement(body: Body, rng: Rng) -> Table:
+def _pavement(body: Footprint, rng: Rng) -> Table:
     """Three people stand or walk on it, from half a metre behind the kerb."""
     kerb_m = -body.half_m - rng.uniform(0.7, 1.5)
     (table, driven_m), people = _passing(rng, kerb_m), []
@@ -197,7 +197,7 @@ def _pavement(body: Body, rng: Rng) -> Table:
     return table | {"people": people}
 
 
-def _posts(body: Body, rng: Rng) -> Table:
+def _posts(body: Footprint, rng: Rng) -> Table:
     """A row of cones on the road, and bollards and signs on the kerb."""
     aside_m = body.half_m + rng.uniform(0.5, 1.5)
     table, driven_m = _passing(rng, -aside_m - 1)
@@ -210,7 +210,7 @@ def _posts(body: Body, rng: Rng) -> Table:
     return table | {"posts": cones + others}
 
 
-def _parked(body: Body, rng: Rng) -> Table:
+def _parked(body: Footprint, rng: Rng) -> Table:
     y_m = -body.half_m - rng.uniform(0.6, 1.5) - 0.9
     table, driven_m = _passing(rng, y_m - 1)
     places_m = np.arange(2, driven_m + 6, 6).tolist()
@@ -219,7 +219,7 @@ def _parked(body: Body, rng: Rng) -> Table:
     }
 
 
-def _overtaking(body: Body, rng: Rng) -> Table:
+def _overtaking(body: Footprint, rng: Rng) -> Table:
     """A cyclist passes the slow vehicle, or is passed by it, and so changes cameras."""
     y_m, is_faster = -body.half_m - rng.uniform(1.2, 3), rng.random() < 0.5
     speeds_kmh = (5.0, 15.0) if is_faster else (20.0, 10.0)
@@ -238,7 +238,7 @@ def _overtaking(body: Body, rng: Rng) -> Table:
     }
 
 
-def _walking_round(body: Body, rng: Rng) -> Table:
+def _walking_round(body: Footprint, rng: Rng) -> Table:
     """Someone walks up the flank of the standing vehicle, and crosses before it."""
     y_m, to_m = -body.half_m - rng.uniform(0.8, 2), rng.uniform(1, 3)
     cross = {"at_s": (to_m + 3.6) / 5 * 3.6, "heading_deg": 90, "speed_kmh": 5}
@@ -251,21 +251,23 @@ def _walking_round(body: Body, rng: Rng) -> Table:
     }
 
 
-CROSSING_CLOSE = Trial("crossing close before the standing vehicle", _crossing_close)
-MOVING_OFF = Trial("moving off at someone", _moving_off)
-TURNING_ACROSS = Trial("turning across a cyclist", _turning_across, ("right",), _meeting_the_turn)
-TURNING_CLEAR = Trial("turning past a pavement", _turning, ("right",), _clear_of_the_turn)
-REVERSING = Trial("reversing toward a child", _reversing, ("rear",))
+CROSSING_CLOSE = ZoneCase("crossing close before the standing vehicle", _crossing_close)
+MOVING_OFF = ZoneCase("moving off at someone", _moving_off)
+TURNING_ACROSS = ZoneCase(
+    "turning across a cyclist", _turning_across, ("right",), _meeting_the_turn
+)
+TURNING_CLEAR = ZoneCase("turning past a pavement", _turning, ("right",), _clear_of_the_turn)
+REVERSING = ZoneCase("reversing toward a child", _reversing, ("rear",))
 HARMLESS = (
-    Trial("passing a pavement", _pavement, ("right",)),
-    Trial("passing cones and posts", _posts, ("right",)),
-    Trial("passing parked cars", _parked, ("right",)),
+    ZoneCase("passing a pavement", _pavement, ("right",)),
+    ZoneCase("passing cones and posts", _posts, ("right",)),
+    ZoneCase("passing parked cars", _parked, ("right",)),
 )
 HANDOVERS = (
-    Trial("a cyclist passes or is passed", _overtaking, ("right",)),
-    Trial("someone walks round the corner", _walking_round, ("right",)),
+    ZoneCase("a cyclist passes or is passed", _overtaking, ("right",)),
+    ZoneCase("someone walks round the corner", _walking_round, ("right",)),
 )
-TRIALS = (
+CASES = (
     CROSSING_CLOSE,
     MOVING_OFF,
     TURNING_ACROSS,

@@ -12,8 +12,8 @@ from pedcue.records import Boxes
 from pedcue.settings import FurtherCamera, Settings
 from pedcue.storage.files import replacing, write_whole
 from pedcue_trainer.simulate.measuring import signals
-from pedcue_trainer.simulate.truth import sight
-from pedcue_trainer.simulate.world import Simulation
+from pedcue_trainer.simulate.simulation import Simulation
+from pedcue_trainer.simulate.truth import true_boxes
 
 LABELS_VERSION = 1
 LOOKING_DEG = 20.0
@@ -40,7 +40,7 @@ def write_video(world: Simulation, path: Path, crf: int) -> Boxes:
 
 def write_labels(world: Simulation, path: Path, boxes: Boxes | None = None) -> None:
     """A JSON line for each frame. Ids count the scenario's people from 1."""
-    truth = sight(world)
+    truth = true_boxes(world)
     head_deg = world.view_yaw_deg(world.head_yaw)
     columns = {
         "box": truth.boxes if boxes is None else boxes,

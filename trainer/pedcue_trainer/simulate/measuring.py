@@ -13,8 +13,8 @@ from pedcue.perception.search import Reach, Search
 from pedcue.records import Boxes, Detections, Floats, Side, VehicleMotion
 from pedcue.world.parameters import PARAMETERS
 from pedcue_trainer.simulate import noise
-from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, sight
-from pedcue_trainer.simulate.world import Simulation, across_street, place
+from pedcue_trainer.simulate.simulation import Simulation, across_street, place
+from pedcue_trainer.simulate.truth import IN_VIEW_SHARE, true_boxes
 
 _FAINTEST_SCORE = 0.1
 
@@ -61,7 +61,7 @@ def signals(world: Simulation) -> list[VehicleMotion]:
 
 def found_boxes(world: Simulation, rng: np.random.Generator) -> Boxes:
     """[frames, people, 4]; NaN where the detector finds nothing."""
-    truth, size_px, dt_s = sight(world), world.scenario.size_px, 1 / world.scenario.fps
+    truth, size_px, dt_s = true_boxes(world), world.scenario.size_px, 1 / world.scenario.fps
     boxes = noise.shaken(truth.boxes, size_px[1], dt_s, rng).clip(0, np.tile(size_px, 2))
     tall = (truth.boxes[..., 2:] - truth.boxes[..., :2]).max(
         axis=-1

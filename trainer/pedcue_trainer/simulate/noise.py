@@ -38,7 +38,7 @@ _BINS = np.radians(YAW_CENTRES_DEG)
 
 
 @dataclass(frozen=True)
-class Errors:
+class YawErrors:
     """A reading is evidence of sideways and of frontal facing, each with Gaussian noise."""
 
     sideways_sd: float
@@ -52,12 +52,12 @@ class Errors:
 
 # Set so that, once fused, they match the forests on JAAD's training clips: body view right 79% of
 # the time and opposite 6%, and an AUC of 0.87 for looking.
-BODY = Errors(sideways_sd=0.65, frontal_sd=0.9, flipped_share=0.15)
-HEAD = Errors(sideways_sd=0.6, frontal_sd=0.8, flipped_share=0.03)
+BODY = YawErrors(sideways_sd=0.65, frontal_sd=0.9, flipped_share=0.15)
+HEAD = YawErrors(sideways_sd=0.6, frontal_sd=0.8, flipped_share=0.03)
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogitNormal:
     """A probability whose log odds are normal."""
 
     mean: float
@@ -69,10 +69,10 @@ class Reading:
 
 
 # As on the training clips that the detector has not seen.
-PERSON_SCORE, PHANTOM_SCORE = Reading(0.35, 0.9, 0.3), Reading(-1.2, 0.7, 0.3)
-PERSON_PRESENCE, PHANTOM_PRESENCE = Reading(2.7, 1.0, 0.3), Reading(-0.8, 1.6, 1.0)
+PERSON_SCORE, PHANTOM_SCORE = LogitNormal(0.35, 0.9, 0.3), LogitNormal(-1.2, 0.7, 0.3)
+PERSON_PRESENCE, PHANTOM_PRESENCE = LogitNormal(2.7, 1.0, 0.3), LogitNormal(-0.8, 1.6, 1.0)
 # Whether they ride: right for four in five of those who do, and for 95% of those who walk.
-RIDER, WALKER = Reading(1.3, 1.5, 1.0), Reading(-2.5, 1.5, 1.0)
+RIDER, WALKER = LogitNormal(1.3, 1.5, 1.0), LogitNormal(-2.5, 1.5, 1.0)
 
 
 def drift(
@@ -86,7 +86,7 @@ def drift(
 
 
 def histograms(
-    view_yaw_deg: Floats, errors: Errors, dt_s: float, rng: np.random.Generator
+    view_yaw_deg: Floats, errors: YawErrors, dt_s: float, rng: np.random.Generator
 ) -> Floats:
     """[frames, ...] of true view yaw to [frames, ..., YAW_BINS]."""
     flipped = spells(view_yaw_deg.shape, errors.flipped_share, errors.lasting_s, dt_s, rng)

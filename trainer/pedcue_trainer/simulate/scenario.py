@@ -91,7 +91,7 @@ class Turn(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a turn needs a radius of 3 m or more")
 
 
-class Drive(Struct, frozen=True, forbid_unknown_fields=True):
+class Driving(Struct, frozen=True, forbid_unknown_fields=True):
     speed_kmh: Annotated[float, Meta(ge=0, le=130)] = 30.0
     move_off_at_s: Time | None = None
     """Until then it stands."""
@@ -124,7 +124,7 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True):
     cues: CueSettings = field(default_factory=CueSettings)
     size_px: tuple[Pixels, Pixels] = (1280, 720)
     seed: Seed = 0
-    drive: Drive = field(default_factory=Drive)
+    drive: Driving = field(default_factory=Driving)
     street: Street = field(default_factory=Street)
     people: Annotated[tuple[Actor, ...], Meta(max_length=50)] = ()
     parked: Annotated[tuple[Parked, ...], Meta(max_length=50)] = ()

@@ -31,7 +31,7 @@ Rng = np.random.Generator
 
 
 @dataclass(frozen=True)
-class Kind:
+class NcapCase:
     name: str
     build: Callable[[float, Rng], Table]
 
@@ -220,29 +220,29 @@ def _stops_at_kerb(x_m: float, rng: Rng) -> Table:
 
 
 DANGERS = (
-    Kind("adult from the near side", _near_side),
-    Kind("adult from the far side", _far_side),
-    Kind("child from behind cars", _child),
-    Kind("adult ahead in the lane", _ahead),
-    Kind("cyclist crossing", _cyclist_crossing),
-    Kind("cyclist ahead in the lane", _cyclist_ahead),
-    Kind("moving off at a child", _moving_off),
+    NcapCase("adult from the near side", _near_side),
+    NcapCase("adult from the far side", _far_side),
+    NcapCase("child from behind cars", _child),
+    NcapCase("adult ahead in the lane", _ahead),
+    NcapCase("cyclist crossing", _cyclist_crossing),
+    NcapCase("cyclist ahead in the lane", _cyclist_ahead),
+    NcapCase("moving off at a child", _moving_off),
 )
-TWINS = (
-    Kind("along the pavement", _pavement),
-    Kind("waiting at the kerb", _waiting),
-    Kind("clear in time", _clears),
-    Kind("beside a bend", _bend),
-    Kind("vehicle stopped", _stopped),
-    Kind("cyclist passing", _cyclist_passing),
-    Kind("crowded pavement", _crowd),
-    Kind("beyond a bend ahead", _bend_ahead),
+HARMLESS = (
+    NcapCase("along the pavement", _pavement),
+    NcapCase("waiting at the kerb", _waiting),
+    NcapCase("clear in time", _clears),
+    NcapCase("beside a bend", _bend),
+    NcapCase("vehicle stopped", _stopped),
+    NcapCase("cyclist passing", _cyclist_passing),
+    NcapCase("crowded pavement", _crowd),
+    NcapCase("beyond a bend ahead", _bend_ahead),
 )
-STOPS_AT_KERB = Kind("walks to the kerb and stops", _stops_at_kerb)
+STOPS_AT_KERB = NcapCase("walks to the kerb and stops", _stops_at_kerb)
 NOT_UPRIGHT = tuple(
-    Kind(f"{pose} in the lane", _on_the_ground(pose))
+    NcapCase(f"{pose} in the lane", _on_the_ground(pose))
     for pose in ("crouching", "sitting", "wheelchair", "lying")
 )
 NOT_UPRIGHT_KMH = 30
 """The highest speed at which those are scored."""
-CROWD_AT_THE_BUMPER = Kind("crowd at the bumper", _crowd_at_the_bumper)
+CROWD_AT_THE_BUMPER = NcapCase("crowd at the bumper", _crowd_at_the_bumper)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pedcue.geometry.lens import Lens
 from pedcue.records import Boxes, Flags, Floats
-from pedcue_trainer.simulate.world import Simulation, place
+from pedcue_trainer.simulate.simulation import Simulation, place
 
 IN_VIEW_SHARE = 0.5
 """Someone is geometrically in view when this much of them is in the frame and not hidden."""
@@ -32,7 +32,7 @@ class TrueBoxes:
     visible_share: Floats
 
 
-def sight(world: Simulation) -> TrueBoxes:
+def true_boxes(world: Simulation) -> TrueBoxes:
     scenario = world.scenario
     frames, people = world.x_m.shape
     stature_m = np.array([actor.stature_m for actor in scenario.people])

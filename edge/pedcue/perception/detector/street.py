@@ -108,7 +108,7 @@ class StreetNetwork:
         return StreetMaps(
             road=road.reshape(rows * side, columns * side),
             horizon=1 - float(ground[..., -1].mean()) if horizon is None else horizon,
-            sight=grids.sigmoid(sight[..., 0]),
+            visibility=grids.sigmoid(sight[..., 0]),
             street_level=grids.sigmoid(sight[..., 1]),
             causes=causes / causes.sum(axis=2, keepdims=True),
         )
@@ -117,7 +117,7 @@ class StreetNetwork:
 def visibility_by_column(maps: StreetMaps) -> Visibility:
     """Each column of the map, weighted to the rows where people on the road would show."""
     weights = maps.street_level + 1e-3
-    lost = (1 - maps.sight) * weights / weights.sum(axis=0)
+    lost = (1 - maps.visibility) * weights / weights.sum(axis=0)
     causes = np.einsum("rc,rck->ck", lost, maps.causes).argmax(axis=1).tolist()
     found = (1 - lost.sum(axis=0, dtype=float)).clip(0).round(2).tolist()
     return Visibility(found, [CAUSES_OF_BLINDNESS[each] for each in causes])

@@ -90,7 +90,7 @@ class CameraSensor:
     def resize(self, size_px: tuple[int, int]) -> None:
         if size_px != self.lens.size_px:
             self.lens = Lens(self.settings, size_px)
-            self.lens.aim(*self._aimed_rad)
+            self.lens.set_angles(*self._aimed_rad)
 
     def observe(self, detections: Sequence[Detection], errors: BoxErrors) -> list[Observation]:
         return observe(detections, self.lens, self.viewpoint, self.bonnet, errors)
@@ -110,15 +110,15 @@ class CameraSensor:
     def realign(self, cycle: DetectionCycle, sideslip_rad: float | None) -> Realignment:
         """Learns the extrinsics a little better, and aims the lens by them."""
         flow, lens, extrinsics = cycle.flow, self.lens, self.extrinsics
-        if flow and (aim := self.aim_shown_by(flow, sideslip_rad)):
+        if flow and (aim := self.angles_from_flow(flow, sideslip_rad)):
             extrinsics.pitch.update(*aim[0], flow.span_s)
             extrinsics.yaw.update(*aim[1], flow.span_s)
         if cycle.horizon is not None and extrinsics.pitch.reference_rad is None:
             horizon_px = [lens.centre_px[0], cycle.horizon * lens.size_px[1]]
-            extrinsics.guess_pitch(lens.aim_for(horizon_px)[0])
+            extrinsics.guess_pitch(lens.angles_for(horizon_px)[0])
         old_pitch_rad, old_yaw_rad = self._aimed_rad
         pitch_rad, yaw_rad = self._aimed_rad = extrinsics.pitch.rad, extrinsics.yaw.rad
-        lens.aim(pitch_rad, yaw_rad)
+        lens.set_angles(pitch_rad, yaw_rad)
         nod_rad = flow.shift[1] / self._focal_widths if flow else 0.0
         return Realignment(yaw_rad - old_yaw_rad, nod_rad + (pitch_rad - old_pitch_rad))
 
@@ -126,13 +126,15 @@ class CameraSensor:
     def _focal_widths(self) -> float:
         return self.lens.focal_px / self.lens.size_px[0]
 
-    def aim_shown_by(
+    def angles_from_flow(
         self, flow: Flow, sideslip_rad: float | None
     ) -> tuple[_Reading, _Reading] | None:
         """The pitch and the yaw, if the focus of expansion shows where the camera travels."""
         if not flow.focus or sideslip_rad is None:
             return None
-        pitch_rad, yaw_rad = self.lens.aim_for([each * self.lens.size_px[0] for each in flow.focus])
+        pitch_rad, yaw_rad = self.lens.angles_for(
+            [each * self.lens.size_px[0] for each in flow.focus]
+        )
         floor_rad = math.radians(P.focus_floor_sd_deg)
         yaw_sd_rad, pitch_sd_rad = (
             math.hypot(COMMON.doubt_sds * sd / self._focal_widths, floor_rad)

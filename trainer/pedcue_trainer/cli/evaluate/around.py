@@ -6,9 +6,9 @@ from tqdm import tqdm
 from pedcue.bundle import Bundle
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.drive_logs import replay
-from pedcue_trainer.evaluate.around import CHECKS, Run, filmed
-from pedcue_trainer.simulate.around import FITTINGS, TRIALS
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.evaluate.around import REQUIREMENTS, ZoneRun, filmed
+from pedcue_trainer.simulate.around import CASES, FITTINGS
+from pedcue_trainer.simulate.simulation import play
 
 
 @click.command("around")
@@ -24,17 +24,17 @@ from pedcue_trainer.simulate.world import play
 def command(runs: int, seed: int, bundle: Bundle) -> None:
     """Score the side, close and rear zones of a truck and a van, through rendered pixels."""
     outcomes: dict[tuple[str, str], list[bool]] = {}
-    trials = list(product(TRIALS, FITTINGS, range(seed, seed + runs)))
+    trials = list(product(CASES, FITTINGS, range(seed, seed + runs)))
     for trial, vehicle, number in tqdm(trials, "runs", disable=None):
         world = play(trial.scenario(vehicle, number))
-        run = Run(
+        run = ZoneRun(
             world, replay(filmed(world, bundle), bundle.world_models, world.scenario.settings)
         )
-        for check in CHECKS:
+        for check in REQUIREMENTS:
             if trial in check.trials:
                 outcomes.setdefault((check.name, vehicle), []).append(check.holds(run))
     rows = [
         (name, *(f"{sum(held := outcomes[name, each])}/{len(held)}" for each in FITTINGS))
-        for name, _, _ in CHECKS
+        for name, _, _ in REQUIREMENTS
     ]
     echo_table(f"Simulated, as pixels: {len(trials)} runs", ("", *FITTINGS), rows)

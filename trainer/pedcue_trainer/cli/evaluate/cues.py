@@ -10,10 +10,14 @@ from pedcue_trainer.cli._scoring import bundle_options, echo_table, logs_option
 from pedcue_trainer.crossing.replay import sight_clip
 from pedcue_trainer.data.jaad import Clip, Jaad
 from pedcue_trainer.data.paths import shared_root
-from pedcue_trainer.drive_logs import logged, replay, roadless, unread
-from pedcue_trainer.evaluate.cues import Tally
+from pedcue_trainer.drive_logs import logged, replay, without_orientation, without_road
+from pedcue_trainer.evaluate.cues import CueCounts
 
-_WAYS = {"as shipped": lambda measured: measured, "head and body off": unread, "road off": roadless}
+_WAYS = {
+    "as shipped": lambda measured: measured,
+    "head and body off": without_orientation,
+    "road off": without_road,
+}
 
 
 @click.command("cues")
@@ -31,7 +35,7 @@ def command(split: str, labels: bool, logs: Path | None, bundle: Bundle) -> None
         clips = Jaad(shared_root() / "data/jaad_all_labels.tar.xz").clips(f"default/{split}")
     else:
         clips = Jaad(shared_root() / "data/jaad").clips(split)
-    tallies = {way: Tally() for way in _WAYS if not (labels and way == "road off")}
+    tallies = {way: CueCounts() for way in _WAYS if not (labels and way == "road off")}
     for clip in tqdm(clips, "clips", disable=None):
         drive = _from_labels(clip) if labels else logged(clip.video, bundle, logs)
         for way, tally in tallies.items():

@@ -14,7 +14,7 @@ from pedcue_trainer.data import kitti, stills
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root, streets_root
 from pedcue_trainer.evaluate import detection
-from pedcue_trainer.evaluate.blinding import CONDITIONS, spoiled
+from pedcue_trainer.evaluate.damages import CONDITIONS, spoiled
 
 _HEIGHT_EDGES_AT_1080P = (0, 40, 50, 60, 76, 100, 150, 300, 1080)
 

@@ -13,22 +13,22 @@ from pedcue.cli._options import force_option
 from pedcue.measurements import Measurements
 from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
-from pedcue_trainer.drive_logs import measure, roadless, unread
-from pedcue_trainer.evaluate.scenarios import Run, run
+from pedcue_trainer.drive_logs import measure, without_orientation, without_road
+from pedcue_trainer.evaluate.scenarios import ScenarioRun, run
 from pedcue_trainer.evaluate.timeline import plot_timelines
 from pedcue_trainer.simulate import suite
 from pedcue_trainer.simulate.measuring import observe, told
-from pedcue_trainer.simulate.world import Simulation, play
+from pedcue_trainer.simulate.simulation import Simulation, play
 
 _ALONE = "camera alone"
 _WAYS: dict[str, Callable[[Simulation, list[Measurements]], Iterable[Measurements]]] = {
     _ALONE: lambda _, drive: drive,
     "speed and yaw rate given": told,
-    "head and body off": lambda _, drive: map(unread, drive),
-    "road off": lambda _, drive: map(roadless, drive),
+    "head and body off": lambda _, drive: map(without_orientation, drive),
+    "road off": lambda _, drive: map(without_road, drive),
 }
 _DANGERS = (*suite.DANGERS, *suite.NOT_UPRIGHT)
-_HARMLESS = (*suite.TWINS, suite.STOPS_AT_KERB)
+_HARMLESS = (*suite.HARMLESS, suite.STOPS_AT_KERB)
 _PLOTTED_KMH = 30
 _CROWDS_A_RUN = 20
 
@@ -94,7 +94,7 @@ def command(
     ]
 
     outcomes: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-    plotted: dict[str, Run] = {}
+    plotted: dict[str, ScenarioRun] = {}
     for kind, seed, lens, speed_kmh, fps, _ in tqdm(trials, "runs", disable=None):
         world = play(kind.scenario(speed_kmh, lens, fps, seed))
         seen = list(_through_pixels(world, bundle) if pixels else observe(world))
@@ -133,12 +133,12 @@ def _report(
     tables = {
         "Warned in time": suite.DANGERS,
         f"Warned in time, up to {suite.NOT_UPRIGHT_KMH} km/h": suite.NOT_UPRIGHT,
-        "Warned needlessly": suite.TWINS,
+        "Warned needlessly": suite.HARMLESS,
     }
     for title, kinds in tables.items():
         names = [kind.name for kind in kinds]
         rows = [*((name, *shares([name])) for name in names), ("all", *shares(names))]
-        if kinds is suite.TWINS:
+        if kinds is suite.HARMLESS:
             rows.append((f"apart: {suite.STOPS_AT_KERB.name}", *shares([suite.STOPS_AT_KERB.name])))
         echo_table(title, heading, rows)
 

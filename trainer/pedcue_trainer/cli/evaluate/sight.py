@@ -12,7 +12,7 @@ from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.drive_logs import decide
-from pedcue_trainer.evaluate.blinding import DAMAGES, scaled
+from pedcue_trainer.evaluate.damages import DAMAGES, scaled
 
 
 @click.command("sight")

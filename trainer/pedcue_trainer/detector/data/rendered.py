@@ -13,8 +13,8 @@ from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.mesh import sheet
 from pedcue_trainer.simulate.render.street import build_street
-from pedcue_trainer.simulate.scenario import Drive, Parked, Scenario, Street
-from pedcue_trainer.simulate.world import play
+from pedcue_trainer.simulate.scenario import Driving, Parked, Scenario, Street
+from pedcue_trainer.simulate.simulation import play
 
 VIEWS_A_STREET = 4
 _VIEWS_A_PERSON = 5
@@ -51,7 +51,7 @@ def _any_street(rng: np.random.Generator) -> Scenario:
         yaw_deg=rng.normal(0, 4),
         fps=1,
     )
-    drive = Drive(speed_kmh=40)
+    drive = Driving(speed_kmh=40)
     return Scenario(
         VIEWS_A_STREET, camera, size_px=(896, 504), drive=drive, street=street, parked=parked
     )

@@ -10,7 +10,7 @@ from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.mesh import Mesh, sheet
 from pedcue_trainer.simulate.render.street import build_street, own_body
-from pedcue_trainer.simulate.world import Simulation
+from pedcue_trainer.simulate.simulation import Simulation
 
 
 def film(world: Simulation, frames: slice = slice(None)) -> Iterator[tuple[Frame, Boxes]]:

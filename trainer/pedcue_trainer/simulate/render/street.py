@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pedcue.records import Floats
 from pedcue_trainer.simulate.render.mesh import Mesh, Surface, sheet
 from pedcue_trainer.simulate.scenario import Parked, Post, Scenario, Street
-from pedcue_trainer.simulate.world import KERB_M, place, side_street_m
+from pedcue_trainer.simulate.simulation import KERB_M, place, side_street_m
 
 _SEEN_AHEAD_M = 220.0
 _SEEN_BEHIND_M = 90.0

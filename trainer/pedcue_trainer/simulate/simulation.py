@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 from pedcue.settings import Camera
-from pedcue_trainer.simulate.scenario import Actor, Drive, Scenario, Street, Turn
+from pedcue_trainer.simulate.scenario import Actor, Driving, Scenario, Street, Turn
 
 KERB_M = 0.12
 BODY_RADIUS_M = 0.25
@@ -195,7 +195,7 @@ def _camera_m(camera: Camera, bumper_m: Floats, body_axes: Floats) -> Floats:
     )
 
 
-def _drive(drive: Drive, t_s: Floats) -> tuple[Floats, Floats]:
+def _drive(drive: Driving, t_s: Floats) -> tuple[Floats, Floats]:
     """Speed and distance."""
     fine_s = np.arange(0, t_s[-1] + 2 * _STEP_S, _STEP_S)
     until_s = np.minimum(fine_s, np.inf if drive.brake_at_s is None else drive.brake_at_s)
