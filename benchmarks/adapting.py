@@ -18,7 +18,7 @@ from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.evaluate.orientation import single_crop_scores
 from pedcue_trainer.evaluate.scores import score_axis
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 
 DATA = shared_root() / "data"
 HALVES = "[split]\ntest_share = 0.5\nfold = {}\n"

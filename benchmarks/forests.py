@@ -13,7 +13,7 @@ from timing import cycling, interleaved
 
 import pedcue
 from pedcue.forest import Forest, _native, active_kernel, layout, resample
-from pedcue.forest.stem import brighter_to_the_right
+from pedcue.forest.backbone import brighter_to_the_right
 
 BODY = pedcue.default_bundle() / "body.crpf"
 SOURCES = Path(__file__).parents[1] / "edge/pedcue/forest/c"
@@ -49,11 +49,11 @@ def node_rows(folder):
 
 
 def first_net(data):
-    """A file with the stem, and only the root net of the first tree."""
+    """A file with the backbone, and only the root net of the first tree."""
     fields, file = layout.unpack(data)
     groups = file["groups"][: file["nets"]["first_group"][1]]
     steps, outputs = int(groups["steps"].sum()), int(file["nets"]["outputs"][0])
-    kept = Forest(data).stem.sections | {
+    kept = Forest(data).backbone.sections | {
         "axes": file["axes"][:1],
         "text": list(b"yaw"),
         "roots": [0],
@@ -68,7 +68,7 @@ def first_net(data):
 
 
 def dense_rows(label, data, features, folder):
-    """From the stem's channels on. The peers get theirs quantised for nothing."""
+    """From the backbone's channels on. The peers get theirs quantised for nothing."""
     walk = partial(_native.Model(data).vote, kernel=active_kernel())
     for batch in (1, 8):
         batches = features.reshape(-1, batch, *features.shape[1:])
@@ -86,10 +86,10 @@ def dense_rows(label, data, features, folder):
 def linear_rows(forest, crops):
     """`pedcue-train fit` prints the accuracy of both."""
     bins = sum(axis.bins for axis in forest.axes)
-    matrix = np.ones((np.prod(forest.stem.feature_shape), bins), np.float32)
+    matrix = np.ones((np.prod(forest.backbone.feature_shape), bins), np.float32)
 
     def linear(batch):
-        features = forest.stem.features(batch, brighter_to_the_right(batch))
+        features = forest.backbone.features(batch, brighter_to_the_right(batch))
         return features.reshape(len(batch), -1) @ matrix
 
     batches = crops.reshape(-1, 8, *forest.input_shape)
@@ -104,6 +104,6 @@ def rows():
         yield from crop_rows(forest, people)
         yield from node_rows(Path(folder))
         yield from linear_rows(forest, crops)
-        features = forest.stem.features(crops)
+        features = forest.backbone.features(crops)
         yield from dense_rows("CRPnet", first_net(BODY.read_bytes()), features, Path(folder))
         yield from dense_rows("CRPforest", BODY.read_bytes(), features, Path(folder))

@@ -20,7 +20,7 @@ import pedcue_trainer
 from pedcue.forest import resample
 from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.models.wsrf import WSRF
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 
 RECIPE = Path(pedcue_trainer.__file__).parent / "recipes/papers/pointing_wsrf.toml"
 BATCHES = (1, 8, 256)

@@ -30,12 +30,12 @@ from pedcue.settings.toml import load_toml
 from pedcue.sources.video import read_video
 from pedcue.storage.durable import why_not_lasting
 from pedcue.storage.tables import encode_rows
-from pedcue.update import known_scene
+from pedcue.update.selftest import scene
 from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.crossing import job as crossing
 from pedcue_trainer.detector.export import input_shapes
 from pedcue_trainer.detector.recipe import load_recipe as load_detector_recipe
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 from pedcue_trainer.simulate.scenario import load_scenario
 from pedcue_trainer.studies.declaration import load_study
 from support import rig
@@ -157,8 +157,8 @@ def test_its_bundle_opens_whole_and_sees_the_known_scene(release):
     bundle = Bundle.load(release / BUNDLE)
     assert bundle.borrowed == ("priors.json",)
     assert bundle.detector is not bundle.street
-    assert known_scene.score(bundle) == known_scene.Tally(found=12, invented=0, body=12, head=12)
-    known_scene.check(bundle)
+    assert scene.score(bundle) == scene.SceneScore(found=12, false_positives=0, body=12, head=12)
+    scene.check(bundle)
 
 
 def test_its_stick_passes_the_self_test(on_its_unit):
@@ -224,7 +224,7 @@ def test_the_commands_and_python_example_of_0_2_0_are_still_there(second_release
 def test_the_bundle_of_0_2_0_opens_whole_and_warns_in_its_demo(second_release, network):
     bundle = Bundle.load(second_release / BUNDLE, network=network)
     assert bundle.borrowed == ()
-    known_scene.check(bundle)
+    scene.check(bundle)
     pipeline = Pipeline(bundle=bundle)
     frames = islice(read_video(second_release / "edge/pedcue/assets/demo.mp4"), 135, 180)
     assert "warning" in {pipeline.step(frame).message.cue for frame in frames}

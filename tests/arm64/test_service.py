@@ -6,7 +6,7 @@ import subprocess
 from cryptography.hazmat.primitives import serialization as pem
 
 from pedcue import default_bundle
-from pedcue_trainer.signing import write_update
+from pedcue_trainer.export.signing import write_update
 from support import rig
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pedcue.forest import FrontEnd, resample
+from pedcue.forest import CropFrontEnd, resample
 from support.random_models import hard_crops
 
 IMAGE = cv2.resize(hard_crops((18, 32, 3))[20], (320, 180))
@@ -54,7 +54,7 @@ def test_any_region_of_a_flat_image_is_flat(region, side, level):
     ("channels", "cell_px"), [("pixels", 1), ("grey", 1), ("gradients", 4), ("hog", 6)]
 )
 def test_light_and_contrast_are_taken_out(channels, cell_px):
-    front = FrontEnd(48, 48, channels, cell_px)
+    front = CropFrontEnd(48, 48, channels, cell_px)
     crop = resample(IMAGE[..., [1, 1, 1]], [0, 0, 90, 90], (48, 48))
     bright, dim = front.features(crop), front.features(crop // 2 + 20)
     assert np.abs(bright.astype(int) - dim).mean() < 2 < bright.std()
@@ -63,10 +63,10 @@ def test_light_and_contrast_are_taken_out(channels, cell_px):
 @pytest.mark.parametrize(
     "front",
     [
-        FrontEnd(256, 85),
-        FrontEnd(256, 256, "grey"),
-        FrontEnd(256, 256, "gradients", 8),
-        FrontEnd(240, 240, "hog", 8),
+        CropFrontEnd(256, 85),
+        CropFrontEnd(256, 256, "grey"),
+        CropFrontEnd(256, 256, "gradients", 8),
+        CropFrontEnd(240, 240, "hog", 8),
     ],
 )
 def test_the_largest_crops_stay_within_seven_bits(front):
@@ -76,7 +76,7 @@ def test_the_largest_crops_stay_within_seven_bits(front):
 def test_an_edge_lights_the_channel_of_its_direction():
     crop = np.zeros((1, 16, 16, 3), np.uint8)
     crop[:, :, 6:] = 200
-    front = FrontEnd(16, 16, "gradients", 4)
+    front = CropFrontEnd(16, 16, "gradients", 4)
     for quarter in range(4):
         sums = front.features(np.rot90(crop, -quarter, (1, 2)))[..., :12].sum(axis=(0, 1, 2))
         assert set(np.flatnonzero(sums)) == {(3 * quarter + step) % 12 for step in (-1, 0, 1)}
@@ -84,6 +84,8 @@ def test_an_edge_lights_the_channel_of_its_direction():
 
 def test_a_crop_is_sized_by_the_height_of_its_box():
     box = np.array([[100, 200, 130, 300]], np.float32)
-    by_height = FrontEnd(8, 8, crop_height=0.4, crop_width=0.2, crop_centre_y=0.1)
+    by_height = CropFrontEnd(8, 8, crop_height=0.4, crop_width=0.2, crop_centre_y=0.1)
     np.testing.assert_allclose(by_height.regions(box), [[105, 190, 125, 230]])
-    np.testing.assert_allclose(FrontEnd(8, 8, crop_height=2).regions(box), [[85, 150, 145, 350]])
+    np.testing.assert_allclose(
+        CropFrontEnd(8, 8, crop_height=2).regions(box), [[85, 150, 145, 350]]
+    )

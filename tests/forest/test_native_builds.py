@@ -53,8 +53,8 @@ def test_each_pi_gives_the_bits_of_this_machine(arm_vote, tmp_path, cpu, kernels
         (tmp_path / "model").write_bytes(data)
         forest = Forest(data)
         crops = resample(image, regions, forest.input_shape[:2])
-        if forest.stem:
-            crops = np.resize(crops, (len(crops), *forest.stem.feature_shape))
+        if forest.backbone:
+            crops = np.resize(crops, (len(crops), *forest.backbone.feature_shape))
         expected = _native.Model(data).vote(crops, "reference").ravel().tolist()
         command = ["qemu-aarch64", "-cpu", cpu, arm_vote, "model", "image", "200"]
         lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
@@ -85,7 +85,7 @@ def test_numpy_and_c_agree_on_every_record(tmp_path):
     structs |= {"stem_layers": "stem_layer", "stem_rows": "stem_row"}
     records = {name: layout.SECTIONS[section] for section, name in structs.items()}
     records |= {name: layout.SECTIONS[name] for name in ("offsets", "weights")}
-    names = "VERSION", "ALIGN", "REACH_ONE", "STEM_INPUT_ZERO", "CONVOLUTION", "DEPTHWISE", "SUM"
+    names = "VERSION", "ALIGN", "REACH_ONE", "CONVOLUTION", "DEPTHWISE", "SUM"
     claims = [f"CRPF_{name} == {getattr(layout, name)}" for name in names]
     for name, record in (records | {"header": layout.HEADER}).items():
         claims.append(f"sizeof(crpf_{name}) == {record.itemsize}")

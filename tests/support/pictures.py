@@ -3,7 +3,7 @@
 import numpy as np
 import PIL.Image
 
-from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.data.pictures import PictureFile
 
 BOX = np.array([[200, 100, 260, 280]], np.float32)
 NO_BOXES = np.zeros((0, 4), np.float32)
@@ -18,7 +18,7 @@ def white_person_on_black():
 
 def person_picture(folder, **more):
     PIL.Image.fromarray(white_person_on_black()).save(folder / "person.png")
-    return Picture(folder / "person.png", (600, 400), BOX / np.float32([600, 400] * 2), **more)
+    return PictureFile(folder / "person.png", (600, 400), BOX / np.float32([600, 400] * 2), **more)
 
 
 def road_picture(folder, row=220):
@@ -27,4 +27,6 @@ def road_picture(folder, row=220):
     image[row:, :450, 2] = 255
     PIL.Image.fromarray(image).save(folder / "street.png")
     PIL.Image.fromarray(image[::2, ::2, 2]).save(folder / "road.png")
-    return Picture(folder / "street.png", (600, 400), horizon=row / 400, road=folder / "road.png")
+    return PictureFile(
+        folder / "street.png", (600, 400), horizon=row / 400, road=folder / "road.png"
+    )

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pedcue.forest import FrontEnd, layout
+from pedcue.forest import CropFrontEnd, layout
 from pedcue_trainer.export.layers import Layer, LayerSections
 
 BINS = 6
 FRONTS = {
-    "pixels": FrontEnd(9, 7),
-    "gradients": FrontEnd(12, 8, "gradients", 2),
-    "grey": FrontEnd(8, 11, "grey"),
-    "hog": FrontEnd(13, 16, "hog", 3),
+    "pixels": CropFrontEnd(9, 7),
+    "gradients": CropFrontEnd(12, 8, "gradients", 2),
+    "grey": CropFrontEnd(8, 11, "grey"),
+    "hog": CropFrontEnd(13, 16, "hog", 3),
 }
 
 
@@ -24,7 +24,7 @@ def random_layer(rng, rows, inputs, shift):
     return Layer(weights, bias, rng.integers(shift, shift + 3, rows))
 
 
-def random_stem(rng, depth):
+def random_backbone(rng, depth):
     """One layer of each kind, which halve the rows and columns and end in 8 channels."""
     layers = [
         (layout.CONVOLUTION, 3, 2, 8, 0, True, -128, 1.0),
@@ -39,11 +39,11 @@ def random_stem(rng, depth):
     }
 
 
-def random_parts(splits="nets", channels="gradients", seed=0, stem=False):
+def random_parts(splits="nets", channels="gradients", seed=0, backbone=False):
     rng, front = np.random.default_rng(seed), FRONTS[channels]
     rows, columns, depth = front.feature_shape
-    learned = random_stem(rng, depth) if stem else {}
-    if stem:
+    learned = random_backbone(rng, depth) if backbone else {}
+    if backbone:
         rows, columns, depth = -(-rows // 2), -(-columns // 2), 8
     features, layers, nodes, leaves = rows * columns * depth, LayerSections(), 3, 7
     fields = {"front": front.record, "crop_height": 1.0, "bins": BINS}
@@ -72,8 +72,8 @@ def random_parts(splits="nets", channels="gradients", seed=0, stem=False):
     return fields, sections | layers.sections() | learned
 
 
-def random_model(splits="nets", channels="gradients", seed=0, stem=False):
-    return layout.pack(*random_parts(splits, channels, seed, stem))
+def random_model(splits="nets", channels="gradients", seed=0, backbone=False):
+    return layout.pack(*random_parts(splits, channels, seed, backbone))
 
 
 def every_kind():
@@ -82,7 +82,8 @@ def every_kind():
         for splits in layout.SPLITS
         for channels in FRONTS
     } | {
-        f"{splits} on a stem": random_model(splits, "pixels", stem=True) for splits in layout.SPLITS
+        f"{splits} on a stem": random_model(splits, "pixels", backbone=True)
+        for splits in layout.SPLITS
     }
 
 

@@ -8,10 +8,10 @@ from pedcue import Forest, default_bundle
 from pedcue.forest import Axis
 from pedcue.geometry.angles import VIEWS
 from pedcue_trainer.cli import group
-from pedcue_trainer.data.samples import Sample, view_label
+from pedcue_trainer.data.samples import CropSample, view_label
 from pedcue_trainer.evaluate.baselines import chance_scores, verdict
 from pedcue_trainer.evaluate.scores import score_axis
-from pedcue_trainer.export.graft import graft, tree_counts
+from pedcue_trainer.export.merge import merge_forests, tree_counts
 from support.drawn_people import RECIPE, write_folders
 from support.rig import street
 
@@ -75,7 +75,7 @@ def test_labels_that_changed_since_fit_are_named_but_not_ones_that_were_only_sav
 @pytest.mark.parametrize("name", ["body", "head", "finder"])
 def test_a_forest_grafted_on_itself_answers_as_before(name):
     data = (default_bundle() / f"{name}.crpf").read_bytes()
-    before, after = answers(Forest(data)), answers(Forest(graft(data, data)))
+    before, after = answers(Forest(data)), answers(Forest(merge_forests(data, data)))
     for axis, probabilities in before.items():
         np.testing.assert_allclose(after[axis], probabilities, atol=1e-6)
 
@@ -117,7 +117,7 @@ def test_a_mistake_is_refused_by_name(project, part, start_from, rest, cause):
 def test_the_verdict_is_plain(own_right, default_right, said):
     axis = Axis("yaw", "circular", 4, 0, 90)
     labels = [{"yaw": view_label(VIEWS[n % 4])} for n in range(40)]
-    samples = [Sample("", str(n), each, 100, None, None, None) for n, each in enumerate(labels)]
+    samples = [CropSample("", str(n), each, 100, None, None, None) for n, each in enumerate(labels)]
 
     def scores(right):
         return score_axis(axis, np.eye(4)[[(n + (n >= right)) % 4 for n in range(40)]], samples)

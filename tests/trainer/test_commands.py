@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import pedcue_trainer
 from pedcue import Bundle, Forest
 from pedcue_trainer.cli import group
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 from support.drawn_people import RECIPE, write_folders
 
 MANIFEST = '[[data]]\nformat = "manifest"\npath = "crops/labels.csv"\n'

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pedcue import PedcueError
-from pedcue.forest import Axis, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import split
 from pedcue_trainer.data.from_jaad import jaad_samples
@@ -19,7 +19,7 @@ from pedcue_trainer.data.samples import (
     view_label,
     whole,
 )
-from pedcue_trainer.recipe import (
+from pedcue_trainer.recipes.schema import (
     Augment,
     AxisTable,
     Input,
@@ -223,7 +223,9 @@ def test_jaad_gives_labelled_bodies(shared, tmp_path):
         for path in (shared / "data/jaad" / name).glob("video_0046*"):
             (tmp_path / name / path.name).symlink_to(path)
     (tmp_path / "split.csv").write_text("video,split\nvideo_0046,train\n")
-    samples = list(jaad_samples(tmp_path, JaadSource(path="", every=20), "body", FrontEnd(64, 32)))
+    samples = list(
+        jaad_samples(tmp_path, JaadSource(path="", every=20), "body", CropFrontEnd(64, 32))
+    )
     crosser = [sample for sample in samples if sample.person.endswith("0_46_213b")]
     assert len(crosser) >= 8
     assert {sample.labels["yaw"] for sample in crosser} == {view_label("right")}

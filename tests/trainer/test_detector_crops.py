@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from pedcue_trainer.detector.augment import drawing, planner
-from pedcue_trainer.detector.augment.drawing import ROAD_STRIDE, Drawer
+from pedcue_trainer.detector.augment.drawing import ROAD_STRIDE, CropRenderer
 from pedcue_trainer.detector.augment.lighting import relit
-from pedcue_trainer.detector.augment.plan import Plan
-from pedcue_trainer.detector.augment.planner import Planner
-from pedcue_trainer.detector.data.dataset import Dataset, Source
-from pedcue_trainer.hardware import CPU
+from pedcue_trainer.detector.augment.plan import CropPlan
+from pedcue_trainer.detector.augment.planner import CropPlanner
+from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
+from pedcue_trainer.nn.hardware import CPU
 from support.pictures import FIGURE, person_picture, road_picture
 
 
@@ -20,9 +20,9 @@ def plain_light(monkeypatch):
 
 
 def drawn(dataset, count, is_near, street_share=0.5):
-    rng, choose = np.random.default_rng(0), Planner(dataset, street_share)
+    rng, choose = np.random.default_rng(0), CropPlanner(dataset, street_share)
     plans = [choose.crop(is_near, rng) for _ in range(count)]
-    return plans, Drawer(dataset.cutouts, CPU).batch(plans, rng)
+    return plans, CropRenderer(dataset.cutouts, CPU).batch(plans, rng)
 
 
 @pytest.mark.parametrize("is_near", [False, True])
@@ -31,7 +31,9 @@ def test_boxes_follow_the_pixels_through_scaling_mirroring_and_collage(
 ):
     monkeypatch.setattr(planner, "_ROLLED_SHARE", 0)
     pictures = [person_picture(tmp_path, stretch=1.4)]
-    plans, batch = drawn(Dataset([Source(pictures), Source(pictures, False)]), 40, is_near)
+    plans, batch = drawn(
+        StreetDataset([PictureSource(pictures), PictureSource(pictures, False)]), 40, is_near
+    )
     for plan, image in zip(plans, batch.images.numpy(), strict=True):
         white = image[..., 0] > 127
         for left, top, right, bottom in np.vstack([plan.people, plan.ignored]):
@@ -42,10 +44,10 @@ def test_boxes_follow_the_pixels_through_scaling_mirroring_and_collage(
 
 
 def test_a_box_turns_with_its_crop():
-    plan = Plan((352, 160))
+    plan = CropPlan((352, 160))
     plan.add_paste(planner.Paste(0, np.array([300, 60, 316, 100]), False, "upright", 1, 0))
     plan.turn(0.15)
-    drawer = Drawer([FIGURE * np.uint8([0, 0, 0, 1])], CPU)
+    drawer = CropRenderer([FIGURE * np.uint8([0, 0, 0, 1])], CPU)
     image = drawing._rolled(drawer.with_pastes(torch.ones(3, 160, 352), plan)[None], [plan.roll])
     rows, columns = np.nonzero(image[0, 0].numpy() < 0.5)
     ((left, top, right, bottom),) = plan.people
@@ -56,7 +58,7 @@ def test_a_box_turns_with_its_crop():
 
 
 def test_road_and_horizon_follow_the_pixels(tmp_path):
-    plans, batch = drawn(Dataset([Source([road_picture(tmp_path)])]), 24, True)
+    plans, batch = drawn(StreetDataset([PictureSource([road_picture(tmp_path)])]), 24, True)
     for plan, image, road in zip(plans, batch.images.numpy(), batch.roads.numpy(), strict=True):
         blue = image[..., 2] > 127
         assert (blue[2::ROAD_STRIDE, 2::ROAD_STRIDE] == (road > 0.5)).mean() > 0.96
@@ -66,7 +68,9 @@ def test_road_and_horizon_follow_the_pixels(tmp_path):
 
 def test_pasted_people_stand_where_their_height_asks_and_some_lie(tmp_path, monkeypatch):
     monkeypatch.setattr(planner, "_ROLLED_SHARE", 0)
-    plans, batch = drawn(Dataset([Source([road_picture(tmp_path)])], [FIGURE]), 120, False)
+    plans, batch = drawn(
+        StreetDataset([PictureSource([road_picture(tmp_path)])], [FIGURE]), 120, False
+    )
     ratios, forms = [], set()
     for plan, image in zip(plans, batch.images.numpy(), strict=True):
         for paste in plan.pastes:

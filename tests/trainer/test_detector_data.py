@@ -13,10 +13,10 @@ from pedcue import PedcueError
 from pedcue.records import Detections
 from pedcue_trainer.data import camvid
 from pedcue_trainer.data.jaad import Jaad
+from pedcue_trainer.data.pictures import read_label_file, read_yolo_folder
 from pedcue_trainer.data.yolo import read_boxes
-from pedcue_trainer.detector.data.cache import Labelled, cached
+from pedcue_trainer.detector.data.cache import LabelledImage, cached
 from pedcue_trainer.detector.data.detr import agreed
-from pedcue_trainer.detector.data.pictures import read_label_file, read_yolo_folder
 from pedcue_trainer.detector.data.streets import camvid_labels, jaad_labels
 from support.pictures import BOX, NO_BOXES, person_picture, white_person_on_black
 
@@ -62,7 +62,7 @@ def test_labelling_resumes_after_a_cut_and_starts_afresh_after_a_change(tmp_path
             if index == fails_at:
                 raise KeyboardInterrupt
             labelled.append(index)
-            return Labelled(white_person_on_black(), BOX, NO_BOXES, np.ones((4, 6)), 0.5)
+            return LabelledImage(white_person_on_black(), BOX, NO_BOXES, np.ones((4, 6)), 0.5)
 
         return cached(tmp_path, "drive", depends_on, (lambda n=n: work(n) for n in range(4)))
 

@@ -15,11 +15,12 @@ from pedcue.perception.detector.street import WHOLE_STRIDES
 from pedcue.sources.video import read_video
 from pedcue_trainer.cli import group
 from pedcue_trainer.cli.adapt import _report
-from pedcue_trainer.detector import adapting, job, training, weights
+from pedcue_trainer.detector import adapting, job, weights
 from pedcue_trainer.detector.augment.drawing import Batch
-from pedcue_trainer.detector.data.dataset import Dataset, Source
-from pedcue_trainer.detector.loss import detection_loss, ground_loss
-from pedcue_trainer.detector.network import Network, People
+from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
+from pedcue_trainer.detector.model import training
+from pedcue_trainer.detector.model.loss import detection_loss, ground_loss
+from pedcue_trainer.detector.model.network import People, StreetNet
 from pedcue_trainer.detector.recipe import Training, default_recipe
 from pedcue_trainer.evaluate.detection import OUTCOME
 from support.pictures import NO_BOXES, person_picture, white_person_on_black
@@ -78,7 +79,10 @@ def test_the_ground_is_taught_only_where_it_is_known():
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_SAVE_EVERY_STEPS", 2)
-    dataset, rate_share = Dataset([Source([person_picture(tmp_path)])]), training.scheduled
+    dataset, rate_share = (
+        StreetDataset([PictureSource([person_picture(tmp_path)])]),
+        training.scheduled,
+    )
 
     def run(name, interrupt_at=None):
         def rate_or_interrupt(step, steps):
@@ -88,7 +92,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
         monkeypatch.setattr(training, "scheduled", rate_or_interrupt)
         torch.manual_seed(0)
-        training.train(network := Network("slim"), dataset, Training(steps=4), 0, tmp_path / name)
+        training.train(network := StreetNet("slim"), dataset, Training(steps=4), 0, tmp_path / name)
         return network.state_dict()
 
     with pytest.raises(KeyboardInterrupt):
@@ -97,12 +101,12 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
 
 def test_a_slim_network_starts_from_the_first_channels_of_a_full_one_but_not_the_reverse():
-    weights.load_weights(slim := Network("slim"), weights.default_weights("full"))
+    weights.load_weights(slim := StreetNet("slim"), weights.default_weights("full"))
     name = "backbone.to_stride_8.0.conv.weight"
     full = load_file(weights.default_weights("full"))[name].float()
     assert torch.equal(slim.state_dict()[name], full[:48, :24])
     with pytest.raises(PedcueError, match=r"slim\.safetensors.*this wide"):
-        weights.load_weights(Network("full"), weights.default_weights("slim"))
+        weights.load_weights(StreetNet("full"), weights.default_weights("slim"))
 
 
 @pytest.mark.parametrize("size", ["full", "slim"])
@@ -162,7 +166,9 @@ def test_compiling_with_no_finished_run_says_so(recipe, tmp_path):
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "checkpoint.pt").write_bytes(b"half a file")
     with pytest.raises(PedcueError, match=r"checkpoint.pt: damaged"):
-        training.train(Network("slim"), Dataset([]), Training(1), 0, tmp_path / "checkpoint.pt")
+        training.train(
+            StreetNet("slim"), StreetDataset([]), Training(1), 0, tmp_path / "checkpoint.pt"
+        )
 
 
 def test_another_programs_model_in_the_folder_is_left_alone(recipe, tmp_path):
@@ -224,13 +230,16 @@ def test_a_worse_result_is_called_so(capsys, tmp_path):
     before["labelled"] = before["counted"] = before["reported"] = True
     after = before.copy()
     after["reported"][:10] = False
-    _report(adapting.Comparison(tmp_path / "detector.tflite", 80, 20, before, after))
+    _report(adapting.Adaptation(tmp_path / "detector.tflite", 80, 20, before, after))
     assert "WORSE" in capsys.readouterr().out
 
 
 def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_people(tmp_path):
-    dataset, recipe = Dataset([Source([person_picture(tmp_path)])]), default_recipe("slim")
-    weights.load_weights(network := Network("slim"), weights.default_weights("slim"))
+    dataset, recipe = (
+        StreetDataset([PictureSource([person_picture(tmp_path)])]),
+        default_recipe("slim"),
+    )
+    weights.load_weights(network := StreetNet("slim"), weights.default_weights("slim"))
     training.train(network, dataset, Training(steps=0), 0, tmp_path / "checkpoint.pt")
     frames = np.stack([frame.image for frame in islice(read_video(DEMO), 0, 60, 10)])
     calibration = dict.fromkeys(("whole", "band"), frames[:, 100::3, ::3])

@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pedcue.forest import Axis, Forest
 from pedcue_trainer import WSRF, BoxForest, CRPForest
-from pedcue_trainer.jobs import ESTIMATORS
 from pedcue_trainer.models import base
+from pedcue_trainer.recipes.jobs import ESTIMATORS
 from support.drawn_people import YAW_DEG, draw
 
 SMALL = {
@@ -201,6 +201,6 @@ def test_a_backbone_is_one_argument_and_goes_into_pickles_and_files(backbone, tm
     assert model.fit(CROPS[:100], VIEWS[:100]).score(CROPS[100:], VIEWS[100:]) > -30
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(CROPS), model.predict(CROPS))
     (forest := model.compile()).save(tmp_path / "new/head.crpf")
-    assert forest.stem is not None
+    assert forest.backbone is not None
     for again in (Forest.load(tmp_path / "new/head.crpf"), pickle.loads(pickle.dumps(forest))):
         assert np.array_equal(again.predict(CROPS).angles, forest.predict(CROPS).angles)

@@ -18,7 +18,7 @@ from pedcue_trainer.data.corrections import Corrections
 from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.data.samples import Guess, view_label
 from pedcue_trainer.labelling import run
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 
 
 def label(*arguments):

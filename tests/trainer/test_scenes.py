@@ -10,7 +10,7 @@ from pedcue.records import Detections
 from pedcue_trainer.data import from_scenes
 from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.data.scenes import Scene
-from pedcue_trainer.recipe import AxisTable, Recipe, ScenesSource, Split
+from pedcue_trainer.recipes.schema import AxisTable, Recipe, ScenesSource, Split
 
 WALKER, RIDER, POST = [10, 20, 30, 80], [60, 20, 85, 70], [150, 10, 160, 60]
 BICYCLE = [45, 45, 100, 82]

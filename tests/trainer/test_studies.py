@@ -13,11 +13,11 @@ from click.testing import CliRunner
 
 from pedcue import Forest
 from pedcue.errors import PedcueError
-from pedcue.forest import Axis, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd
 from pedcue_trainer.cli import group
 from pedcue_trainer.data.from_files import pattern_samples
-from pedcue_trainer.models.job import Model
-from pedcue_trainer.recipe import PatternSource
+from pedcue_trainer.models.job import RecipeModel
+from pedcue_trainer.recipes.schema import PatternSource
 from pedcue_trainer.studies import declaration
 from pedcue_trainer.studies.degrade import degraded
 from support.drawn_people import draw
@@ -133,7 +133,7 @@ def test_names_are_listed_and_mistakes_explained(train):
 @pytest.mark.parametrize("name", declaration.declared_studies())
 def test_each_declared_study_is_sound_and_in_the_manual(name):
     _, runs = declaration.load_study(declaration.find_study(name))
-    assert all(Model(run.recipe, name).estimators for run in runs)
+    assert all(RecipeModel(run.recipe, name).estimators for run in runs)
     assert f"`{name}`" in MANUAL.read_text()
 
 
@@ -182,7 +182,7 @@ def read_names(root, table, names):
     axes = [Axis("view", "class", 4, classes=("front", "left", "right", "back"))]
     return [
         (s.person, {k: v if isinstance(v, str) else v[0].value for k, v in s.labels.items()})
-        for s in pattern_samples(root, source, axes, FrontEnd(8, 8))
+        for s in pattern_samples(root, source, axes, CropFrontEnd(8, 8))
     ]
 
 

@@ -7,8 +7,8 @@ import pytest
 from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS
 from pedcue.records import Detections
 from pedcue_trainer.data import camvid
-from pedcue_trainer.detector.data.dataset import Dataset, Source
-from pedcue_trainer.detector.visibility import probing
+from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
+from pedcue_trainer.detector.visibility import sampling
 from pedcue_trainer.detector.visibility.damage import damaged
 from support.pictures import FIGURE, NO_BOXES, person_picture, road_picture
 
@@ -52,8 +52,8 @@ class FindsNobody:
 @pytest.fixture
 def plain_scenes(monkeypatch):
     for share in ("RELIT", "PADDED", "TILTED", "PASSER_BY"):
-        monkeypatch.setattr(probing, f"_{share}_SHARE", 0)
-    monkeypatch.setattr(probing, "_CAUSE_SHARES", {"obstructed": 1})
+        monkeypatch.setattr(sampling, f"_{share}_SHARE", 0)
+    monkeypatch.setattr(sampling, "_CAUSE_SHARES", {"obstructed": 1})
 
 
 @pytest.mark.parametrize("gain", [0, 0.06], ids=["covered", "found, but too dark to read"])
@@ -64,12 +64,15 @@ def test_visibility_is_labelled_by_the_people_whom_the_damage_hides(
         gains = np.where(np.arange(image.shape[1]) > image.shape[1] / 2, 1, gain)
         return np.uint8(image * gains[:, None])
 
-    monkeypatch.setattr(probing, "damaged", left_half_covered)
-    dataset = Dataset([Source([road_picture(tmp_path)])], [FIGURE])
+    monkeypatch.setattr(sampling, "damaged", left_half_covered)
+    dataset = StreetDataset([PictureSource([road_picture(tmp_path)])], [FIGURE])
     samples = islice(
-        probing.Prober(dataset, FindsRed(), (160, 352)).samples(np.random.default_rng(0)), 24
+        sampling.VisibilitySampler(dataset, FindsRed(), (160, 352)).samples(
+            np.random.default_rng(0)
+        ),
+        24,
     )
-    covered = [each for each in samples if each.cause != probing.NO_CAUSE]
+    covered = [each for each in samples if each.cause != sampling.NO_CAUSE]
     found, sought = (
         np.sum([getattr(each, name) for each in covered], 0) for name in ("found", "sought")
     )
@@ -83,8 +86,12 @@ def test_a_labelled_person_who_is_missed_counts_unless_something_may_hide_them(
     tmp_path, plain_scenes, behind_a_car, counts
 ):
     vehicles = np.float32([[0.2, 0.45, 0.6, 0.8]])[: int(behind_a_car)]
-    dataset = Dataset([Source([person_picture(tmp_path, vehicles=vehicles)])], [FIGURE])
-    samples = probing.Prober(dataset, FindsNobody(), (160, 352)).samples(np.random.default_rng(0))
-    clean = [each for each in islice(samples, 16) if each.cause == probing.NO_CAUSE]
+    dataset = StreetDataset(
+        [PictureSource([person_picture(tmp_path, vehicles=vehicles)])], [FIGURE]
+    )
+    samples = sampling.VisibilitySampler(dataset, FindsNobody(), (160, 352)).samples(
+        np.random.default_rng(0)
+    )
+    clean = [each for each in islice(samples, 16) if each.cause == sampling.NO_CAUSE]
     assert any(each.sought.any() for each in clean) == counts
     assert not any(each.found.any() for each in clean)

@@ -16,7 +16,7 @@ from pedcue.update.manifest import Refused
 from pedcue.update.model_manager import ModelManager
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.cli import group as trainer
-from pedcue_trainer.signing import write_update
+from pedcue_trainer.export.signing import write_update
 from support.rig import json_lines, pedcue, report, wait_for
 
 # As 0.1.0 wrote it.

@@ -13,10 +13,9 @@ import pedcue_trainer.simulate
 from pedcue import Bundle, PedcueError, default_bundle
 from pedcue.forest import layout
 from pedcue.geometry.boxes import iou
-from pedcue.update import known_backs, known_scene
 from pedcue.update.manifest import Refused
-from pedcue.update.selftest import run_self_test
-from pedcue_trainer.signing import write_update
+from pedcue.update.selftest import backs, run_self_test, scene
+from pedcue_trainer.export.signing import write_update
 from pedcue_trainer.simulate.scenario import load_scenario
 from pedcue_trainer.simulate.simulation import play
 from pedcue_trainer.simulate.truth import true_boxes
@@ -105,10 +104,10 @@ def test_a_broken_bundle_is_refused_at_signing_and_in_the_vehicle(
 
 
 def assert_wide_margin(bundle):
-    tally = known_scene.score(bundle)
-    assert tally.found >= 11
-    assert tally.invented <= 1
-    assert min(tally.body, tally.head) >= 8
+    counts = scene.score(bundle)
+    assert counts.found >= 11
+    assert counts.false_positives <= 1
+    assert min(counts.body, counts.head) >= 8
 
 
 def test_the_default_bundle_passes_by_a_wide_margin():
@@ -122,10 +121,10 @@ def test_yolox_passes_by_a_wide_margin(shared):
 def test_the_known_people_are_those_of_the_scenario():
     folder = Path(pedcue_trainer.simulate.__file__).parent / "scenarios"
     scenario = load_scenario(folder / "selftest.toml")
-    assert iou(true_boxes(play(scenario)).boxes[0], known_scene.BOXES).diagonal().min() > 0.5
+    assert iou(true_boxes(play(scenario)).boxes[0], scene.BOXES).diagonal().min() > 0.5
     headings_deg = [person.heading_deg for person in scenario.people]
-    assert headings_deg == (-90 * known_scene.FACING_RIGHTWARD).tolist()
+    assert headings_deg == (-90 * scene.FACING_RIGHTWARD).tolist()
 
     scenario = load_scenario(folder / "selftest-backs.toml")
-    assert iou(true_boxes(play(scenario)).boxes[0], known_backs.BOXES).diagonal().min() > 0.5
-    assert [abs(each.heading_deg) < 90 for each in scenario.people] == known_backs.IS_BACK.tolist()
+    assert iou(true_boxes(play(scenario)).boxes[0], backs.BOXES).diagonal().min() > 0.5
+    assert [abs(each.heading_deg) < 90 for each in scenario.people] == backs.IS_BACK.tolist()

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from pedcue.system.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pedcue_trainer.export.signing import sign_models
     from pedcue_trainer.models.boxforest import BoxForest
     from pedcue_trainer.models.cnn import CNN
     from pedcue_trainer.models.crpforest import CRPForest, CRPNet
     from pedcue_trainer.models.pictures import read_crops
     from pedcue_trainer.models.wsrf import WSRF
-    from pedcue_trainer.signing import sign_models
 else:
     # Signing needs no PyTorch.
     __getattr__ = on_first_use(
@@ -21,7 +21,7 @@ else:
             "models.crpforest": ("CRPForest", "CRPNet"),
             "models.pictures": ("read_crops",),
             "models.wsrf": ("WSRF",),
-            "signing": ("sign_models",),
+            "export.signing": ("sign_models",),
         },
     )
 

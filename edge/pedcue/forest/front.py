@@ -35,7 +35,7 @@ def resample(
 
 
 @dataclass(frozen=True)
-class FrontEnd:
+class CropFrontEnd:
     """Which part of a box a model sees, at what size, as which channels."""
 
     height_px: int

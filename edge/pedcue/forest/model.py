@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pedcue.errors import PedcueError
 from pedcue.forest import _native, layout
 from pedcue.forest.axes import AXIS_KINDS, Axis
-from pedcue.forest.front import CHANNELS, Crops, FrontEnd, resample
-from pedcue.forest.stem import Stem, brighter_to_the_right
+from pedcue.forest.backbone import Backbone, brighter_to_the_right
+from pedcue.forest.front import CHANNELS, CropFrontEnd, Crops, resample
 from pedcue.records import Floats
 from pedcue.storage.files import write_whole
 
@@ -60,8 +60,8 @@ class Forest:
             raise PedcueError(f"{origin}: {error}: {_REFUSALS[str(error)]}") from None
         height_px, width_px, channels, cell_px = header["front"]
         geometry = (header[name] for name in ("crop_height", "crop_width", "crop_centre_y"))
-        self.front = FrontEnd(height_px, width_px, CHANNELS[channels], cell_px, *geometry)
-        self.stem = Stem(self.front, sections) if header["stem_layers"] else None
+        self.front = CropFrontEnd(height_px, width_px, CHANNELS[channels], cell_px, *geometry)
+        self.backbone = Backbone(self.front, sections) if header["stem_layers"] else None
         self._header, self._mirror = header, sections["mirror"].astype(np.intp)
         sizes = [axis.bins for axis in self.axes]
         self._starts = np.cumsum([0, *sizes[:-1]])
@@ -130,24 +130,24 @@ class Forest:
 
     def _vote(self, crops: Crops) -> NDArray[np.uint64]:
         """The walker computes fixed channels itself, and is handed learned ones."""
-        if self.stem is None:
+        if self.backbone is None:
             return self._model.vote(crops, self.kernel)
         if not len(self._mirror):
-            return self._model.vote(self.stem.features(crops), self.kernel)
+            return self._model.vote(self.backbone.features(crops), self.kernel)
         mirrored = brighter_to_the_right(crops)
-        votes = self._model.vote(self.stem.features(crops, mirrored), self.kernel)
+        votes = self._model.vote(self.backbone.features(crops, mirrored), self.kernel)
         return np.where(mirrored[:, None], votes[:, self._mirror], votes)
 
     def describe(self) -> dict[str, str]:
         header, front = self._header, self.front
         splits = f"{header['nets'] + header['tests']} {layout.SPLITS[header['splits']]}"
-        mirror = "as it is or in a mirror" if self.stem else "with its mirror image"
+        mirror = "as it is or in a mirror" if self.backbone else "with its mirror image"
         facts = {
             "format": f"crpf {header['version']}, {header['file_bytes']:,} bytes, "
             f"CRC-32 {header['crc32']:08x}",
             "input": f"{front.width_px}x{front.height_px} RGB as {front.channels}"
             + (f", read {mirror}" if header["mirror"] else ""),
-            **({"stem": self.stem.describe()} if self.stem else {}),
+            **({"backbone": self.backbone.describe()} if self.backbone else {}),
             "trees": f"{header['roots']}, with {splits}",
         }
         for axis in self.axes:

@@ -16,7 +16,7 @@ run_option = click.option(
 
 def _use_gpu(context: click.Context, option: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from pedcue_trainer.hardware import use_gpu  # loads PyTorch
+        from pedcue_trainer.nn.hardware import use_gpu  # loads PyTorch
 
         use_gpu()
 

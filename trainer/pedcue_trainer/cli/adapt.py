@@ -12,7 +12,7 @@ from pedcue_trainer.cli._options import gpu_option
 from pedcue_trainer.cli._scoring import echo_table
 
 if TYPE_CHECKING:
-    from pedcue_trainer.detector.adapting import Comparison
+    from pedcue_trainer.detector.adapting import Adaptation
 
 
 @click.command("adapt")
@@ -61,7 +61,7 @@ def command(
     _report(adapt(paths, out, network, Teachers(teacher), frames, steps))
 
 
-def _report(result: "Comparison") -> None:
+def _report(result: "Adaptation") -> None:
     from pedcue_trainer.detector.adapting import FEWEST_PEOPLE
     from pedcue_trainer.evaluate.detection import summarise
 

@@ -19,7 +19,7 @@ from pedcue.cli._options import EXISTING_FILE, EXISTING_FOLDER, force_option
 @force_option
 def command(models: Path | None, settings: Path | None, key: Path, version: int, out: Path) -> None:
     """Test the models in the folder MODELS, and sign them, or --settings, or both."""
-    from pedcue_trainer.signing import left_out, write_update
+    from pedcue_trainer.export.signing import left_out, write_update
 
     if not (models or settings):
         raise click.UsageError("Name a folder of MODELS, or --settings, or both.")

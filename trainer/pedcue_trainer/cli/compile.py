@@ -4,7 +4,7 @@ import click
 
 from pedcue.cli._options import force_option
 from pedcue_trainer.cli._options import recipe_argument, run_folder, run_option
-from pedcue_trainer.jobs import job_for
+from pedcue_trainer.recipes.jobs import job_for
 
 
 @click.command("compile")

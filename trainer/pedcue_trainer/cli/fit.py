@@ -4,7 +4,7 @@ import click
 
 from pedcue.cli._options import force_option, start_logging
 from pedcue_trainer.cli._options import gpu_option, recipe_argument, run_folder, run_option
-from pedcue_trainer.jobs import job_for
+from pedcue_trainer.recipes.jobs import job_for
 
 
 @click.command("fit")

@@ -10,7 +10,7 @@ from pedcue.settings import Settings
 from pedcue.world import Models, World
 from pedcue.world.risk.crossing import FEATURES, CrossingModel
 from pedcue_trainer.crossing.replay import Sightings, sight, tracked
-from pedcue_trainer.data.jaad import Clip, Person
+from pedcue_trainer.data.jaad import JaadClip, Person
 from pedcue_trainer.evaluate.cues import is_crosser
 
 SEEN_FRAMES = 16
@@ -30,7 +30,7 @@ class Predictions:
 
 
 def predict(
-    clips: list[Clip], models: Models, oriented: bool = True, shaken: bool = False
+    clips: list[JaadClip], models: Models, oriented: bool = True, shaken: bool = False
 ) -> Predictions:
     """The benchmark gives the labelled boxes; `shaken` adds the detector's errors to them."""
     rng = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from pedcue.measurements import Detection, DetectionCycle, Measurements
 from pedcue.records import Boxes, Flags, Floats
 from pedcue.world import World
 from pedcue.world.risk.crossing import FEATURES
-from pedcue_trainer.data.jaad import UNLABELLED, Clip, Person
+from pedcue_trainer.data.jaad import UNLABELLED, JaadClip, Person
 from pedcue_trainer.simulate import noise
 
 FPS = 30.0
@@ -70,7 +70,7 @@ def tracked(world: World) -> tuple[NDArray[np.int64], Flags, Floats]:
     return ids, seen, np.reshape(world.crossing_features(), (-1, len(FEATURES)))
 
 
-def sight_clip(clip: Clip, rng: np.random.Generator) -> Sightings | None:
+def sight_clip(clip: JaadClip, rng: np.random.Generator) -> Sightings | None:
     """Ids are indices into `clip.people`; None if it shows nobody."""
     people = [(n, p) for n, p in enumerate(clip.people) if len(p.frames) and not p.is_group]
     return Sightings.join([sight(p, n, clip.size_px, rng) for n, p in people]) if people else None

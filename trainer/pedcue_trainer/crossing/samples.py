@@ -8,7 +8,7 @@ from pedcue.records import Flags, Floats
 from pedcue.settings import Settings
 from pedcue.world import Models, World
 from pedcue_trainer.crossing.replay import FPS, sight_clip, tracked
-from pedcue_trainer.data.jaad import Clip, Person
+from pedcue_trainer.data.jaad import JaadClip, Person
 from pedcue_trainer.evaluate.cues import due_frame, is_crosser
 
 AHEAD_S = 2.0
@@ -24,7 +24,7 @@ class Samples:
 
 
 def collect(
-    clips: list[Clip],
+    clips: list[JaadClip],
     models: Models,
     seed: int,
     ways: tuple[str, ...] = ("whole", "pieces", "unread"),

@@ -5,26 +5,26 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import trange
 
-from pedcue.forest import Crops, FrontEnd, resample
+from pedcue.forest import CropFrontEnd, Crops, resample
 from pedcue.perception.orientation import FINDER_AXES, head_placement
 from pedcue.records import Boxes, Floats, Image
 from pedcue_trainer.data.dataset import person_index, targets
-from pedcue_trainer.data.samples import Sample, binned, mirrored_bins
-from pedcue_trainer.recipe import Augment, Recipe
+from pedcue_trainer.data.samples import CropSample, binned, mirrored_bins
+from pedcue_trainer.recipes.schema import Augment, Recipe
 
 
-def training_crops(recipe: Recipe, samples: list[Sample]) -> tuple[Crops, dict[str, Floats]]:
+def training_crops(recipe: Recipe, samples: list[CropSample]) -> tuple[Crops, dict[str, Floats]]:
     """Crops, and their targets on each axis. With `crops = 0`, each sample once, as it is."""
-    draws = Draws(recipe, samples)
+    draws = CropSampler(recipe, samples)
     if not recipe.augment.crops:
         return np.stack([sample.crop for sample in samples]), draws.wanted
     return draws.draw(recipe.augment.crops, np.random.default_rng(recipe.seed))
 
 
-class Draws:
+class CropSampler:
     """Any number of disturbed crops, for training that cannot hold them all at once."""
 
-    def __init__(self, recipe: Recipe, samples: list[Sample]) -> None:
+    def __init__(self, recipe: Recipe, samples: list[CropSample]) -> None:
         self._recipe, self._samples = recipe, samples
         self.wanted = {axis.name: targets(axis, samples) for axis in recipe.declared_axes}
         balanced = [self.wanted[axis.name] for axis in recipe.grown_axes]
@@ -53,7 +53,7 @@ class Draws:
         return crops, wanted
 
 
-def _chances(recipe: Recipe, samples: list[Sample], by_axis: list[Floats]) -> Floats:
+def _chances(recipe: Recipe, samples: list[CropSample], by_axis: list[Floats]) -> Floats:
     """Within a source each person counts by the root of their samples, and rare classes more."""
     person, source = person_index(samples), np.array([sample.source for sample in samples])
     chances = np.bincount(person)[person] ** -0.5
@@ -85,7 +85,7 @@ def _turned(heads: Boxes, regions: Boxes, turns_deg: Floats) -> Boxes:
 
 
 def _render(
-    front: FrontEnd,
+    front: CropFrontEnd,
     patches: list[Image],
     boxes: Boxes,
     turns_deg: Floats,

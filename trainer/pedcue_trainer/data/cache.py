@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from pedcue_trainer.data.samples import Sample
+from pedcue_trainer.data.samples import CropSample
 
 
 def cached(
-    folder: Path, settings: object, inputs: Iterable[Path], samples: Iterable[Sample]
-) -> list[Sample]:
+    folder: Path, settings: object, inputs: Iterable[Path], samples: Iterable[CropSample]
+) -> list[CropSample]:
     """`samples` is read only if the settings, or a file at or under one of `inputs`, are new."""
     files = [each for root in inputs for each in sorted(root.rglob("*")) or [root]]
     stamps = [(each.stat().st_size, each.stat().st_mtime_ns) for each in files if each.is_file()]
@@ -21,12 +21,12 @@ def cached(
     path = folder / f"{digest}.msgpack"
     try:
         data = path.read_bytes()
-        return msgspec.msgpack.decode(data, type=list[Sample], dec_hook=_to_array)
+        return msgspec.msgpack.decode(data, type=list[CropSample], dec_hook=_to_array)
     except (FileNotFoundError, msgspec.DecodeError):  # not there, or cut short
         data = msgspec.msgpack.encode(list(samples), enc_hook=_from_numpy)
     folder.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
-    return msgspec.msgpack.decode(data, type=list[Sample], dec_hook=_to_array)
+    return msgspec.msgpack.decode(data, type=list[CropSample], dec_hook=_to_array)
 
 
 def _from_numpy(value: Any) -> object:

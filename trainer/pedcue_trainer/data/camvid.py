@@ -16,7 +16,7 @@ TEST_SEQUENCE = "Seq05VD"
 
 
 @dataclass(frozen=True)
-class Still:
+class MaskedStill:
     image: Path
     mask: Path
 
@@ -29,13 +29,14 @@ class Still:
             return np.asarray(mask, np.uint8)
 
 
-def stills(root: Path) -> list[Still]:
+def stills(root: Path) -> list[MaskedStill]:
     """In order of sequence, then time."""
     masks = sorted(root.glob("*annot/*.png"), key=lambda path: path.name)
     if not masks:
         raise PedcueError(f"{root}: not CamVid: it has no masks in trainannot/")
     return [
-        Still(root / each.parent.name.removesuffix("annot") / each.name, each) for each in masks
+        MaskedStill(root / each.parent.name.removesuffix("annot") / each.name, each)
+        for each in masks
     ]
 
 

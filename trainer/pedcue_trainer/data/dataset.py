@@ -13,30 +13,30 @@ from pedcue.errors import PedcueError
 from pedcue.forest import Axis
 from pedcue.perception.orientation import FINDER_AXES, head_placement
 from pedcue.records import Floats
-from pedcue_trainer import recipe as recipes
 from pedcue_trainer.data.cache import cached
 from pedcue_trainer.data.corrections import Corrections
 from pedcue_trainer.data.from_files import folder_samples, pattern_samples
 from pedcue_trainer.data.from_jaad import jaad_samples
 from pedcue_trainer.data.from_keypoints import keypoint_samples
 from pedcue_trainer.data.from_renderer import rendered_samples
-from pedcue_trainer.data.from_scenes import Mine
+from pedcue_trainer.data.from_scenes import HardExampleMiner
 from pedcue_trainer.data.manifest import manifest_samples
 from pedcue_trainer.data.paths import resolve
-from pedcue_trainer.data.samples import Guess, Sample, histogram, mirrored_bins
-from pedcue_trainer.recipe import AnySource, Recipe, Split
+from pedcue_trainer.data.samples import CropSample, Guess, histogram, mirrored_bins
+from pedcue_trainer.recipes import schema
+from pedcue_trainer.recipes.schema import AnySource, Recipe, Split
 
 
-class Dataset(NamedTuple):
-    train: list[Sample]
-    validation: list[Sample]
+class CropDataset(NamedTuple):
+    train: list[CropSample]
+    validation: list[CropSample]
     """For choosing settings. The test samples are for a finished model."""
-    test: list[Sample]
+    test: list[CropSample]
 
 
 def load_dataset(
     recipe: Recipe, recipe_path: Path, test_only: bool = False, cache: Path | None = None
-) -> Dataset:
+) -> CropDataset:
     """With `test_only`, training data that the test set does not depend on is left unread.
 
     What is slow to read is kept in the folder `cache`.
@@ -44,12 +44,12 @@ def load_dataset(
     marked = {
         index
         for index, source in enumerate(recipe.data)
-        if source.use == "test" or isinstance(source, recipes.ManifestSource)
+        if source.use == "test" or isinstance(source, schema.ManifestSource)
     }
     test_only = test_only and any(source.use == "test" for source in recipe.data)
     wanted = {i: s for i, s in enumerate(recipe.data) if i in marked or not test_only}
     paths = {i: resolve(getattr(s, "path", "."), recipe_path) for i, s in wanted.items()}
-    train, validation, test = dataset = Dataset([], [], [])
+    train, validation, test = dataset = CropDataset([], [], [])
     for index, source in wanted.items():
         before = sum(map(len, dataset))
         for sample, is_test in _read(recipe, source, paths[index], recipe_path, cache):
@@ -65,7 +65,7 @@ def load_dataset(
         _check_people_apart(dataset, recipe_path)
     else:
         train, unused, test = split(train, recipe.split, recipe.seed)
-        dataset = Dataset(train, validation + unused, test)
+        dataset = CropDataset(train, validation + unused, test)
     for axis in [] if test_only else recipe.declared_axes:
         if axis not in recipe.kept_axes:
             _check_axis(axis, dataset.train, recipe, recipe_path)
@@ -74,12 +74,12 @@ def load_dataset(
 
 def label_tables(recipe: Recipe, recipe_path: Path) -> list[Path]:
     """The files that people correct."""
-    manifests = (source for source in recipe.data if isinstance(source, recipes.ManifestSource))
+    manifests = (source for source in recipe.data if isinstance(source, schema.ManifestSource))
     names = (name for source in manifests for name in (source.path, source.corrections) if name)
     return [resolve(name, recipe_path) for name in names]
 
 
-def _validates(sample: Sample, chosen: float | tuple[str, ...]) -> bool:
+def _validates(sample: CropSample, chosen: float | tuple[str, ...]) -> bool:
     """By name alone, so that a person stays on their side whatever data comes or goes."""
     name = (sample.person or Path(sample.name).name).casefold()
     if isinstance(chosen, tuple):
@@ -87,19 +87,19 @@ def _validates(sample: Sample, chosen: float | tuple[str, ...]) -> bool:
     return zlib.crc32(name.encode(errors="replace")) % 1000 < chosen * 1000
 
 
-def targets(axis: Axis, samples: list[Sample]) -> Floats:
+def targets(axis: Axis, samples: list[CropSample]) -> Floats:
     """[N, bins]; a sample with no label on this axis has a row of zeros."""
     rows = [histogram(axis, sample.labels.get(axis.name)) for sample in samples]
     return np.array(rows, np.float32).reshape(len(samples), axis.bins)
 
 
-def person_index(samples: list[Sample]) -> np.ndarray:
+def person_index(samples: list[CropSample]) -> np.ndarray:
     return np.unique([s.who for s in samples], return_inverse=True)[1]
 
 
-def split(samples: list[Sample], how: Split, seed: int) -> Dataset:
+def split(samples: list[CropSample], how: Split, seed: int) -> CropDataset:
     if not samples:
-        return Dataset([], [], [])
+        return CropDataset([], [], [])
     group = np.arange(len(samples)) if how.by == "random" else person_index(samples)
     count = group.max() + 1
     if how.by == "one_person":
@@ -109,45 +109,45 @@ def split(samples: list[Sample], how: Split, seed: int) -> Dataset:
         rank = (np.random.default_rng(seed).permutation(count)[group] - how.fold * tested) % count
         is_test, unused = rank < tested, rank >= count - round(how.unused_share * count)
     parts = ~is_test & ~unused, ~is_test & unused, is_test
-    return Dataset(*([samples[i] for i in np.flatnonzero(part)] for part in parts))
+    return CropDataset(*([samples[i] for i in np.flatnonzero(part)] for part in parts))
 
 
 def _read(
     recipe: Recipe, source: AnySource, path: Path, recipe_path: Path, cache: Path | None
-) -> Iterator[tuple[Sample, bool]]:
+) -> Iterator[tuple[CropSample, bool]]:
     """Each sample, and whether its source marks it for testing."""
     axes, front, part = recipe.declared_axes, recipe.front, recipe.part
 
-    def kept(samples: Iterator[Sample], *inputs: Path) -> Iterable[Sample]:
+    def kept(samples: Iterator[CropSample], *inputs: Path) -> Iterable[CropSample]:
         reading = replace(source, use="train", weight=1.0, validation=0.0), part, front
         return cached(cache, reading, inputs, samples) if cache else samples
 
-    samples: Iterable[Sample]
+    samples: Iterable[CropSample]
     match source:
-        case recipes.ManifestSource():
+        case schema.ManifestSource():
             images = resolve(source.images, recipe_path) if source.images else None
             table = resolve(source.corrections, recipe_path) if source.corrections else None
             corrections = Corrections(table, part) if table else None
             return manifest_samples(path, images, source, axes, front, corrections)
-        case recipes.FolderSource():
+        case schema.FolderSource():
             samples = folder_samples(path, source, axes, front)
-        case recipes.PatternSource():
+        case schema.PatternSource():
             samples = pattern_samples(path, source, axes, front)
-        case recipes.JaadSource():
+        case schema.JaadSource():
             finder = default_bundle() / "finder.crpf"
             samples = kept(jaad_samples(path, source, part, front), path, finder)
-        case recipes.KeypointSource():
+        case schema.KeypointSource():
             labels = resolve(source.labels, recipe_path)
             samples = kept(keypoint_samples(path, labels, part, front), path, labels)
-        case recipes.RenderedSource():
+        case schema.RenderedSource():
             samples = kept(rendered_samples(source, part, front))
-        case recipes.ScenesSource():
-            mine = Mine(path, source, recipe_path)
+        case schema.ScenesSource():
+            mine = HardExampleMiner(path, source, recipe_path)
             samples = kept(mine.samples(part, front), *mine.inputs)
     return ((sample, False) for sample in samples)
 
 
-def _check_people_apart(dataset: Dataset, recipe_path: Path) -> None:
+def _check_people_apart(dataset: CropDataset, recipe_path: Path) -> None:
     train, validation, test = ({s.who for s in part} for part in dataset)
     if both := sorted((train | validation) & test):
         raise PedcueError(
@@ -157,7 +157,7 @@ def _check_people_apart(dataset: Dataset, recipe_path: Path) -> None:
         )
 
 
-def _check_axis(axis: Axis, samples: list[Sample], recipe: Recipe, recipe_path: Path) -> None:
+def _check_axis(axis: Axis, samples: list[CropSample], recipe: Recipe, recipe_path: Path) -> None:
     rows = targets(axis, samples)
     present = np.unique(rows[rows.any(axis=1)].argmax(axis=1))
     if len(present) < 2:

@@ -9,11 +9,19 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.errors import PedcueError
-from pedcue.forest import Axis, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd
 from pedcue.geometry.angles import VIEWS
 from pedcue.sources.images import IMAGE_SUFFIXES, list_images, read_image
-from pedcue_trainer.data.samples import SIDE_ON, Guess, Label, Sample, cut_sample, view_label, whole
-from pedcue_trainer.recipe import FolderSource, PatternSource
+from pedcue_trainer.data.samples import (
+    SIDE_ON,
+    CropSample,
+    Guess,
+    Label,
+    cut_sample,
+    view_label,
+    whole,
+)
+from pedcue_trainer.recipes.schema import FolderSource, PatternSource
 
 T = TypeVar("T")
 
@@ -38,8 +46,8 @@ def unknown_class(name: str, axes: list[Axis]) -> str:
 
 
 def folder_samples(
-    root: Path, source: FolderSource, axes: list[Axis], front: FrontEnd
-) -> Iterator[Sample]:
+    root: Path, source: FolderSource, axes: list[Axis], front: CropFrontEnd
+) -> Iterator[CropSample]:
     angles = _caseless(source.yaw_deg)
     for folder in _folders(root):
         labels = class_labels(folder.name, axes)
@@ -53,8 +61,8 @@ def folder_samples(
 
 
 def pattern_samples(
-    root: Path, source: PatternSource, axes: list[Axis], front: FrontEnd
-) -> Iterator[Sample]:
+    root: Path, source: PatternSource, axes: list[Axis], front: CropFrontEnd
+) -> Iterator[CropSample]:
     """The pattern is a regular expression with groups named person, yaw, pitch or class."""
     try:
         pattern = re.compile(source.pattern, re.IGNORECASE)

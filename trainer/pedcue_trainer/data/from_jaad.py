@@ -8,18 +8,20 @@ from tqdm import tqdm
 
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
-from pedcue.forest import Forest, FrontEnd
+from pedcue.forest import CropFrontEnd, Forest
 from pedcue.geometry.angles import VIEWS
 from pedcue.perception.orientation import MIN_HEAD_HEIGHT_PX, complete_boxes, find_heads
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import UNLABELLED, Jaad, Person
-from pedcue_trainer.data.samples import Guess, Label, Sample, cut_sample, view_label
-from pedcue_trainer.recipe import JaadSource, Part
+from pedcue_trainer.data.samples import CropSample, Guess, Label, cut_sample, view_label
+from pedcue_trainer.recipes.schema import JaadSource, Part
 
 MIN_BODY_PX = 50
 
 
-def jaad_samples(root: Path, source: JaadSource, part: Part, front: FrontEnd) -> Iterator[Sample]:
+def jaad_samples(
+    root: Path, source: JaadSource, part: Part, front: CropFrontEnd
+) -> Iterator[CropSample]:
     if part == "finder":
         raise PedcueError(f"{root}: JAAD has no head boxes to train a finder on")
     finder = Forest.load(default_bundle() / "finder.crpf") if part == "head" else None

@@ -7,21 +7,23 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pedcue.forest import FrontEnd
+from pedcue.forest import CropFrontEnd
 from pedcue.perception.orientation import complete_boxes
 from pedcue.records import Boxes, Image
 from pedcue.sources.images import read_image
 from pedcue_trainer.data.coco import Photo, read_photos
 from pedcue_trainer.data.pose import Pose
-from pedcue_trainer.data.samples import Label, Sample, cut_sample
-from pedcue_trainer.recipe import Part
+from pedcue_trainer.data.samples import CropSample, Label, cut_sample
+from pedcue_trainer.recipes.schema import Part
 
 MIN_BODY_PX = 45
 MIN_HEAD_PX = 9
 _TURNED_ONE_IN = 4
 
 
-def keypoint_samples(images: Path, labels: Path, part: Part, front: FrontEnd) -> Iterator[Sample]:
+def keypoint_samples(
+    images: Path, labels: Path, part: Part, front: CropFrontEnd
+) -> Iterator[CropSample]:
     photos = [photo for photo in read_photos(images, labels) if len(photo.keypoints)]
     rng = np.random.default_rng(0)
     for photo in tqdm(photos, "keypoints", leave=False):
@@ -37,14 +39,14 @@ def keypoint_samples(images: Path, labels: Path, part: Part, front: FrontEnd) ->
 
 
 def _bodies(
-    front: FrontEnd,
+    front: CropFrontEnd,
     image: Image,
     standing: np.ndarray,
     box: Boxes,
     pose: Pose,
     name: str,
     part: Part,
-) -> Iterator[Sample]:
+) -> Iterator[CropSample]:
     photo = name.partition("#")[0]
     if standing[3] - standing[1] < MIN_BODY_PX:
         return
@@ -62,7 +64,9 @@ def _bodies(
         yield cut_sample(front, image, standing, name, photo, labels, pose.head_box())
 
 
-def _resting(front: FrontEnd, image: Image, box: Boxes, pose: Pose, name: str) -> Iterator[Sample]:
+def _resting(
+    front: CropFrontEnd, image: Image, box: Boxes, pose: Pose, name: str
+) -> Iterator[CropSample]:
     """Few photos show someone lying, so some of those who stand are turned on their side."""
     posture, (width, height) = pose.posture(), box[2:] - box[:2]
     stands = pose.standing_box() is not None and pose.legs_in_view and height > 2.4 * width
@@ -77,8 +81,8 @@ def _resting(front: FrontEnd, image: Image, box: Boxes, pose: Pose, name: str) -
 
 
 def _heads(
-    front: FrontEnd, image: Image, photo: Photo, pose: Pose, name: str, rng: np.random.Generator
-) -> Iterator[Sample]:
+    front: CropFrontEnd, image: Image, photo: Photo, pose: Pose, name: str, rng: np.random.Generator
+) -> Iterator[CropSample]:
     head, yaw = pose.head_box(), pose.head_yaw()
     if head is None or yaw is None or (size_px := head[3] - head[1]) < MIN_HEAD_PX:
         return

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from pedcue.forest import FrontEnd
+from pedcue.forest import CropFrontEnd
 from pedcue.perception.orientation import complete_boxes
-from pedcue_trainer.data.samples import Guess, Label, Sample, cut_sample
-from pedcue_trainer.recipe import Part, RenderedSource
+from pedcue_trainer.data.samples import CropSample, Guess, Label, cut_sample
+from pedcue_trainer.recipes.schema import Part, RenderedSource
 from pedcue_trainer.simulate.scenario import POSTURE_OF
 
 # Neighbouring bins look alike, and the other sources are no sharper.
 _SPREAD_DEG = 12
 
 
-def rendered_samples(source: RenderedSource, part: Part, front: FrontEnd) -> Iterator[Sample]:
+def rendered_samples(
+    source: RenderedSource, part: Part, front: CropFrontEnd
+) -> Iterator[CropSample]:
     from pedcue_trainer.simulate.render.portraits import portraits  # loads OpenGL
 
     drawn = portraits(

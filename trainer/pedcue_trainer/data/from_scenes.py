@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
-from pedcue.forest import Forest, FrontEnd, resample
+from pedcue.forest import CropFrontEnd, Forest, resample
 from pedcue.geometry.boxes import areas, intersections
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.orientation import can_be_read, complete_boxes, find_heads
@@ -17,9 +17,9 @@ from pedcue.records import Boxes, Image
 from pedcue_trainer.data import camvid, scenes
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve, resolve_model
-from pedcue_trainer.data.samples import Label, Sample, cut_sample
-from pedcue_trainer.detector.data.pictures import read_label_file
-from pedcue_trainer.recipe import Part, ScenesSource
+from pedcue_trainer.data.pictures import read_label_file
+from pedcue_trainer.data.samples import CropSample, Label, cut_sample
+from pedcue_trainer.recipes.schema import Part, ScenesSource
 
 _LABELS: dict[str, dict[str, Label]] = {
     "background": {"presence": "background"},
@@ -34,7 +34,7 @@ _CLOSE_UP_HEIGHTS = 3
 _CHECKER_SURE = 0.5
 
 
-class Mine:
+class HardExampleMiner:
     """One source's pictures, which its detectors take in turns."""
 
     def __init__(self, root: Path, source: ScenesSource, recipe_path: Path) -> None:
@@ -53,7 +53,7 @@ class Mine:
         self.inputs = [root, *self._labels, *self._detectors, *self._checkers]
         """Every file and folder that the samples depend on."""
 
-    def samples(self, part: Part, front: FrontEnd) -> Iterator[Sample]:
+    def samples(self, part: Part, front: CropFrontEnd) -> Iterator[CropSample]:
         """For a head model these are the heads of true boxes, for a teacher to label."""
         finder = Forest.load(default_bundle() / "finder.crpf") if part == "head" else None
         detectors = cycle([load_detector(path, 1) for path in self._detectors])

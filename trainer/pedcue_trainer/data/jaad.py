@@ -46,7 +46,7 @@ class Person:
 
 
 @dataclass(frozen=True)
-class Clip:
+class JaadClip:
     name: str
     video: Path
     frame_count: int
@@ -75,10 +75,10 @@ class Jaad:
             raise PedcueError(f"{self._root}: no labelled clip in the split {split!r}")
         return names
 
-    def clips(self, split: str) -> list[Clip]:
+    def clips(self, split: str) -> list[JaadClip]:
         return [self.clip(name) for name in self.names(split)]
 
-    def clip(self, name: str) -> Clip:
+    def clip(self, name: str) -> JaadClip:
         root = self._xml(f"annotations/{name}.xml")
         width, height, frame_count = (
             int(root.findtext(f"meta/task/{tag}", "0"))
@@ -92,7 +92,7 @@ class Jaad:
                 people.append(
                     _person(person, track, poses.get(person), attributes.get(person, {}), height)
                 )
-        return Clip(
+        return JaadClip(
             name=name,
             video=self._root / "JAAD_clips" / f"{name}.mp4",
             frame_count=frame_count,

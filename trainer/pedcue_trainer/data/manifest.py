@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
-from pedcue.forest import Axis, Forest, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd, Forest
 from pedcue.geometry.angles import wrap_deg
 from pedcue.perception.orientation import find_heads
 from pedcue.sources.images import read_image
@@ -19,8 +19,8 @@ from pedcue.storage.tables import Row, read_rows
 from pedcue_trainer.data.corrections import Corrections
 from pedcue_trainer.data.from_files import class_labels, unknown_class
 from pedcue_trainer.data.label_studio import ImageFolder, is_address
-from pedcue_trainer.data.samples import VIEW_SPREAD_DEG, Guess, Label, Sample, cut_sample, whole
-from pedcue_trainer.recipe import ManifestSource
+from pedcue_trainer.data.samples import VIEW_SPREAD_DEG, CropSample, Guess, Label, cut_sample, whole
+from pedcue_trainer.recipes.schema import ManifestSource
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ _BOX = ("left", "top", "right", "bottom")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ManifestEntry:
     row: Row
     image: Path
     person: str | None
@@ -59,9 +59,9 @@ def manifest_samples(
     images: Path | None,
     source: ManifestSource,
     axes: list[Axis],
-    front: FrontEnd,
+    front: CropFrontEnd,
     corrections: Corrections | None = None,
-) -> Iterator[tuple[Sample, bool]]:
+) -> Iterator[tuple[CropSample, bool]]:
     """Each sample, and whether the manifest marks it for testing."""
     finder = Forest.load(default_bundle() / "finder.crpf") if source.find_heads else None
     entries = read_manifest(path, axes, images)
@@ -86,7 +86,7 @@ def manifest_samples(
         yield cut_sample(front, image, box, str(entry.image), entry.person, labels), entry.is_test
 
 
-def read_manifest(path: Path, axes: list[Axis], images: Path | None = None) -> list[Entry]:
+def read_manifest(path: Path, axes: list[Axis], images: Path | None = None) -> list[ManifestEntry]:
     """Checks every row before any image is read. A row with no label is left out."""
     rows = read_rows(path)
     for row in rows:
@@ -118,7 +118,7 @@ def read_manifest(path: Path, axes: list[Axis], images: Path | None = None) -> l
 
 def _entry(
     row: Row, columns: dict[str, int], axes: list[Axis], folder: ImageFolder
-) -> Entry | None:
+) -> ManifestEntry | None:
     if any(row.cells[max(columns.values()) + 1 :]):
         raise row.refuse("more cells than the header has; is there an unquoted comma?")
     cells = {name: row.cells[index] for name, index in columns.items() if index < len(row.cells)}
@@ -148,7 +148,9 @@ def _entry(
     if not labels:
         return None
     image = _image(row, cells.get("image", "").replace("\\", "/"), folder)
-    return Entry(row, image, cells.get("person") or None, labels, box, split == "test", overruled)
+    return ManifestEntry(
+        row, image, cells.get("person") or None, labels, box, split == "test", overruled
+    )
 
 
 def _image(row: Row, name: str, folder: ImageFolder) -> Path:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pedcue.forest import Axis, FrontEnd, resample
+from pedcue.forest import Axis, CropFrontEnd, resample
 from pedcue.geometry.angles import VIEWS, wrap_deg
 from pedcue.records import Boxes, Floats, Image
 
@@ -42,7 +42,7 @@ def view_label(view: str) -> Label:
 
 
 @dataclass(slots=True)
-class Sample:
+class CropSample:
     name: str
     person: str | None
     labels: dict[str, Label]
@@ -65,14 +65,14 @@ class Sample:
 
 
 def cut_sample(
-    front: FrontEnd,
+    front: CropFrontEnd,
     image: Image,
     box: ArrayLike,
     name: str,
     person: str | None,
     labels: dict[str, Label],
     head: ArrayLike | None = None,
-) -> Sample:
+) -> CropSample:
     box = np.asarray(box, np.float32)
     region = front.regions(box)
     centre, size = (region[:2] + region[2:]) / 2, (region[2:] - region[:2]) * _MARGIN
@@ -85,7 +85,7 @@ def cut_sample(
     def in_patch(outer: ArrayLike) -> Boxes:
         return ((np.asarray(outer) - np.tile(corner, 2)) * scale).astype(np.float32)
 
-    return Sample(
+    return CropSample(
         name=name,
         person=person,
         labels=labels,
@@ -97,7 +97,7 @@ def cut_sample(
     )
 
 
-def data_digest(samples: list[Sample], arrays: Iterable[np.ndarray] = ()) -> str:
+def data_digest(samples: list[CropSample], arrays: Iterable[np.ndarray] = ()) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(array.tobytes())

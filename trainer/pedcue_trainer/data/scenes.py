@@ -14,8 +14,8 @@ from pedcue.records import Boxes, Flags, Image
 from pedcue.sources.images import list_images, read_image
 from pedcue.sources.video import read_video
 from pedcue_trainer.data import camvid, coco
-from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, Clip
-from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, JaadClip
+from pedcue_trainer.data.pictures import PictureFile
 
 MATCH_IOU = 0.5
 _MOST_TOUCHING_SHARE = 0.15
@@ -79,14 +79,14 @@ def voc_scenes(root: Path) -> Iterator[Scene]:
         yield Scene(path.stem, path.stem, image, *people, boxes[(names == "person") & hard])
 
 
-def camvid_scenes(stills: list[camvid.Still]) -> Iterator[Scene]:
+def camvid_scenes(stills: list[camvid.MaskedStill]) -> Iterator[Scene]:
     for still in stills:
         mask, name = still.read_mask(), still.image.stem
         people = (camvid.patches(mask == each) for each in (camvid.PEDESTRIAN, camvid.CYCLIST))
         yield Scene(name, name, read_image(still.image), *people)
 
 
-def jaad_scenes(clips: list[Clip], every: int) -> Iterator[Scene]:
+def jaad_scenes(clips: list[JaadClip], every: int) -> Iterator[Scene]:
     for clip in clips:
         for frame in read_video(clip.video):
             if frame.index % every == 0:
@@ -98,7 +98,7 @@ def jaad_scenes(clips: list[Clip], every: int) -> Iterator[Scene]:
                 yield Scene(name, clip.name, frame.image, np.vstack(alone), ignored=ignored)
 
 
-def listed_scenes(pictures: list[Picture], aspect: float | None) -> Iterator[Scene]:
+def listed_scenes(pictures: list[PictureFile], aspect: float | None) -> Iterator[Scene]:
     """From a label file. `aspect` is the width over the height that the pictures really have."""
     for each in pictures:
         image, (width, height) = read_image(each.path), each.size_px

@@ -22,15 +22,15 @@ from pedcue.settings.device import NetworkSize
 from pedcue.sources.images import is_image, read_image
 from pedcue.sources.video import read_video, stated_frames
 from pedcue.storage.files import fingerprint
+from pedcue_trainer.data.pictures import PictureFile
 from pedcue_trainer.data.stills import Still
 from pedcue_trainer.detector import job, weights
 from pedcue_trainer.detector.data.cache import Work, cached
-from pedcue_trainer.detector.data.dataset import Dataset, Source
-from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
 from pedcue_trainer.detector.data.teachers import Teachers
-from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.model.network import StreetNet
+from pedcue_trainer.detector.model.training import train
 from pedcue_trainer.detector.recipe import Training, default_recipe
-from pedcue_trainer.detector.training import train
 from pedcue_trainer.evaluate import detection
 
 FEWEST_FRAMES, FEWEST_PEOPLE = 20, 10
@@ -51,7 +51,7 @@ _ADAPTED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Adaptation:
     """Outcomes on the frames that were held out, against the teacher's labels."""
 
     model: Path
@@ -68,7 +68,7 @@ def adapt(
     teachers: Teachers,
     frames: int,
     steps: int,
-) -> Comparison:
+) -> Adaptation:
     """Resumes from what `out_dir` holds for the same footage."""
     job.check_outputs(out_dir)
     cv2.setNumThreads(0)
@@ -79,9 +79,9 @@ def adapt(
             f"{footage[0]}: the teacher finds {people} people to learn from in this footage, and "
             f"{FEWEST_PEOPLE} are the least; add drives through a town"
         )
-    recipe, dataset = default_recipe(size), Dataset([Source(shown)])
+    recipe, dataset = default_recipe(size), StreetDataset([PictureSource(shown)])
     torch.manual_seed(recipe.seed)
-    weights.load_weights(network := Network(size), weights.default_weights(size))
+    weights.load_weights(network := StreetNet(size), weights.default_weights(size))
     start = {name: each.clone() for name, each in network.state_dict().items()}
     checkpoint = pictures[0].path.with_name(f"{size}-{job.CHECKPOINT}")
     train(network, dataset, replace(_PLAN, steps=steps, network=size), recipe.seed, checkpoint)
@@ -96,10 +96,10 @@ def adapt(
     before, after = (
         _judged(each, held_out) for each in (Bundle.load(network=size), Bundle.load(detector=path))
     )
-    return Comparison(path, len(shown), len(held_out), before, after)
+    return Adaptation(path, len(shown), len(held_out), before, after)
 
 
-def split(pictures: list[Picture]) -> tuple[list[Picture], list[Picture]]:
+def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureFile]]:
     """Those to train on, and those to hold out."""
     stretches = np.arange(len(pictures)) * _STRETCHES // len(pictures)
     held = np.isin(stretches, _HELD_OUT)
@@ -111,7 +111,7 @@ def split(pictures: list[Picture]) -> tuple[list[Picture], list[Picture]]:
 
 def _labelled(
     footage: Sequence[Path], frames: int, teachers: Teachers, cache: Path
-) -> list[Picture]:
+) -> list[PictureFile]:
     """At most so many frames, evenly spread."""
     counts = [
         1 if is_image(path) else stated_frames(path) or sum(1 for _ in read_video(path))
@@ -137,7 +137,7 @@ def _labelled(
     return cached(cache, "frames", depends_on, work(), math.ceil(sum(counts) / every))
 
 
-def _judged(bundle: Bundle, pictures: list[Picture]) -> detection.Outcomes:
+def _judged(bundle: Bundle, pictures: list[PictureFile]) -> detection.Outcomes:
     outcomes = []
     for each in pictures:
         scale = np.tile(each.size_px, 2).astype(np.float32)

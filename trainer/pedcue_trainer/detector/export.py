@@ -16,9 +16,9 @@ from pedcue.perception.detector.band import BAND_HEIGHT_SHARE
 from pedcue.perception.detector.street import WHOLE_STRIDES
 from pedcue.records import Image
 from pedcue.storage.files import write_whole
-from pedcue_trainer.detector.layers import IMAGENET_STD, MIDDLE_LEVEL, fold_norms
-from pedcue_trainer.detector.network import Network, People
+from pedcue_trainer.detector.model.network import People, StreetNet
 from pedcue_trainer.detector.recipe import Export
+from pedcue_trainer.nn.layers import IMAGENET_STD, MIDDLE_LEVEL, fold_norms
 
 _WHOLE_SCALE = 0.4
 # Calibration averages each image's extremes, which would clip the surest answers and the
@@ -38,7 +38,7 @@ def input_shapes(export: Export) -> dict[str, tuple[int, int]]:
 class _Band(nn.Module):
     """Takes level - 128 with the channels last, so that int8 input needs no arithmetic."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: StreetNet) -> None:
         super().__init__()
         self.network = network
 
@@ -60,7 +60,7 @@ def _named(people: People, **maps: Tensor) -> dict[str, Tensor]:
 
 
 def write_tflite(
-    network: Network, export: Export, calibration: Mapping[str, Image], path: Path
+    network: StreetNet, export: Export, calibration: Mapping[str, Image], path: Path
 ) -> None:
     """Writes the int8 file, and the float one beside it. `calibration` has images for each
     signature. They are cut or repeated to fit, so a new input size needs no new training."""
@@ -76,7 +76,7 @@ def write_tflite(
         _write_int8(float_path, images, path)
 
 
-def _write_float(network: Network, export: Export, path: Path) -> None:
+def _write_float(network: StreetNet, export: Export, path: Path) -> None:
     import litert_torch  # takes seconds to import, and only compiling needs it
 
     # The converter reads a weight's bytes in the usual order, whatever order they are stored in.

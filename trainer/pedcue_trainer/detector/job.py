@@ -15,17 +15,17 @@ from pedcue.records import Image
 from pedcue.storage.files import check_replaceable, replacing
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.detector import weights
-from pedcue_trainer.detector.augment.drawing import Drawer
-from pedcue_trainer.detector.augment.planner import Planner
-from pedcue_trainer.detector.data.dataset import Dataset, read_dataset
+from pedcue_trainer.detector.augment.drawing import CropRenderer
+from pedcue_trainer.detector.augment.planner import CropPlanner
+from pedcue_trainer.detector.data.dataset import StreetDataset, read_dataset
 from pedcue_trainer.detector.export import input_shapes, write_tflite
-from pedcue_trainer.detector.layers import normalised
-from pedcue_trainer.detector.network import Network
-from pedcue_trainer.detector.recipe import Recipe, load_recipe
-from pedcue_trainer.detector.training import train
-from pedcue_trainer.detector.visibility.probing import Prober
+from pedcue_trainer.detector.model.network import StreetNet
+from pedcue_trainer.detector.model.training import train
+from pedcue_trainer.detector.recipe import DetectorRecipe, load_recipe
+from pedcue_trainer.detector.visibility.sampling import VisibilitySampler
 from pedcue_trainer.detector.visibility.training import train_visibility
-from pedcue_trainer.hardware import CPU
+from pedcue_trainer.nn.hardware import CPU
+from pedcue_trainer.nn.layers import normalised
 
 CHECKPOINT, MODEL = "checkpoint.pt", "detector.tflite"
 _CALIBRATION = "calibration.npz"
@@ -43,14 +43,14 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     with replacing(out_dir / _CALIBRATION) as file:
         np.savez(file, allow_pickle=False, **calibration)
     torch.manual_seed(recipe.seed)
-    network = Network(plan.network)
+    network = StreetNet(plan.network)
     if not (out_dir / CHECKPOINT).exists():
         _start(network, recipe, recipe_path, calibration["band"])
     train(network, dataset, plan, recipe.seed, out_dir / CHECKPOINT)
 
     # Visibility is learned from the misses of the int8 file itself, so that is compiled first.
     write_tflite(network, recipe.export, calibration, draft := out_dir / "cache" / "draft.tflite")
-    prober = Prober(shown, load_detector(draft, 1), input_shapes(recipe.export)["whole"])
+    prober = VisibilitySampler(shown, load_detector(draft, 1), input_shapes(recipe.export)["whole"])
     samples = prober.cached_samples(recipe.visibility.pictures, recipe.seed, draft)
     plain = prober.plain_samples(round(_PLAIN_SHARE * recipe.visibility.pictures), recipe.seed)
     train_visibility(network, chain(samples, plain), recipe.visibility.epochs)
@@ -63,14 +63,14 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
     check_outputs(out_dir)
     if not all((out_dir / name).exists() for name in (weights.FILE_NAME, _CALIBRATION)):
         raise PedcueError(f"{out_dir}: no finished run of {recipe_path}; run `fit` first")
-    weights.load_weights(network := Network(recipe.training.network), out_dir / weights.FILE_NAME)
+    weights.load_weights(network := StreetNet(recipe.training.network), out_dir / weights.FILE_NAME)
     with np.load(out_dir / _CALIBRATION) as calibration:
         detector = compiled(network, recipe, calibration, out_dir / MODEL)
     click.echo(f"{out_dir / MODEL}: {detector.describe()}")
 
 
 def compiled(
-    network: Network, recipe: Recipe, calibration: dict[str, Image], path: Path
+    network: StreetNet, recipe: DetectorRecipe, calibration: dict[str, Image], path: Path
 ) -> Detector:
     write_tflite(network.eval(), recipe.export, calibration, path)
     return load_detector(path, 1)
@@ -83,13 +83,13 @@ def check_outputs(out_dir: Path) -> None:
     check_replaceable(out_dir / weights.FILE_NAME, r"ground\.context\.")
 
 
-def calibration_images(dataset: Dataset, recipe: Recipe) -> dict[str, Image]:
+def calibration_images(dataset: StreetDataset, recipe: DetectorRecipe) -> dict[str, Image]:
     """A band is several crops in a row, so that each image spans every tensor's range."""
     planner, rng = (
-        Planner(dataset, recipe.training.street_share),
+        CropPlanner(dataset, recipe.training.street_share),
         np.random.default_rng(recipe.seed),
     )
-    drawer, count = Drawer(dataset.cutouts, CPU), recipe.export.calibration_images
+    drawer, count = CropRenderer(dataset.cutouts, CPU), recipe.export.calibration_images
 
     def crops(is_near: bool, count: int) -> Image:
         return drawer.batch([planner.crop(is_near, rng) for _ in range(count)], rng).images.numpy()
@@ -98,7 +98,7 @@ def calibration_images(dataset: Dataset, recipe: Recipe) -> dict[str, Image]:
     return {"whole": crops(True, count), "band": bands}
 
 
-def _start(network: Network, recipe: Recipe, origin: Path, examples: Image) -> None:
+def _start(network: StreetNet, recipe: DetectorRecipe, origin: Path, examples: Image) -> None:
     plan, rng = recipe.training, np.random.default_rng(recipe.seed)
 
     def images_at(step: int) -> Tensor:

@@ -72,7 +72,7 @@ class Training(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the slim network needs start_from: no pretrained backbone fits it")
 
 
-class Probing(Struct, frozen=True, forbid_unknown_fields=True):
+class VisibilityTraining(Struct, frozen=True, forbid_unknown_fields=True):
     pictures: _Count = 12000
     epochs: _Count = 20
 
@@ -86,23 +86,25 @@ class Export(Struct, frozen=True, forbid_unknown_fields=True):
     large_score_shift: float = 0.0
 
 
-class Recipe(Struct, frozen=True, forbid_unknown_fields=True, rename={"visibility": "sight"}):
+class DetectorRecipe(
+    Struct, frozen=True, forbid_unknown_fields=True, rename={"visibility": "sight"}
+):
     kind: Literal["detector"]
     data: Data
     training: Training
-    visibility: Probing = Probing()
+    visibility: VisibilityTraining = VisibilityTraining()
     export: Export = Export()
     seed: _Number = 0
 
 
-def load_recipe(path: Path) -> Recipe:
+def load_recipe(path: Path) -> DetectorRecipe:
     table = read_toml(path)
     if isinstance(own := table.get("training"), dict) and own.pop("mine_every_steps", None):
         log.warning("%s: training.mine_every_steps has no effect any more", path)
-    return convert(table, Recipe, str(path))
+    return convert(table, DetectorRecipe, str(path))
 
 
-def default_recipe(size: NetworkSize) -> Recipe:
+def default_recipe(size: NetworkSize) -> DetectorRecipe:
     """The one that describes how the default weights of this size were made."""
     name = "detector.toml" if size == "full" else f"detector-{size}.toml"
     return load_recipe(Path(__file__).parents[1] / "recipes" / name)

@@ -6,22 +6,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from pedcue.bundle import default_bundle
-from pedcue.forest import Axis, Forest, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd, Forest
 from pedcue.geometry.angles import VIEWS
 from pedcue.records import Floats
 from pedcue_trainer.data.dataset import load_dataset, person_index, targets
-from pedcue_trainer.data.samples import Sample
+from pedcue_trainer.data.samples import CropSample
 from pedcue_trainer.evaluate.intervals import bootstrap
 from pedcue_trainer.evaluate.scores import Scores, score_axis, view_probabilities
-from pedcue_trainer.recipe import Input, Recipe
+from pedcue_trainer.recipes.schema import Input, Recipe
 
-_FRONT = FrontEnd.__dataclass_fields__
+_FRONT = CropFrontEnd.__dataclass_fields__
 _FEWEST_PEOPLE = 5
 _LOPSIDED_SHARE = 0.85
 
 
 def default_scores(
-    recipe: Recipe, recipe_path: Path, samples: list[Sample], cache: Path
+    recipe: Recipe, recipe_path: Path, samples: list[CropSample], cache: Path
 ) -> dict[str, Scores]:
     """For each of the recipe's axes that the default model answers too, from its own crops."""
     forest, shown = Forest.load(default_bundle() / f"{recipe.part}.crpf"), samples
@@ -42,7 +42,7 @@ def default_scores(
     return scores
 
 
-def chance_scores(axis: Axis, samples: list[Sample]) -> Scores:
+def chance_scores(axis: Axis, samples: list[CropSample]) -> Scores:
     """Of giving every crop the commonest answer."""
     usual = targets(axis, samples).sum(axis=0) + 1e-9
     return score_axis(axis, np.tile(usual / usual.sum(), (len(samples), 1)), samples)

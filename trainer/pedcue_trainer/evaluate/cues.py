@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pedcue.geometry.boxes import iou
 from pedcue.messages import CUES, FrameMessage
-from pedcue_trainer.data.jaad import Clip, Person
+from pedcue_trainer.data.jaad import JaadClip, Person
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap
 
 CAUTION, WARNING = CUES.index("caution"), CUES.index("warning")
@@ -26,7 +26,7 @@ class CueCounts:
     unknown: list[bool] = field(default_factory=list)
     """For each frame."""
 
-    def add(self, clip: Clip, messages: Iterable[FrameMessage]) -> None:
+    def add(self, clip: JaadClip, messages: Iterable[FrameMessage]) -> None:
         messages = list(messages)
         self.unknown += [message.cue == "unknown" for message in messages]
         levels = _levels(clip, messages)
@@ -65,7 +65,7 @@ def due_frame(crosser: Person) -> int:
     return max(int(crosser.attributes["crossing_point"]), first_counted + GRACE_FRAMES)
 
 
-def _has_crossed(person: Person, clip: Clip) -> bool:
+def _has_crossed(person: Person, clip: JaadClip) -> bool:
     """They crossed before the clip began, and only move outward on one side of the picture."""
     if not is_crosser(person) or int(person.attributes["crossing_point"]) >= 0:
         return False
@@ -78,7 +78,7 @@ def _is_bystander(person: Person) -> bool:
     return not (person.crossing == 1).any()
 
 
-def _levels(clip: Clip, messages: Iterable[FrameMessage]) -> NDArray[np.int8]:
+def _levels(clip: JaadClip, messages: Iterable[FrameMessage]) -> NDArray[np.int8]:
     """[people, frames]: the cue of the box that best matches each label; -1 where not played."""
     frame_count = max([clip.frame_count, *(p.frames.max(initial=0) + 1 for p in clip.people)])
     labels = np.zeros((frame_count, len(clip.people), 4), np.float32)

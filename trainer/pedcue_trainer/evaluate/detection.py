@@ -48,7 +48,7 @@ class Truth:
     """Those before it only let the tracker settle."""
 
 
-def jaad_truth(clip: jaad.Clip) -> Truth:
+def jaad_truth(clip: jaad.JaadClip) -> Truth:
     people, rows = clip.people, [len(person.frames) for person in clip.people]
     return Truth(
         name=clip.name,

@@ -16,11 +16,11 @@ from pedcue.perception.orientation import OrientationReader, yaw_axis
 from pedcue.pipeline import Pipeline
 from pedcue.records import Flags, Tracks
 from pedcue.sources.video import read_video
-from pedcue_trainer.data.jaad import UNLABELLED, Clip
+from pedcue_trainer.data.jaad import UNLABELLED, JaadClip
 from pedcue_trainer.data.manifest import manifest_samples
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap, share
 from pedcue_trainer.evaluate.scores import Scores, calibration_error, score_axis
-from pedcue_trainer.recipe import ManifestSource
+from pedcue_trainer.recipes.schema import ManifestSource
 
 Answer = tuple[Pedestrian, int]
 """What was published, and the view that this frame's crop gives alone."""
@@ -38,7 +38,7 @@ _ROW = np.dtype(
 )
 
 
-def labelled_tracks(clip: Clip) -> Iterator[Tracks]:
+def labelled_tracks(clip: JaadClip) -> Iterator[Tracks]:
     """For each frame, what `--boxes` would give; an id is an index into `clip.people`."""
     boxes = np.full((clip.frame_count, len(clip.people), 4), np.nan, np.float32)
     for index, person in enumerate(clip.people):
@@ -49,7 +49,7 @@ def labelled_tracks(clip: Clip) -> Iterator[Tracks]:
         yield Tracks(ids, row[ids], np.ones(len(ids)), np.ones(len(ids), np.bool_))
 
 
-def play(clip: Clip, bundle: Bundle) -> Iterator[list[Answer]]:
+def play(clip: JaadClip, bundle: Bundle) -> Iterator[list[Answer]]:
     pipeline = Pipeline(bundle=bundle, checks=False)
     reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
     for frame, tracks in zip(read_video(clip.video), labelled_tracks(clip), strict=False):
@@ -60,7 +60,7 @@ def play(clip: Clip, bundle: Bundle) -> Iterator[list[Answer]]:
         yield [(person, by_id.get(person.id, UNLABELLED)) for person in people]
 
 
-def counted_rows(clip: Clip, frames: Iterable[list[Answer]]) -> np.ndarray:
+def counted_rows(clip: JaadClip, frames: Iterable[list[Answer]]) -> np.ndarray:
     """A row for each counted box. No answer is a wrong view, and a `looking` of 0."""
     answers = {(frame, each[0].id): each for frame, people in enumerate(frames) for each in people}
     rows = []

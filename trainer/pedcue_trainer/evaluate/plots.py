@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
 
-from pedcue.forest import FrontEnd
+from pedcue.forest import CropFrontEnd
 from pedcue.records import Floats
 from pedcue_trainer.evaluate.scores import Scores, calibration_bins
 from pedcue_trainer.models.nets import Net
@@ -63,7 +63,7 @@ def _bars(axes: Axes, group: np.ndarray, error: Floats, names: list[str] | tuple
     axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 5), parse_math=False)
 
 
-def learned_filters(net: Net, front: FrontEnd, mean_crop: Floats, count: int = 24) -> Figure:
+def learned_filters(net: Net, front: CropFrontEnd, mean_crop: Floats, count: int = 24) -> Figure:
     """The filters that sway a net most, each drawn in its place on the mean crop."""
     sway = net.peaks * net.matrix.std(axis=0)
     figure = Figure(figsize=(13, 2.2 * front.height_px / front.width_px), layout="constrained")

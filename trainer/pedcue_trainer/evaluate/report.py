@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from pedcue.forest import Forest
 from pedcue.records import Image
 from pedcue.storage.files import write_whole
-from pedcue_trainer.data.samples import Sample
+from pedcue_trainer.data.samples import CropSample
 from pedcue_trainer.evaluate import plots
 from pedcue_trainer.evaluate.baselines import chance_scores, verdict
 from pedcue_trainer.evaluate.scores import Scores, calibration_error, score_axis
 from pedcue_trainer.models.crpforest import CRPForest, nets_of
-from pedcue_trainer.models.job import Model
+from pedcue_trainer.models.job import RecipeModel
 
 MARK = '<meta name="generator" content="pedcue">'
 _WORST = 24
@@ -27,9 +27,9 @@ _WORST = 24
 def write_report(
     path: Path,
     title: str,
-    model: Model,
+    model: RecipeModel,
     forest: Forest | None,
-    samples: list[Sample],
+    samples: list[CropSample],
     default: dict[str, Scores],
 ) -> list[str]:
     """Scores `forest`, or the float model if it does not compile. Returns the headline figures."""
@@ -52,7 +52,7 @@ def write_report(
         if not shipped.samples:
             continue
         section = _section(scores, shipped) | {"verdict": verdicts[0]}
-        if isinstance(estimator, CRPForest) and not model.stem:
+        if isinstance(estimator, CRPForest) and not model.backbone:
             root = nets_of(next(iter(estimator.parts_.values())))[0]
             figure = plots.learned_filters(root, model.recipe.front, crops.mean(axis=0))
             section["filters"] = _figure_url(figure)

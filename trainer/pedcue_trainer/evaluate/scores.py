@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pedcue.forest import Axis
 from pedcue.geometry.angles import VIEWS, view_index, wrap_deg
 from pedcue.records import Flags, Floats
-from pedcue_trainer.data.samples import Label, Sample, histogram
+from pedcue_trainer.data.samples import CropSample, Label, histogram
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Scores:
     """A row for each sample that has a label on the axis. Angles are classed by their view."""
 
     axis: Axis
-    samples: list[Sample]
+    samples: list[CropSample]
     classes: tuple[str, ...]
     true_class: NDArray[np.intp]
     given_class: NDArray[np.intp]
@@ -52,7 +52,7 @@ class Scores:
         return f"{', '.join(figures)}, on {len(self.samples):,} samples"
 
 
-def score_axis(axis: Axis, probabilities: Floats, samples: list[Sample]) -> Scores:
+def score_axis(axis: Axis, probabilities: Floats, samples: list[CropSample]) -> Scores:
     rows = [row for row, sample in enumerate(samples) if axis.name in sample.labels]
     samples, probabilities = [samples[row] for row in rows], probabilities[rows]
     labels = [sample.labels[axis.name] for sample in samples]

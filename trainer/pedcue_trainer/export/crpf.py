@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pedcue.forest import Axis, FrontEnd, layout
+from pedcue.forest import Axis, CropFrontEnd, layout
 from pedcue.forest.axes import AXIS_KINDS
-from pedcue.forest.stem import Stem
+from pedcue.forest.backbone import Backbone
 from pedcue.records import Floats
 from pedcue_trainer.data.samples import mirrored_bins
 from pedcue_trainer.export.hard_trees import (
@@ -42,7 +42,10 @@ Trees = NetTrees | ThresholdTrees | BoxTrees
 
 
 def write_crpf(
-    front: FrontEnd, by_axis: Mapping[Axis, Trees], mirror: bool = False, stem: Stem | None = None
+    front: CropFrontEnd,
+    by_axis: Mapping[Axis, Trees],
+    mirror: bool = False,
+    backbone: Backbone | None = None,
 ) -> bytes:
     """With `mirror`, the runtime answers a crop's mirror image with the mirrored answer."""
     axes = list(by_axis)
@@ -63,8 +66,8 @@ def write_crpf(
         "axes": [(AXIS_KINDS.index(axis.kind), axis.bins, axis.first, axis.step) for axis in axes],
         "text": list("\n".join("\t".join([axis.name, *axis.classes]) for axis in axes).encode()),
     }
-    if stem:
-        sections |= stem.sections
+    if backbone:
+        sections |= backbone.sections
     if mirror:
         pairs = zip(starts, axes, strict=False)
         sections["mirror"] = [start + each for start, axis in pairs for each in mirrored_bins(axis)]

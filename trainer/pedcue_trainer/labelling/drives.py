@@ -20,7 +20,7 @@ SETTLING_S = 0.5
 _SAME_IOU = 0.6
 
 
-class Labelled(NamedTuple):
+class LabelledPerson(NamedTuple):
     """One person in one frame: a picture around them, and the boxes and views in it."""
 
     track: int
@@ -45,7 +45,7 @@ class Labeller:
 
     def step(
         self, frame: Frame, found: list[Detection], people: list[Pedestrian]
-    ) -> Iterator[Labelled]:
+    ) -> Iterator[LabelledPerson]:
         self._people = people
         for each in people:
             self._first_seen_s.setdefault(each.id, frame.t_s)
@@ -64,7 +64,7 @@ class Labeller:
                 head = find_heads(self._finder, frame.image, body[None])[0]
                 parts["head"] = person.head, head - corner
             presence = 1.0 if sighting.presence is None else sighting.presence
-            yield Labelled(person.id, image, parts, presence * person.score)
+            yield LabelledPerson(person.id, image, parts, presence * person.score)
 
     def _is_wanted(self, person: Pedestrian, t_s: float) -> bool:
         is_settled = t_s - self._first_seen_s[person.id] >= SETTLING_S

@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from pedcue.forest import FrontEnd
+from pedcue.forest import CropFrontEnd
 from pedcue.sources.images import read_image
 from pedcue.storage.files import write_whole
 from pedcue.storage.tables import encode_rows
@@ -22,8 +22,8 @@ _MAYBE_PERSON, _LIKELY_PERSON = 0.35, 0.45
 _FEWEST_CROPS = 3
 _COLUMNS = "image class yaw_deg confidence person left top right bottom origin split".split()  # noqa: SIM905
 _TILES = {
-    "body": FrontEnd(128, 72, crop_height=1.1, crop_width=0.62),
-    "head": FrontEnd(72, 72, crop_height=1.6),
+    "body": CropFrontEnd(128, 72, crop_height=1.1, crop_width=0.62),
+    "head": CropFrontEnd(72, 72, crop_height=1.6),
 }
 _SHEET_COLUMNS, _SHEET_PEOPLE, _TITLE_PX, _CAPTION_PX = 15, 6, 18, 26
 _RECIPE = f"""# Adds trees for your footage to the default {{part}} model.

@@ -44,7 +44,7 @@ class Reached(Struct, tag=True):
 _DECODER = msgspec.json.Decoder(Start | Crop | Reached)
 
 
-class Journal:
+class LabelJournal:
     def __init__(self, folder: Path, plan: str) -> None:
         """Takes up an unfinished run of the same plan, or an empty folder."""
         self._path = folder / NAME

@@ -21,9 +21,9 @@ from pedcue.sources.drive import Drive
 from pedcue.sources.images import is_image
 from pedcue.sources.mot import MotTracks
 from pedcue.sources.video import stated_frames
-from pedcue_trainer.labelling.drives import Labelled, Labeller
+from pedcue_trainer.labelling.drives import LabelledPerson, Labeller
 from pedcue_trainer.labelling.folder import CROPS, person_name, write_labels
-from pedcue_trainer.labelling.journal import Crop, Journal, Reached, View
+from pedcue_trainer.labelling.journal import Crop, LabelJournal, Reached, View
 
 # A place to go on from is noted when nobody is in view, lest they be split in two, or else seldom.
 _NOTE_EVERY_S, _NOTE_ANYWAY_S = 2.0, 120.0
@@ -58,7 +58,7 @@ def label(
     )
     trouble = None
 
-    with closing(Journal(out, config.digest(bundle))) as journal:
+    with closing(LabelJournal(out, config.digest(bundle))) as journal:
         (out / CROPS).mkdir(exist_ok=True)
         start, names = journal.reached, dict[int, str]()
         noted_s, frames = start.t_s, _from(start, config)
@@ -99,7 +99,7 @@ def _from(start: Reached, config: LabelConfig) -> Iterator[tuple[Frame, Reached]
         yield replace(frame, index=index, t_s=t_s), at
 
 
-def _saved(out: Path, person: str, frame: Frame, labelled: Labelled) -> Crop:
+def _saved(out: Path, person: str, frame: Frame, labelled: LabelledPerson) -> Crop:
     name = f"{CROPS}/{person}_{frame.index:06}.jpg"
     PIL.Image.fromarray(labelled.image).save(out / name, quality=95, subsampling=0)
     parts = {

@@ -6,16 +6,23 @@ import tempfile
 from pathlib import Path
 
 from pedcue.bundle import default_bundle
-from pedcue.forest import Crops, Forest, FrontEnd
-from pedcue.forest.stem import Stem
+from pedcue.forest import CropFrontEnd, Crops, Forest
+from pedcue.forest.backbone import Backbone
 from pedcue.records import Floats
+from pedcue_trainer.backbone.job import FrozenBackbone, frozen_backbone
 from pedcue_trainer.data.samples import Guess, Label, cut_sample, mirrored_bins, whole
 from pedcue_trainer.models.base import Features
 from pedcue_trainer.models.targets import Target
-from pedcue_trainer.recipe import Augment, AxisTable, FolderSource, Input, Recipe, StemTable
-from pedcue_trainer.stem.job import FrozenStem, frozen_stem
+from pedcue_trainer.recipes.schema import (
+    Augment,
+    AxisTable,
+    BackboneTable,
+    FolderSource,
+    Input,
+    Recipe,
+)
 
-Backbone = str | os.PathLike[str] | Forest | None
+BackboneChoice = str | os.PathLike[str] | Forest | None
 """`imagenet` is tuned on the crops. `head`, `body` or a compiled forest lends its own as it is."""
 
 _TUNED = "imagenet"
@@ -34,25 +41,25 @@ _AUGMENT = {
 }
 
 
-def front_end_of(backbone: Backbone, own: FrontEnd) -> FrontEnd:
+def front_end_of(backbone: BackboneChoice, own: CropFrontEnd) -> CropFrontEnd:
     """`own` is at the size of the crops."""
     if backbone != _TUNED:
         lent = _lent(backbone).front
-        return FrontEnd(lent.height_px, lent.width_px)
+        return CropFrontEnd(lent.height_px, lent.width_px)
     zoom = _TUNED_SIDE_PX / (own.height_px * own.width_px) ** 0.5
     height_px, width_px = (16 * min(max(round(side * zoom / 16), 2), 12) for side in own.record[:2])
-    return FrontEnd(height_px, width_px)
+    return CropFrontEnd(height_px, width_px)
 
 
 def learned_channels(
-    backbone: Backbone,
+    backbone: BackboneChoice,
     steps: int,
-    front: FrontEnd,
+    front: CropFrontEnd,
     crops: Crops,
     targets: list[Target],
     seed: int,
     checkpoint: Path | None,
-) -> tuple[Stem, Features, list[Floats]]:
+) -> tuple[Backbone, Features, list[Floats]]:
     """The backbone, its channels of disturbed copies of the crops, and their labels by axis."""
     recipe = _recipe(front, targets, len(crops), seed)
     samples = [
@@ -64,15 +71,15 @@ def learned_channels(
     if backbone == _TUNED:
         with contextlib.ExitStack() as stack:
             folder = checkpoint or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            plan = StemTable(steps=steps, whole_backbone=True, learning_rate=0.003)
-            frozen = frozen_stem(recipe, plan, samples, Path("backbone"), folder / "backbone")
+            plan = BackboneTable(steps=steps, whole_backbone=True, learning_rate=0.003)
+            frozen = frozen_backbone(recipe, plan, samples, Path("backbone"), folder / "backbone")
     else:
-        frozen = FrozenStem(Stem(front, _lent(backbone).sections))
+        frozen = FrozenBackbone(Backbone(front, _lent(backbone).sections))
     features, wanted = frozen.training_features(recipe, samples)
-    return frozen.stem, features, [wanted[each.axis.name] for each in targets]
+    return frozen.backbone, features, [wanted[each.axis.name] for each in targets]
 
 
-def _lent(backbone: Backbone) -> Stem:
+def _lent(backbone: BackboneChoice) -> Backbone:
     if backbone in ("head", "body"):
         backbone = default_bundle() / f"{backbone}.crpf"
     if not (isinstance(backbone, Forest) or os.fspath(backbone or "").lower().endswith(".crpf")):
@@ -80,12 +87,12 @@ def _lent(backbone: Backbone) -> Stem:
             f"backbone must be {_TUNED}, head, body, or a compiled forest that has one"
         )
     forest = backbone if isinstance(backbone, Forest) else Forest.load(backbone or "")
-    if forest.stem is None:
+    if forest.backbone is None:
         raise ValueError("the forest that was given as backbone has none")
-    return forest.stem
+    return forest.backbone
 
 
-def _recipe(front: FrontEnd, targets: list[Target], count: int, seed: int) -> Recipe:
+def _recipe(front: CropFrontEnd, targets: list[Target], count: int, seed: int) -> Recipe:
     axes = [each.axis for each in targets]
     mirrors = [mirrored_bins(axis) for axis in axes]
     # Classes with other names than left and right may still be directions.

@@ -17,9 +17,9 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_stat
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pedcue.errors import PedcueError
-from pedcue.forest import Axis, Crops, Forest, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd, Crops, Forest
+from pedcue.forest.backbone import Backbone
 from pedcue.forest.front import Channels
-from pedcue.forest.stem import Stem
 from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 from pedcue.storage.files import replacing
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 Arrays = dict[str, NDArray[Any]]
 Count = Annotated[int, Meta(ge=1)]
 Features = NDArray[np.uint8]
-"""[N, rows, columns, channels], from the runtime's own front end or stem."""
+"""[N, rows, columns, channels], from the runtime's own front end or backbone."""
 
 _CROPS_AT_ONCE = 2048
 _CHECKED_ELSEWHERE = ("axis", "random_state", "backbone", "memory")
@@ -73,9 +73,9 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         folder, front = Path(checkpoint) if checkpoint else None, self._front_end_for(given)
         self.levels_ = pictures.level_range(given)
         crops = pictures.as_crops(given, self.levels_, front)
-        stem, features, histograms = self._training_channels(front, crops, targets, folder)
+        backbone, features, histograms = self._training_channels(front, crops, targets, folder)
         self.estimators_ = [clone(self) for _ in targets] if len(targets) > 1 else []
-        self.front_, self.stem_ = front, stem
+        self.front_, self.backbone_ = front, backbone
         for estimator, target, wanted in zip(self._learners, targets, histograms, strict=True):
             own = folder / target.axis.name if folder and self.estimators_ else folder
             estimator._begin(front, target.axis, own)
@@ -87,10 +87,10 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
     def restore(self, crop_shape: tuple[int, ...], checkpoint: Path | None) -> Self:
         """Takes up the parts in a checkpoint folder, with no training. `axis` must be an Axis."""
         assert isinstance(self.axis, Axis)
-        front = FrontEnd(crop_shape[0], crop_shape[1], self.channels, self.cell_px)
+        front = CropFrontEnd(crop_shape[0], crop_shape[1], self.channels, self.cell_px)
         self._begin(front, self.axis, checkpoint)
         self.classes_, self.levels_ = np.array(self.axis.classes), (0.0, 255.0)
-        self.estimators_, self.stem_ = [], None
+        self.estimators_, self.backbone_ = [], None
         return self
 
     def predict_proba(self, X: ArrayLike) -> Any:
@@ -121,7 +121,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         """The int8 model, as the runtime would load it."""
         check_is_fitted(self)
         trees = {each.axis_: each.export() for each in self._learners}
-        return Forest(write_crpf(self.front_, trees, stem=self.stem_))
+        return Forest(write_crpf(self.front_, trees, backbone=self.backbone_))
 
     def why_not_compiled(self) -> str | None:
         """None if it has a compiled form."""
@@ -172,19 +172,19 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
             X = validate_data(self, X, reset=is_training)
         return pictures.as_pictures(X)
 
-    def _front_end_for(self, given: pictures.Pictures) -> FrontEnd:
+    def _front_end_for(self, given: pictures.Pictures) -> CropFrontEnd:
         return pictures.front_end_for(given, self.channels, self.cell_px)
 
     def _training_channels(
-        self, front: FrontEnd, crops: Crops, targets: list[Target], checkpoint: Path | None
-    ) -> tuple[Stem | None, Features, list[Floats]]:
+        self, front: CropFrontEnd, crops: Crops, targets: list[Target], checkpoint: Path | None
+    ) -> tuple[Backbone | None, Features, list[Floats]]:
         return None, front.features(crops), [each.histograms for each in targets]
 
     def _learn_anyhow(self, features: Features, targets: Floats) -> None:
         """Where `learn` would give up, scikit-learn's convention is to warn."""
         self.learn(features, targets)
 
-    def _begin(self, front: FrontEnd, axis: Axis, checkpoint: Path | None) -> None:
+    def _begin(self, front: CropFrontEnd, axis: Axis, checkpoint: Path | None) -> None:
         self.front_, self.axis_, self.checkpoint_, self.seed_ = (
             front,
             axis,
@@ -206,7 +206,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
             crops = pictures.as_crops(
                 given[first : first + _CROPS_AT_ONCE], self.levels_, self.front_
             )
-            features = (self.stem_ or self.front_).features(crops)
+            features = (self.backbone_ or self.front_).features(crops)
             batches.append([each.answer(features) for each in self._learners])
         return [np.vstack(each) for each in zip(*batches, strict=True)]
 

@@ -11,25 +11,25 @@ import numpy as np
 
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, Crops, Forest, layout
-from pedcue.forest.stem import Stem
+from pedcue.forest.backbone import Backbone
 from pedcue.records import Floats
 from pedcue.settings.toml import convert
 from pedcue.storage.files import check_replaceable, write_whole
+from pedcue_trainer.backbone.job import FrozenBackbone, frozen_backbone, through_backbone
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import label_tables, load_dataset, targets
 from pedcue_trainer.data.paths import resolve_model
-from pedcue_trainer.data.samples import Sample, data_digest, mirrored_bins
+from pedcue_trainer.data.samples import CropSample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.export.crpf import NetTrees, write_crpf
-from pedcue_trainer.export.graft import graft, only_axes, tree_counts
-from pedcue_trainer.jobs import ESTIMATORS
+from pedcue_trainer.export.merge import merge_forests, only_axes, tree_counts
 from pedcue_trainer.models.base import CropModel, Features, NoCompiledForm
 from pedcue_trainer.models.deploying import why_not_deployable
-from pedcue_trainer.recipe import Recipe, load_recipe
-from pedcue_trainer.starting import stock_path
-from pedcue_trainer.stem.job import FrozenStem, frozen_stem, through_stem
+from pedcue_trainer.recipes.jobs import ESTIMATORS
+from pedcue_trainer.recipes.schema import Recipe, load_recipe
+from pedcue_trainer.recipes.start_from import stock_path
 
-_STEM_FILE, _FINISHED = "stem.npz", "finished.json"
+_BACKBONE_FILE, _FINISHED = "stem.npz", "finished.json"
 _SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)} | {
     "backbone",
     "backbone_steps",
@@ -46,47 +46,49 @@ class TrainedOn(msgspec.Struct):
         return [table for table, digest in pairs if _file_digest(table) != digest]
 
 
-class Model:
-    """The estimators of one recipe, and the stem whose channels they read, if it has one."""
+class RecipeModel:
+    """The estimators of one recipe, and the backbone whose channels they read, if it has one."""
 
     def __init__(self, recipe: Recipe, origin: str) -> None:
         self.recipe = recipe
         self.estimators = {axis: _estimator(recipe, axis, origin) for axis in recipe.grown_axes}
-        self.stem: Stem | None = None
+        self.backbone: Backbone | None = None
         self.stock_path = None
         """Of the compiled model that these trees are added to."""
         if recipe.start_from:
             self.stock_path = stock_path(recipe.start_from, recipe.part, Path(origin))
         self._kept: bytes | None = None
         """The compiled model whose trees stay on the recipe's `kept_axes`."""
-        if recipe.stem and recipe.kept_axes:
-            path = resolve_model(recipe.stem.model, f"{recipe.part}.crpf", Path(origin))
+        if recipe.backbone and recipe.kept_axes:
+            path = resolve_model(recipe.backbone.model, f"{recipe.part}.crpf", Path(origin))
             if missing := [each for each in recipe.kept_axes if each not in Forest.load(path).axes]:
                 raise PedcueError(f"{path}: has no axis {missing[0].name} as {origin} declares it")
             self._kept = path.read_bytes()
 
-    def fit(self, samples: list[Sample], checkpoint: Path | None = None) -> "Model":
+    def fit(self, samples: list[CropSample], checkpoint: Path | None = None) -> "RecipeModel":
         crops, wanted = training_crops(self.recipe, samples)
         return self.learn(self.recipe.front.features(crops), wanted, checkpoint)
 
-    def fit_on_stem(self, frozen: FrozenStem, samples: list[Sample], checkpoint: Path) -> "Model":
+    def fit_on_backbone(
+        self, frozen: FrozenBackbone, samples: list[CropSample], checkpoint: Path
+    ) -> "RecipeModel":
         checkpoint.mkdir(parents=True, exist_ok=True)
-        np.savez(checkpoint / _STEM_FILE, allow_pickle=False, **frozen.stem.sections)
+        np.savez(checkpoint / _BACKBONE_FILE, allow_pickle=False, **frozen.backbone.sections)
         return self.learn(*frozen.training_features(self.recipe, samples), checkpoint)
 
     def learn(
         self, features: Features, wanted: dict[str, Floats], checkpoint: Path | None
-    ) -> "Model":
+    ) -> "RecipeModel":
         for axis, estimator in self.restore(checkpoint).estimators.items():
             rows = wanted[axis.name].any(axis=1)
             known = slice(None) if rows.all() else rows
             estimator.learn(features[known], wanted[axis.name][known])
         return self
 
-    def restore(self, checkpoint: Path | None) -> "Model":
+    def restore(self, checkpoint: Path | None) -> "RecipeModel":
         front = self.recipe.front
-        if checkpoint and self.recipe.stem:
-            self.stem = Stem(front, np.load(checkpoint / _STEM_FILE))
+        if checkpoint and self.recipe.backbone:
+            self.backbone = Backbone(front, np.load(checkpoint / _BACKBONE_FILE))
         for index, estimator in enumerate(self.estimators.values()):
             folder = checkpoint and checkpoint / f"axis{index}"
             estimator.restore((front.height_px, front.width_px), folder)
@@ -105,9 +107,9 @@ class Model:
         return answers
 
     def _own_histograms(self, crops: Crops) -> dict[str, Floats]:
-        if self.stem:
+        if self.backbone:
             readers = {axis: estimator.answer for axis, estimator in self.estimators.items()}
-            return through_stem(self.stem, readers, crops, self.recipe.input.mirror)
+            return through_backbone(self.backbone, readers, crops, self.recipe.input.mirror)
         answers = {}
         for axis, estimator in self.estimators.items():
             answers[axis.name] = estimator.predict_proba(crops)
@@ -116,7 +118,7 @@ class Model:
                 answers[axis.name] = (answers[axis.name] + flipped) / 2
         return answers
 
-    def why_not_deployable(self, samples: list[Sample]) -> str | None:
+    def why_not_deployable(self, samples: list[CropSample]) -> str | None:
         reasons = (each.why_not_compiled() for each in self.estimators.values())
         uncompiled = next(filter(None, reasons), None)
         if self.recipe.part == "finder" or self.stock_path:
@@ -131,19 +133,19 @@ class Model:
         trees = {axis: estimator.export() for axis, estimator in self.estimators.items()}
         if self._kept:
             by_axis = {axis: trees.get(axis, NetTrees(1)) for axis in self.recipe.forest_axes}
-            grown = write_crpf(self.recipe.front, by_axis, self.recipe.input.mirror, self.stem)
-            return graft(only_axes(self._kept, self.recipe.kept_axes, grown), grown)
+            grown = write_crpf(self.recipe.front, by_axis, self.recipe.input.mirror, self.backbone)
+            return merge_forests(only_axes(self._kept, self.recipe.kept_axes, grown), grown)
         if not self.stock_path:
-            return write_crpf(self.recipe.front, trees, self.recipe.input.mirror, self.stem)
+            return write_crpf(self.recipe.front, trees, self.recipe.input.mirror, self.backbone)
         stock = Forest(data := self.stock_path.read_bytes())
         (added,) = trees.values()
         by_axis = {axis: added if axis.name == "yaw" else NetTrees(1) for axis in stock.axes}
-        return graft(data, write_crpf(stock.front, by_axis))
+        return merge_forests(data, write_crpf(stock.front, by_axis))
 
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
     recipe = load_recipe(recipe_path)
-    model = Model(recipe, str(recipe_path))
+    model = RecipeModel(recipe, str(recipe_path))
     path = _output(model, out_dir)
     train, validation, test = load_dataset(recipe, recipe_path, cache=out_dir / "cache")
     tables = [*map(_file_digest, label_tables(recipe, recipe_path))]
@@ -155,20 +157,24 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         click.echo(f"This model cannot run on a unit: {why}.")
     elif recipe.part == "head" and not (recipe.start_from or _knows_background(recipe)):
         click.echo('This model will take any crop for a head; start_from = "default" would not.')
-    frozen = frozen_stem(recipe, recipe.stem, train, recipe_path, out_dir) if recipe.stem else None
+    frozen = (
+        frozen_backbone(recipe, recipe.backbone, train, recipe_path, out_dir)
+        if recipe.backbone
+        else None
+    )
     # Named for all that trees depend on, so that no change ever resumes from stale ones.
-    digest = data_digest(train, frozen.stem.sections.values() if frozen else ())
+    digest = data_digest(train, frozen.backbone.sections.values() if frozen else ())
     checkpoint = out_dir / f"checkpoint-{_recipe_digest(recipe)}-{digest}"
     checkpoint.mkdir(parents=True, exist_ok=True)
     people = {sample.who for sample in train}
     if frozen:
-        model.fit_on_stem(frozen, train, checkpoint)
+        model.fit_on_backbone(frozen, train, checkpoint)
         people |= frozen.people
     else:
         model.fit(train, checkpoint)
     (checkpoint / _FINISHED).write_bytes(msgspec.json.encode(TrainedOn(people, tables)))
     try:
-        scored: Forest | Model = _write(model, path)
+        scored: Forest | RecipeModel = _write(model, path)
     except NoCompiledForm as reason:
         click.echo(f"{reason}; the trained model is in {checkpoint}")
         scored = model
@@ -176,7 +182,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         crops = np.stack([sample.crop for sample in validation])
         _echo_scores("", recipe, scored.histograms(crops), validation)
         if frozen and frozen.linear:
-            answers = through_stem(frozen.stem, frozen.linear, crops, recipe.input.mirror)
+            answers = through_backbone(frozen.backbone, frozen.linear, crops, recipe.input.mirror)
             _echo_scores(", by the stem's linear layer", recipe, answers, validation)
 
 
@@ -185,7 +191,7 @@ def _knows_background(recipe: Recipe) -> bool:
 
 
 def _echo_scores(
-    by: str, recipe: Recipe, answers: dict[str, Floats], samples: list[Sample]
+    by: str, recipe: Recipe, answers: dict[str, Floats], samples: list[CropSample]
 ) -> None:
     for axis in recipe.declared_axes:
         if axis.name in answers:
@@ -198,7 +204,7 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
     _write(model, _output(model, out_dir))
 
 
-def trained_model(recipe_path: Path, out_dir: Path) -> tuple[Model, TrainedOn]:
+def trained_model(recipe_path: Path, out_dir: Path) -> tuple[RecipeModel, TrainedOn]:
     """The latest finished run of a recipe."""
     recipe = load_recipe(recipe_path)
     marks = list(out_dir.glob(f"checkpoint-{_recipe_digest(recipe)}-*/{_FINISHED}"))
@@ -208,10 +214,10 @@ def trained_model(recipe_path: Path, out_dir: Path) -> tuple[Model, TrainedOn]:
         )
     latest = max(marks, key=lambda mark: mark.stat().st_mtime_ns)
     trained_on = msgspec.json.decode(latest.read_bytes(), type=TrainedOn)
-    return Model(recipe, str(recipe_path)).restore(latest.parent), trained_on
+    return RecipeModel(recipe, str(recipe_path)).restore(latest.parent), trained_on
 
 
-def _output(model: Model, out_dir: Path) -> Path:
+def _output(model: RecipeModel, out_dir: Path) -> Path:
     path = out_dir / f"{model.recipe.part}.crpf"
     if model.stock_path and path.exists() and path.samefile(model.stock_path):
         raise PedcueError(f"{path}: this is the model to start from; choose another --out")
@@ -219,7 +225,7 @@ def _output(model: Model, out_dir: Path) -> Path:
     return path
 
 
-def _write(model: Model, path: Path) -> Forest:
+def _write(model: RecipeModel, path: Path) -> Forest:
     data = model.compiled()
     forest = Forest(data, str(path))
     write_whole(path, data)

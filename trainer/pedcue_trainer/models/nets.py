@@ -11,15 +11,15 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pedcue.forest import Crops, FrontEnd
+from pedcue.forest import CropFrontEnd, Crops
+from pedcue.forest.backbone import Backbone
 from pedcue.forest.layout import CHUNK
-from pedcue.forest.stem import Stem
 from pedcue.records import Floats
-from pedcue_trainer.hardware import CPU_DTYPE
 from pedcue_trainer.models.backbone import front_end_of, learned_channels
 from pedcue_trainer.models.base import Count, CropModel, Features
 from pedcue_trainer.models.pictures import Pictures
 from pedcue_trainer.models.targets import Target
+from pedcue_trainer.nn.hardware import CPU_DTYPE
 
 _LEVELS_PER_UNIT = 32
 _BATCH = 256
@@ -67,15 +67,15 @@ class NetModel(CropModel):
     """See `backbone.Backbone`. A recipe has [stem] in its place."""
     backbone_steps: Count = 3000
 
-    def _front_end_for(self, given: Pictures) -> FrontEnd:
+    def _front_end_for(self, given: Pictures) -> CropFrontEnd:
         front = super()._front_end_for(given)
         if self.backbone is not None and self.channels != "pixels":
             raise ValueError("a backbone reads pixels, so leave channels and cell_px out")
         return front if self.backbone is None else front_end_of(self.backbone, front)
 
     def _training_channels(
-        self, front: FrontEnd, crops: Crops, targets: list[Target], checkpoint: Path | None
-    ) -> tuple[Stem | None, Features, list[Floats]]:
+        self, front: CropFrontEnd, crops: Crops, targets: list[Target], checkpoint: Path | None
+    ) -> tuple[Backbone | None, Features, list[Floats]]:
         if self.backbone is None:
             return super()._training_channels(front, crops, targets, checkpoint)
         return learned_channels(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from pedcue.errors import PedcueError
-from pedcue.forest import Crops, FrontEnd, resample
+from pedcue.forest import CropFrontEnd, Crops, resample
 from pedcue.forest.front import Channels
 from pedcue.records import Image
 from pedcue.sources.images import list_images, read_image
@@ -61,14 +61,14 @@ def level_range(pictures: Pictures) -> tuple[float, float]:
     return 0.0, 1.0 if high <= 1 else 255.0
 
 
-def front_end_for(pictures: Pictures, channels: Channels, cell_px: int) -> FrontEnd:
+def front_end_for(pictures: Pictures, channels: Channels, cell_px: int) -> CropFrontEnd:
     """At the pictures' usual size, or the nearest at which these channels can be computed."""
     sides_px = np.median([each.shape[:2] for each in pictures], axis=0)
     sides_px = np.maximum(sides_px * min(_LONGEST_SIDE_PX / sides_px.max(), 1), 2)
     cells = np.maximum(np.rint(sides_px / cell_px), _LEAST_CELLS)
     shrunk = (np.maximum(np.rint(cells * 0.9**n), _LEAST_CELLS) * cell_px for n in range(20))
     for height_px, width_px in (sides_px, *shrunk):
-        front = FrontEnd(int(height_px), int(width_px), channels, cell_px)
+        front = CropFrontEnd(int(height_px), int(width_px), channels, cell_px)
         if 0 not in front.feature_shape:
             return front
     raise ValueError(
@@ -77,7 +77,7 @@ def front_end_for(pictures: Pictures, channels: Channels, cell_px: int) -> Front
     )
 
 
-def as_crops(pictures: Pictures, levels: tuple[float, float], front: FrontEnd) -> Crops:
+def as_crops(pictures: Pictures, levels: tuple[float, float], front: CropFrontEnd) -> Crops:
     shape = front.height_px, front.width_px
     is_ready = pictures[0].dtype == np.uint8 and pictures[0].shape == (*shape, 3)
     if isinstance(pictures, np.ndarray) and is_ready:

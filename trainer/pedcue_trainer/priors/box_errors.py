@@ -9,7 +9,7 @@ from pedcue.geometry.boxes import iou
 from pedcue.measurements import Measurements
 from pedcue.records import Floats
 from pedcue.world.priors import BoxErrors
-from pedcue_trainer.data.jaad import Clip
+from pedcue_trainer.data.jaad import JaadClip
 
 _MIN_LOOKS = 8
 _LONGEST_LAG_S = 0.5
@@ -17,7 +17,7 @@ _LONGEST_LAG_S = 0.5
 _OUTLIER = 0.2
 
 
-def box_errors(clip: Clip, drive: list[Measurements]) -> Iterator[Floats]:
+def box_errors(clip: JaadClip, drive: list[Measurements]) -> Iterator[Floats]:
     """For each person, rows of time, height as a share of the frame's, and the errors of height
     and centre in their own heights. An error that never changes is left out: it moves nobody."""
     for person in clip.people:

@@ -17,7 +17,7 @@ from pedcue.records import Floats
 from pedcue.settings.toml import convert, load_toml
 from pedcue.storage.files import check_replaceable, write_whole
 from pedcue.world.priors import EVIDENCE, Existence, Habits, Priors
-from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
+from pedcue_trainer.data.jaad import UNLABELLED, Jaad, JaadClip
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.drive_logs import logged
 from pedcue_trainer.priors.box_errors import box_errors, fit_box_errors
@@ -105,7 +105,7 @@ def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
     return Existence(*np.hstack([model.intercept_, *model.coef_, missed]).round(3).tolist())
 
 
-def _fit_habits(looks: np.ndarray, clips: list[Clip], before: Habits) -> Habits:
+def _fit_habits(looks: np.ndarray, clips: list[JaadClip], before: Habits) -> Habits:
     """One step of expectation and maximisation. What the drives do not show stays as it was."""
     looks = looks[(looks["real"] == 1) & looks["seen"] & (looks["age_s"] > _SETTLED_S)]
     _, who, counts = np.unique(looks["who"], return_inverse=True, return_counts=True)
@@ -127,7 +127,7 @@ def _fit_habits(looks: np.ndarray, clips: list[Clip], before: Habits) -> Habits:
     return Habits(*np.round(fitted, 3).tolist())
 
 
-def _keeps_on_s(clips: list[Clip]) -> float | None:
+def _keeps_on_s(clips: list[JaadClip]) -> float | None:
     """From how often the labels change between walking and standing, at JAAD's 30 a second."""
     people = [p.walking for clip in clips for p in clip.people if (p.walking != UNLABELLED).all()]
     if not (changes := sum(np.count_nonzero(np.diff(each)) for each in people)):

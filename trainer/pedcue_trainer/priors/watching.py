@@ -10,7 +10,7 @@ from pedcue.settings import Settings
 from pedcue.world import Models, World
 from pedcue.world.filters.imm import MODES_LEFTWARD
 from pedcue.world.priors import EVIDENCE
-from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, Clip
+from pedcue_trainer.data.jaad import COUNTED_HEIGHT_SHARE, JaadClip
 
 SIDEWAYS = np.array(MODES_LEFTWARD)
 
@@ -34,7 +34,7 @@ LOOK = np.dtype(
 )
 
 
-def watch(clip: Clip, drive: list[Measurements], models: Models) -> np.ndarray:
+def watch(clip: JaadClip, drive: list[Measurements], models: Models) -> np.ndarray:
     """A row for each track at each detection cycle."""
     world, tables = World(Settings(), models), [np.zeros(0, LOOK)]
     for measured in drive:
@@ -56,7 +56,7 @@ def watch(clip: Clip, drive: list[Measurements], models: Models) -> np.ndarray:
     return np.concatenate(tables)
 
 
-def _is_real(boxes: Floats, clip: Clip, frame: int | None) -> Floats:
+def _is_real(boxes: Floats, clip: JaadClip, frame: int | None) -> Floats:
     """A label makes one box real. JAAD leaves distant people out, and boxes groups as one."""
     labels = np.vstack([np.zeros((0, 4)), *(p.boxes[p.frames == frame] for p in clip.people)])
     groups = np.repeat(

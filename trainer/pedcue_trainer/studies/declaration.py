@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pedcue.errors import PedcueError
 from pedcue.settings.toml import convert, load_toml, read_toml
-from pedcue_trainer.recipe import Recipe, Side, Table, check_recipe
+from pedcue_trainer.recipes.schema import Recipe, Side, Table, check_recipe
 from pedcue_trainer.studies.measures import MEASURES
 
 _STUDIES = Path(__file__).parent / "declared"
@@ -54,7 +54,7 @@ class Study(Table, frozen=True):
     axes: tuple[str, ...] = ()
 
 
-class Run(NamedTuple):
+class StudyRun(NamedTuple):
     series: str
     at: Any
     """The sweep's value."""
@@ -65,7 +65,7 @@ class Run(NamedTuple):
     test: Test
 
 
-class _Probes(Table, frozen=True):
+class _RunOptions(Table, frozen=True):
     recipe: str
     train: Train = Train()
     test: Test = Test()
@@ -84,7 +84,7 @@ def find_study(name: str) -> Path:
     return declared[name]
 
 
-def load_study(path: Path, changes: Settings | None = None) -> tuple[Study, list[Run]]:
+def load_study(path: Path, changes: Settings | None = None) -> tuple[Study, list[StudyRun]]:
     """`changes` override all but the swept and the repeated key."""
     study = load_toml(path, Study)
     if unknown := [name for name in study.measures if name not in MEASURES]:
@@ -95,7 +95,7 @@ def load_study(path: Path, changes: Settings | None = None) -> tuple[Study, list
     runs = []
     for series, (at, swept), (repeat, repeated) in product(study.series, points, repeats):
         layers = [study.common, study.series[series], changes or {}, swept, repeated]
-        runs.append(Run(series, at, repeat, *_resolve(reduce(merged, layers), study, path)))
+        runs.append(StudyRun(series, at, repeat, *_resolve(reduce(merged, layers), study, path)))
     return study, runs
 
 
@@ -110,8 +110,8 @@ def _steps(sweep: Sweep | None) -> list[tuple[Any, Settings]]:
 
 
 def _resolve(settings: Settings, study: Study, path: Path) -> tuple[Recipe, Path, Train, Test]:
-    own = {key: settings[key] for key in _Probes.__struct_fields__ if key in settings}
-    probes = convert(own, _Probes, str(path))
+    own = {key: settings[key] for key in _RunOptions.__struct_fields__ if key in settings}
+    probes = convert(own, _RunOptions, str(path))
     is_path = probes.recipe.lower().endswith(".toml")
     recipe_path = path.parent / probes.recipe if is_path else _RECIPES / f"{probes.recipe}.toml"
     rest = {key: value for key, value in settings.items() if key not in own}

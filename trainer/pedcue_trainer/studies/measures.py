@@ -13,7 +13,7 @@ from pedcue_trainer.evaluate.scores import Scores
 _TIMED_CROPS, _TIMINGS = 64, 15
 
 
-class Trial(NamedTuple):
+class ScoredAxis(NamedTuple):
     scores: Scores
     probabilities: Floats
     """A row for each of the scores' samples."""
@@ -24,12 +24,12 @@ class Trial(NamedTuple):
 
 class Measure(NamedTuple):
     label: str
-    take: Callable[[Trial], float]
+    take: Callable[[ScoredAxis], float]
     needs: str = "fit"
     """An attribute of the estimators that it applies to."""
 
 
-def _error_of_median(trial: Trial) -> float:
+def _error_of_median(trial: ScoredAxis) -> float:
     """Had each histogram been read at its median bin, not at its mean."""
     axis = trial.scores.axis
     if axis.kind != "linear":
@@ -38,7 +38,7 @@ def _error_of_median(trial: Trial) -> float:
     return np.abs(medians - trial.scores.true_value).mean()
 
 
-def _time_us(trial: Trial) -> float:
+def _time_us(trial: ScoredAxis) -> float:
     """Processor time for one crop of a batch, with the front end and every axis."""
     crops, spans_s = trial.crops[:_TIMED_CROPS], []
     for _ in range(_TIMINGS):

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from pedcue.errors import PedcueError
 from pedcue.forest import Forest
-from pedcue_trainer.data.dataset import Dataset, load_dataset, split
-from pedcue_trainer.data.samples import Sample, data_digest
+from pedcue_trainer.backbone.job import frozen_backbone
+from pedcue_trainer.data.dataset import CropDataset, load_dataset, split
+from pedcue_trainer.data.samples import CropSample, data_digest
 from pedcue_trainer.evaluate.scores import score_axis
 from pedcue_trainer.models.base import NoCompiledForm
-from pedcue_trainer.models.job import Model
+from pedcue_trainer.models.job import RecipeModel
 from pedcue_trainer.models.wsrf import WSRF, NoTreePasses
-from pedcue_trainer.recipe import Split
-from pedcue_trainer.stem.job import frozen_stem
-from pedcue_trainer.studies.declaration import Run, Study
+from pedcue_trainer.recipes.schema import Split
+from pedcue_trainer.studies.declaration import Study, StudyRun
 from pedcue_trainer.studies.degrade import degraded
-from pedcue_trainer.studies.measures import MEASURES, Trial
+from pedcue_trainer.studies.measures import MEASURES, ScoredAxis
 
 
 class Result(NamedTuple):
@@ -39,11 +39,11 @@ class Runner:
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
-        self._datasets: dict[bytes, Dataset] = {}
+        self._datasets: dict[bytes, CropDataset] = {}
 
-    def results(self, study: Study, runs: list[Run]) -> Iterator[Result]:
+    def results(self, study: Study, runs: list[StudyRun]) -> Iterator[Result]:
         for run in runs:  # a misspelt setting is refused before any training
-            Model(run.recipe, f"series {run.series!r}")
+            RecipeModel(run.recipe, f"series {run.series!r}")
         for run in runs:
             train, test = self._samples(run)
             try:
@@ -54,7 +54,7 @@ class Runner:
             for axis, measure, value in _measured(model, study, run, test):
                 yield Result(run.series, run.at, run.repeat, axis, measure, value)
 
-    def _samples(self, run: Run) -> tuple[list[Sample], list[Sample]]:
+    def _samples(self, run: StudyRun) -> tuple[list[CropSample], list[CropSample]]:
         recipe = run.recipe
         seen = replace(recipe.input, channels="pixels", cell_px=1)
         key = msgspec.json.encode(
@@ -75,8 +75,8 @@ class Runner:
             )
         return train, test
 
-    def _trained(self, run: Run, samples: list[Sample]) -> Model:
-        model = Model(run.recipe, str(run.recipe_path))
+    def _trained(self, run: StudyRun, samples: list[CropSample]) -> RecipeModel:
+        model = RecipeModel(run.recipe, str(run.recipe_path))
         for estimator in model.estimators.values():
             if isinstance(estimator, WSRF):
                 estimator.set_params(memory=str(self._cache))
@@ -88,12 +88,12 @@ class Runner:
         checkpoint = self._cache / digest.hexdigest()[:16]
         if (checkpoint / "finished").exists():
             return model.restore(checkpoint)
-        if plan := run.recipe.stem:
-            # Series that differ only in their trees share a stem.
+        if plan := run.recipe.backbone:
+            # Series that differ only in their trees share a backbone.
             digest = hashlib.sha256(msgspec.json.encode(replace(run.recipe, kind="", model={})))
             folder = self._cache / f"stem-{digest.hexdigest()[:8]}-{data_digest(samples)}"
-            stem = frozen_stem(run.recipe, plan, samples, run.recipe_path, folder)
-            model.fit_on_stem(stem, samples, checkpoint)
+            backbone = frozen_backbone(run.recipe, plan, samples, run.recipe_path, folder)
+            model.fit_on_backbone(backbone, samples, checkpoint)
         else:
             model.fit(samples, checkpoint)
         (checkpoint / "finished").touch()
@@ -101,7 +101,7 @@ class Runner:
 
 
 def _measured(
-    model: Model, study: Study, run: Run, samples: list[Sample]
+    model: RecipeModel, study: Study, run: StudyRun, samples: list[CropSample]
 ) -> Iterator[tuple[str, str, float]]:
     """The compiled file answers, if the model has one."""
     try:
@@ -113,17 +113,17 @@ def _measured(
     for axis, estimator in model.estimators.items():
         labelled = [axis.name in sample.labels for sample in samples]
         scores = score_axis(axis, answers[axis.name], samples)
-        trial = Trial(scores, answers[axis.name][labelled], estimator, crops, predict)
+        trial = ScoredAxis(scores, answers[axis.name][labelled], estimator, crops, predict)
         for name in study.measures:
             if any(labelled) and hasattr(type(estimator), MEASURES[name].needs):
                 yield axis.name, name, float(MEASURES[name].take(trial))
 
 
-def _from(sources: tuple[int, ...], samples: list[Sample]) -> list[Sample]:
+def _from(sources: tuple[int, ...], samples: list[CropSample]) -> list[CropSample]:
     return [sample for sample in samples if not sources or sample.source in sources]
 
 
-def _thinned(samples: list[Sample], every_deg: float) -> list[Sample]:
+def _thinned(samples: list[CropSample], every_deg: float) -> list[CropSample]:
     """Those whose yaw is a whole number of intervals above the least."""
     labels = [sample.labels.get("yaw", "") for sample in samples]
     yaws_deg = np.array([np.nan if isinstance(each, str) else each[0].value for each in labels])

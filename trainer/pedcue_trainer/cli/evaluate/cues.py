@@ -8,7 +8,7 @@ from pedcue.bundle import Bundle
 from pedcue.measurements import Measurements
 from pedcue_trainer.cli._scoring import bundle_options, echo_table, logs_option
 from pedcue_trainer.crossing.replay import sight_clip
-from pedcue_trainer.data.jaad import Clip, Jaad
+from pedcue_trainer.data.jaad import Jaad, JaadClip
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.drive_logs import logged, replay, without_orientation, without_road
 from pedcue_trainer.evaluate.cues import CueCounts
@@ -50,6 +50,6 @@ def command(split: str, labels: bool, logs: Path | None, bundle: Bundle) -> None
     click.echo(f"\n{np.mean(first.unknown):.1%} of the frames are unknown.")
 
 
-def _from_labels(clip: Clip) -> list[Measurements]:
+def _from_labels(clip: JaadClip) -> list[Measurements]:
     sightings = sight_clip(clip, np.random.default_rng([*clip.name.encode()]))
     return list(sightings.drive(clip.size_px)) if sightings else []

@@ -5,7 +5,7 @@ from tqdm import tqdm
 from pedcue.bundle import Bundle
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data import kitti
-from pedcue_trainer.data.jaad import UNLABELLED, Clip, Jaad
+from pedcue_trainer.data.jaad import UNLABELLED, Jaad, JaadClip
 from pedcue_trainer.data.paths import shared_root
 from pedcue_trainer.evaluate.intervals import bootstrap, share
 from pedcue_trainer.evaluate.on_kitti import yaw_errors_deg
@@ -65,7 +65,7 @@ def command(bundle: Bundle, split: str) -> None:
     click.echo(f"KITTI 17, median error of body yaw: {median:.0f} degrees on {found.sum()} boxes")
 
 
-def _has_sound_views(clip: Clip) -> bool:
+def _has_sound_views(clip: JaadClip) -> bool:
     return any((person.sound_view != UNLABELLED).any() for person in clip.people)
 
 

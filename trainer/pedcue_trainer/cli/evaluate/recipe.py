@@ -13,7 +13,7 @@ from pedcue_trainer.evaluate.baselines import default_scores
 from pedcue_trainer.evaluate.report import MARK, write_report
 from pedcue_trainer.models.base import NoCompiledForm
 from pedcue_trainer.models.job import trained_model
-from pedcue_trainer.recipe import load_recipe
+from pedcue_trainer.recipes.schema import load_recipe
 
 
 @click.command("recipe")

@@ -15,7 +15,7 @@ from pedcue.perception.detector.model import PAD_LEVEL
 from pedcue.records import Floats, Image
 from pedcue.sources.images import read_image
 from pedcue_trainer.detector.augment.lighting import relit
-from pedcue_trainer.detector.augment.plan import Corners, Pane, Paste, Plan
+from pedcue_trainer.detector.augment.plan import Corners, CropPlan, Pane, Paste
 
 ROAD_STRIDE = 4
 _HELD_SHARE = 0.6  # of a GPU's free memory
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
         return Batch(*(each[crops] for each in self))
 
 
-class Drawer:
+class CropRenderer:
     """A GPU holds the pictures once they are decoded. A CPU decodes them faster than it trains."""
 
     def __init__(self, cutouts: Sequence[Image], device: torch.device) -> None:
@@ -46,7 +46,7 @@ class Drawer:
         on_gpu = device.type == "cuda"
         self._spare_bytes = _HELD_SHARE * torch.cuda.mem_get_info(device)[0] if on_gpu else 0
 
-    def batch(self, plans: Sequence[Plan], rng: np.random.Generator) -> Batch:
+    def batch(self, plans: Sequence[CropPlan], rng: np.random.Generator) -> Batch:
         images = torch.stack([self.with_pastes(self.background(each), each) for each in plans])
         roads = torch.stack([self._road(each) for each in plans])
         rolls = [each.roll for each in plans]
@@ -59,7 +59,7 @@ class Drawer:
             torch.tensor(horizons, device=self._device),
         )
 
-    def background(self, plan: Plan) -> Tensor:
+    def background(self, plan: CropPlan) -> Tensor:
         canvas = torch.full((3, *plan.size_px[::-1]), float(PAD_LEVEL), device=self._device)
         for pane in plan.panes:
             part = _within(self._pixels(pane.picture.path), pane.source)
@@ -68,7 +68,7 @@ class Drawer:
             _within(canvas, pane.target)[:] = part.flip(2) if pane.mirrored else part
         return canvas.div_(255)
 
-    def with_pastes(self, image: Tensor, plan: Plan) -> Tensor:
+    def with_pastes(self, image: Tensor, plan: CropPlan) -> Tensor:
         """Draws into `image`."""
         for paste in plan.pastes:
             shown = paste.target.clip(0, np.tile(plan.size_px, 2))
@@ -90,7 +90,7 @@ class Drawer:
         person = _scaled(cutout, paste.target)
         return person.flip(2) if paste.mirrored else person
 
-    def _road(self, plan: Plan) -> Tensor:
+    def _road(self, plan: CropPlan) -> Tensor:
         cells = np.array(plan.size_px) // ROAD_STRIDE
         pane = plan.panes[0]
         if plan.horizon_px is None or pane.picture.road is None:

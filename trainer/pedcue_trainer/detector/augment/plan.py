@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pedcue.geometry.boxes import areas, intersections, no_boxes
 from pedcue.records import Boxes, Flags, Floats
-from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.data.pictures import PictureFile
 
 Corners = NDArray[np.int64]
 Form = Literal["upright", "lying", "scrap"]
@@ -23,7 +23,7 @@ _MOST_HIDDEN_SHARE = 0.5
 class Pane(NamedTuple):
     """Part of a picture, scaled into part of the crop."""
 
-    picture: Picture
+    picture: PictureFile
     source: Corners
     target: Corners
     mirrored: bool
@@ -48,7 +48,7 @@ class Paste(NamedTuple):
 
 
 @dataclass
-class Plan:
+class CropPlan:
     size_px: tuple[int, int]
     panes: list[Pane] = field(default_factory=list)
     pastes: list[Paste] = field(default_factory=list)

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from pedcue.records import Floats
-from pedcue_trainer.detector.augment.plan import Form, Pane, Paste, Plan, log_uniform
-from pedcue_trainer.detector.data.dataset import Dataset
-from pedcue_trainer.detector.data.pictures import Picture
+from pedcue_trainer.data.pictures import PictureFile
+from pedcue_trainer.detector.augment.plan import CropPlan, Form, Pane, Paste, log_uniform
+from pedcue_trainer.detector.data.dataset import StreetDataset
 
 CROP_PX = 352, 160
 SQUEEZE = 0.9, 1.7
@@ -36,18 +36,18 @@ _FORMS: dict[Form, float] = {"upright": 0.78, "lying": 0.08, "scrap": 0.14}
 class _Pool:
     """Draws pictures by weight."""
 
-    def __init__(self, pictures: list[Picture], weights: Floats) -> None:
+    def __init__(self, pictures: list[PictureFile], weights: Floats) -> None:
         self._pictures, self._sums = pictures, np.cumsum(weights)
 
     def __bool__(self) -> bool:
         return bool(self._sums[-1] > 0)
 
-    def draw(self, rng: _Rng) -> Picture:
+    def draw(self, rng: _Rng) -> PictureFile:
         return self._pictures[self._sums.searchsorted(rng.random() * self._sums[-1], "right")]
 
 
-class Planner:
-    def __init__(self, dataset: Dataset, street_share: float) -> None:
+class CropPlanner:
+    def __init__(self, dataset: StreetDataset, street_share: float) -> None:
         sources = dataset.sources
         pictures = [picture for source in sources for picture in source.pictures]
         counts = [len(source.pictures) for source in sources]
@@ -67,9 +67,9 @@ class Planner:
         self._street_share = street_share if self._photos else 1.0
         self._cutout_shapes = [each.shape[1] / each.shape[0] for each in dataset.cutouts]
 
-    def crop(self, is_near: bool, rng: _Rng) -> Plan:
+    def crop(self, is_near: bool, rng: _Rng) -> CropPlan:
         """At the scale of the whole pass if `is_near`, and else of the band."""
-        plan, heights_px = Plan(CROP_PX), _NEAR_HEIGHTS_PX if is_near else _FAR_HEIGHTS_PX
+        plan, heights_px = CropPlan(CROP_PX), _NEAR_HEIGHTS_PX if is_near else _FAR_HEIGHTS_PX
         if rng.random() >= self._street_share:
             self._fill_with_photos(plan, heights_px, 400 if is_near else 220, rng)
         else:
@@ -82,16 +82,18 @@ class Planner:
             plan.turn(rng.normal(0, _ROLL_SD))
         return plan
 
-    def frame(self, size_px: tuple[int, int], kind: FrameKind, rng: _Rng) -> Plan:
+    def frame(self, size_px: tuple[int, int], kind: FrameKind, rng: _Rng) -> CropPlan:
         """One picture, as another lens that is aimed a little higher or lower would show it."""
         pools = {"busy": self._busy_streets, "open": self._open_roads, "photo": self._photos}
-        picture, plan = (pools.get(kind) or self._streets).draw(rng), Plan(size_px)
+        picture, plan = (pools.get(kind) or self._streets).draw(rng), CropPlan(size_px)
         squeeze = log_uniform(SQUEEZE, rng)
         scale = _filling_scale(plan, picture, squeeze) * _MOST_ZOOM ** (rng.random() ** 3)
         _show_street(plan, picture, _any_place(rng), scale, squeeze, rng)
         return plan
 
-    def paste(self, plan: Plan, feet_px: Floats, height_px: float, form: Form, rng: _Rng) -> None:
+    def paste(
+        self, plan: CropPlan, feet_px: Floats, height_px: float, form: Form, rng: _Rng
+    ) -> None:
         """`height_px` is that of the person when they stand."""
         cutout, squeeze = int(rng.integers(len(self._cutout_shapes))), log_uniform(SQUEEZE, rng)
         breadth_px = height_px * self._cutout_shapes[cutout]
@@ -104,7 +106,7 @@ class Planner:
         looks = rng.uniform(0.4, 1), rng.uniform(0, 0.2)
         plan.add_paste(Paste(cutout, target, rng.random() < 0.5, form, *looks))
 
-    def _paste_walkers(self, plan: Plan, heights_px: tuple[float, float], rng: _Rng) -> None:
+    def _paste_walkers(self, plan: CropPlan, heights_px: tuple[float, float], rng: _Rng) -> None:
         walkers: list[tuple[Floats, float]] = []
         for _ in range(rng.integers(1, _MOST_PASTES + 1) if self._cutout_shapes else 0):
             if walkers and rng.random() < _COMPANION_SHARE:  # who may be a child, and in front
@@ -119,7 +121,7 @@ class Planner:
             self.paste(plan, feet_px, height_px, form, rng)
 
     def _fill_with_photos(
-        self, plan: Plan, heights_px: tuple[float, float], widest_px: int, rng: _Rng
+        self, plan: CropPlan, heights_px: tuple[float, float], widest_px: int, rng: _Rng
     ) -> None:
         width_px, height_px = plan.size_px
         left_px = 0
@@ -138,7 +140,7 @@ class Planner:
             left_px = plan.panes[first].target[2]  # those below it may be narrower
 
 
-def on_the_ground(plan: Plan, height_px: float, rng: _Rng) -> Floats:
+def on_the_ground(plan: CropPlan, height_px: float, rng: _Rng) -> Floats:
     """Where the feet of someone this tall might be; anywhere, if the ground is not known."""
     x, y = plan.size_px * rng.random(2)
     if plan.horizon_px is None:
@@ -146,7 +148,7 @@ def on_the_ground(plan: Plan, height_px: float, rng: _Rng) -> Floats:
     return np.array([x, plan.horizon_px + height_px * rng.uniform(*_CAMERA_OVER_STATURE)])
 
 
-def _show_whole(plan: Plan, picture: Picture, has_subject: bool, rng: _Rng) -> None:
+def _show_whole(plan: CropPlan, picture: PictureFile, has_subject: bool, rng: _Rng) -> None:
     focus, subject_px = _someone(picture, rng) if has_subject else (_any_place(rng), 0.0)
     squeeze = log_uniform(SQUEEZE, rng)
     scale = _filling_scale(plan, picture, squeeze)
@@ -159,7 +161,7 @@ def _show_whole(plan: Plan, picture: Picture, has_subject: bool, rng: _Rng) -> N
     _show_street(plan, picture, focus, scale, squeeze, rng)
 
 
-def _show_part(plan: Plan, picture: Picture, has_subject: bool, rng: _Rng) -> None:
+def _show_part(plan: CropPlan, picture: PictureFile, has_subject: bool, rng: _Rng) -> None:
     focus, subject_px = _someone(picture, rng) if has_subject else (_any_place(rng), 0.0)
     frame_px = log_uniform(_BAND_FRAME_PX, rng)
     if has_subject and rng.random() < 0.5:
@@ -169,7 +171,7 @@ def _show_part(plan: Plan, picture: Picture, has_subject: bool, rng: _Rng) -> No
 
 
 def _show_street(
-    plan: Plan, picture: Picture, focus: Floats, scale: float, squeeze: float, rng: _Rng
+    plan: CropPlan, picture: PictureFile, focus: Floats, scale: float, squeeze: float, rng: _Rng
 ) -> None:
     plan.add_pane(
         pane := _pane(picture, np.array([0, 0, *plan.size_px]), focus, scale, squeeze, rng)
@@ -179,7 +181,7 @@ def _show_street(
 
 
 def _pane(
-    picture: Picture, room: Floats, focus: Floats, scale: float, squeeze: float, rng: _Rng
+    picture: PictureFile, room: Floats, focus: Floats, scale: float, squeeze: float, rng: _Rng
 ) -> Pane:
     """As much around `focus`, a share of the picture, as fits into the top left of `room`."""
     scales, whole_px = scale * np.array([squeeze * picture.stretch, 1]), np.array(picture.size_px)
@@ -191,12 +193,12 @@ def _pane(
     return Pane(picture, source, target.astype(int), rng.random() < 0.5)
 
 
-def _filling_scale(plan: Plan, picture: Picture, squeeze: float) -> float:
+def _filling_scale(plan: CropPlan, picture: PictureFile, squeeze: float) -> float:
     extent_px = np.multiply(picture.size_px, (squeeze * picture.stretch, 1))
     return float((plan.size_px / extent_px).max())
 
 
-def _someone(picture: Picture, rng: _Rng) -> tuple[Floats, float]:
+def _someone(picture: PictureFile, rng: _Rng) -> tuple[Floats, float]:
     """One person's middle as a share, and their height in pixels. The taller, the likelier."""
     if not len(picture.people):
         return rng.random(2), picture.size_px[1] / 3
@@ -209,5 +211,5 @@ def _any_place(rng: _Rng) -> Floats:
     return np.array([rng.random(), rng.normal(0.55, 0.13)])
 
 
-def _heights(picture: Picture) -> Floats:
+def _heights(picture: PictureFile) -> Floats:
     return picture.people[:, 3] - picture.people[:, 1]

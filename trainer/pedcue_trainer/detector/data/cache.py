@@ -12,13 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.records import Boxes, Floats, Image
-from pedcue_trainer.detector.data.pictures import LabelLine, Picture, read_label_file
+from pedcue_trainer.data.pictures import LabelLine, PictureFile, read_label_file
 
 _TALLEST_PX = 720
 _ROAD_MAP_PX = 224, 128
 
 
-class Labelled(NamedTuple):
+class LabelledImage(NamedTuple):
     """Boxes are in the image's pixels."""
 
     image: Image
@@ -30,13 +30,13 @@ class Labelled(NamedTuple):
     """A share of the height."""
 
 
-Work = Callable[[], Labelled]
+Work = Callable[[], LabelledImage]
 """Labels one picture. It is not called if the cache has the result."""
 
 
 def cached(
     cache: Path, name: str, depends_on: object, source: Iterable[Work], count: int | None = None
-) -> list[Picture]:
+) -> list[PictureFile]:
     """A change to `depends_on` starts afresh. `count` is only for showing progress."""
     folder = cache / f"{name}-{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:8]}"
     finished, draft = folder / "labels.jsonl", folder / "labels.part"
@@ -53,7 +53,7 @@ def cached(
     return read_label_file(finished, folder)
 
 
-def _stored(each: Labelled, folder: Path, stem: str) -> LabelLine:
+def _stored(each: LabelledImage, folder: Path, stem: str) -> LabelLine:
     scale = min(1, _TALLEST_PX / len(each.image))
     image = cv2.resize(each.image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     cv2.imencode(".jpg", image[..., ::-1])[1].tofile(folder / f"{stem}.jpg")

@@ -15,22 +15,22 @@ from pedcue.storage.files import fingerprint
 from pedcue_trainer.data import coco
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
-from pedcue_trainer.detector.data import cutouts, rendered, streets
-from pedcue_trainer.detector.data.cache import cached
-from pedcue_trainer.detector.data.pictures import (
-    Picture,
+from pedcue_trainer.data.pictures import (
+    PictureFile,
     read_label_file,
     read_yolo_folder,
     upright_size_px,
 )
+from pedcue_trainer.detector.data import cutouts, rendered, streets
+from pedcue_trainer.detector.data.cache import cached
 from pedcue_trainer.detector.data.teachers import Teachers
-from pedcue_trainer.detector.recipe import DETR, Data, Folder, Recipe
+from pedcue_trainer.detector.recipe import DETR, Data, DetectorRecipe, Folder
 
 _RIDERS_WEIGHT = 2.0
 
 
-class Source(NamedTuple):
-    pictures: list[Picture]
+class PictureSource(NamedTuple):
+    pictures: list[PictureFile]
     is_street: bool = True
     """Filmed from a vehicle. Other photos teach only what people look like."""
     weight: float = 1.0
@@ -38,16 +38,16 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dataset:
-    sources: list[Source]
+class StreetDataset:
+    sources: list[PictureSource]
     cutouts: list[Image] = field(default_factory=list)
     """RGBA pictures of people, to be pasted into streets."""
 
-    def without_held_out(self) -> "Dataset":
+    def without_held_out(self) -> "StreetDataset":
         return replace(self, sources=[each for each in self.sources if not each.held_out])
 
 
-def read_dataset(recipe: Recipe, recipe_path: Path, cache: Path) -> Dataset:
+def read_dataset(recipe: DetectorRecipe, recipe_path: Path, cache: Path) -> StreetDataset:
     data, find = recipe.data, partial(resolve, recipe_path=recipe_path)
     teachers = Teachers(
         None if data.teacher == DETR else find(data.teacher),
@@ -63,11 +63,13 @@ def read_dataset(recipe: Recipe, recipe_path: Path, cache: Path) -> Dataset:
     sources += [_from_folder(*each, teachers, cache) for each in folders]
     views = rendered.streets(data.rendered_streets, recipe.seed)
     drawn = (partial(lambda view: view, view) for view in views)
-    sources.append(Source(cached(cache, "rendered", (data.rendered_streets, recipe.seed), drawn)))
+    sources.append(
+        PictureSource(cached(cache, "rendered", (data.rendered_streets, recipe.seed), drawn))
+    )
     figures = rendered.cutouts(data.rendered_people, recipe.seed)
     people += cutouts.cached_cutouts(cache / f"figures-{data.rendered_people}.npz", figures)
 
-    dataset = Dataset([each for each in sources if each.pictures], people)
+    dataset = StreetDataset([each for each in sources if each.pictures], people)
     shown = dataset.without_held_out().sources
     if not any(each.is_street for each in shown):
         raise PedcueError(f"{recipe_path}: names no streets to train on")
@@ -80,7 +82,7 @@ def read_dataset(recipe: Recipe, recipe_path: Path, cache: Path) -> Dataset:
 
 def _from_folder(
     entry: Folder, folder: Path, labels: Path | str | None, teachers: Teachers, cache: Path
-) -> Source:
+) -> PictureSource:
     if not isinstance(labels, Path):
         paths = list_footage([str(folder)])
         depends_on = [(path.name, fingerprint(path)) for path in paths], entry.frames_per_s
@@ -93,33 +95,33 @@ def _from_folder(
     if entry.aspect:
         stretches = [entry.aspect * each.size_px[1] / each.size_px[0] for each in pictures]
         pictures = [replace(each, stretch=by) for each, by in zip(pictures, stretches, strict=True)]
-    return Source(pictures, entry.kind == "street", entry.weight)
+    return PictureSource(pictures, entry.kind == "street", entry.weight)
 
 
 def _from_drives(
     data: Data, teachers: Teachers, find: Callable[[str], Path], cache: Path, origin: Path
-) -> Iterator[Source]:
+) -> Iterator[PictureSource]:
     clips = Jaad(find(data.jaad)).clips(data.split) if data.jaad else []
     if unknown := set(data.held_out) - {clip.name for clip in clips}:
         raise PedcueError(f"{origin}: held_out names {min(unknown)}, not a {data.split} clip")
-    parts: dict[bool, list[Picture]] = {False: [], True: []}
+    parts: dict[bool, list[PictureFile]] = {False: [], True: []}
     for clip in clips:
         work = streets.from_jaad(clip, teachers, data.frames_per_s)
         depends_on = clip.video, data.frames_per_s, teachers
         parts[clip.name in data.held_out] += cached(cache, clip.name, depends_on, work)
-    yield from (Source(pictures, held_out=held_out) for held_out, pictures in parts.items())
+    yield from (PictureSource(pictures, held_out=held_out) for held_out, pictures in parts.items())
     if data.camvid:
         work = streets.from_camvid(find(data.camvid), data.camvid_left_out, teachers)
-        yield Source(cached(cache, "camvid", (data.camvid_left_out, teachers), work))
+        yield PictureSource(cached(cache, "camvid", (data.camvid_left_out, teachers), work))
     for folder in map(find, data.empty_roads):
         work = streets.from_empty_road(folder, teachers)
-        yield Source(cached(cache, "empty", (folder, teachers), work))
+        yield PictureSource(cached(cache, "empty", (folder, teachers), work))
 
 
-def _from_coco(photos: list[coco.Photo], objects: Path | None) -> list[Source]:
+def _from_coco(photos: list[coco.Photo], objects: Path | None) -> list[PictureSource]:
     """`objects` holds labels of all classes, which tell who rides. Riders are drawn more often."""
-    others: list[Picture] = []
-    riders: list[Picture] = []
+    others: list[PictureFile] = []
+    riders: list[PictureFile] = []
     for photo in photos:
         size_px = upright_size_px(photo.path)
         scale = np.tile(size_px, 2).astype(np.float32)
@@ -127,6 +129,6 @@ def _from_coco(photos: list[coco.Photo], objects: Path | None) -> list[Source]:
         if objects:
             classes, boxes = coco.read_objects(objects, photo.path, size_px)
             rides = bool(coco.ride(photo.boxes, boxes[np.isin(classes, coco.CYCLES)]).any())
-        picture = Picture(photo.path, size_px, photo.boxes / scale, photo.crowds / scale)
+        picture = PictureFile(photo.path, size_px, photo.boxes / scale, photo.crowds / scale)
         (riders if rides else others).append(picture)
-    return [Source(others, is_street=False), Source(riders, False, _RIDERS_WEIGHT)]
+    return [PictureSource(others, is_street=False), PictureSource(riders, False, _RIDERS_WEIGHT)]

@@ -13,10 +13,10 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from pedcue.geometry.boxes import areas, intersections, iou
 from pedcue.records import Detections, Flags, Floats, Image
-from pedcue_trainer.detector.layers import normalised
 from pedcue_trainer.detector.recipe import DETR
-from pedcue_trainer.hardware import fast_precision, training_device
-from pedcue_trainer.pretrained import from_hub, load_transformers
+from pedcue_trainer.nn.hardware import fast_precision, training_device
+from pedcue_trainer.nn.layers import normalised
+from pedcue_trainer.nn.pretrained import from_hub, load_transformers
 
 # Left, top, right and bottom, as shares of the picture.
 _VIEWS = np.array([(0, 0, 1, 1), (0, 0.2, 0.58, 0.8), (0.42, 0.2, 1, 0.8)])

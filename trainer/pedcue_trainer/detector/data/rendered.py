@@ -8,7 +8,7 @@ from pedcue.geometry.boxes import no_boxes
 from pedcue.geometry.lens import Lens
 from pedcue.records import Image
 from pedcue.settings.scene import Camera
-from pedcue_trainer.detector.data.cache import Labelled
+from pedcue_trainer.detector.data.cache import LabelledImage
 from pedcue_trainer.simulate.render.canvas import Canvas
 from pedcue_trainer.simulate.render.figure import Figure
 from pedcue_trainer.simulate.render.mesh import sheet
@@ -21,7 +21,7 @@ _VIEWS_A_PERSON = 5
 _LEVEL_AXES = np.diag([1.0, 1, -1])
 
 
-def streets(count: int, seed: int) -> Iterator[Labelled]:
+def streets(count: int, seed: int) -> Iterator[LabelledImage]:
     rng = np.random.default_rng([seed, 7])
     for _ in range(count // VIEWS_A_STREET):
         scenario = _any_street(rng)
@@ -31,7 +31,7 @@ def streets(count: int, seed: int) -> Iterator[Labelled]:
             for index in range(VIEWS_A_STREET):
                 rgba = canvas.draw_labelled([], world.camera_m[index], world.camera_axes[index])
                 road = (rgba[..., 3] / 127.5 - 1).clip(0)
-                yield Labelled(rgba[..., :3], no_boxes(), no_boxes(), road, horizon)
+                yield LabelledImage(rgba[..., :3], no_boxes(), no_boxes(), road, horizon)
 
 
 def _any_street(rng: np.random.Generator) -> Scenario:

@@ -12,9 +12,9 @@ from pedcue.records import Boxes, Detections, Frame, Image
 from pedcue.sources.images import is_image, list_images, read_image
 from pedcue.sources.video import read_video
 from pedcue_trainer.data import camvid
-from pedcue_trainer.data.jaad import Clip
-from pedcue_trainer.detector.data.cache import Labelled, Work
-from pedcue_trainer.detector.data.pictures import as_boxes
+from pedcue_trainer.data.jaad import JaadClip
+from pedcue_trainer.data.pictures import as_boxes
+from pedcue_trainer.detector.data.cache import LabelledImage, Work
 from pedcue_trainer.detector.data.teachers import SURE, SUSPECTS, Teachers
 
 _MOST_EMPTY_PICTURES = 200
@@ -38,15 +38,15 @@ def frames_at(video: Path, frames_per_s: float) -> Iterator[Frame]:
             yield frame
 
 
-def from_jaad(clip: Clip, teachers: Teachers, frames_per_s: float) -> Iterator[Work]:
-    def label(frame: Frame) -> Labelled:
+def from_jaad(clip: JaadClip, teachers: Teachers, frames_per_s: float) -> Iterator[Work]:
+    def label(frame: Frame) -> LabelledImage:
         boxes = jaad_labels(clip, frame.index, teachers.people.detect(frame.image))
         return teachers.with_ground(frame.image, *boxes)
 
     return (partial(label, frame) for frame in frames_at(clip.video, frames_per_s))
 
 
-def jaad_labels(clip: Clip, frame: int, teacher: Detections) -> tuple[Boxes, Boxes]:
+def jaad_labels(clip: JaadClip, frame: int, teacher: Detections) -> tuple[Boxes, Boxes]:
     """People, and the areas to ignore.
 
     JAAD leaves many people out, and boxes others that cannot be seen. The teacher adds the
@@ -71,7 +71,7 @@ def jaad_labels(clip: Clip, frame: int, teacher: Detections) -> tuple[Boxes, Box
 
 
 def from_camvid(root: Path, left_out: tuple[str, ...], teachers: Teachers) -> Iterator[Work]:
-    def label(still: camvid.Still) -> Labelled:
+    def label(still: camvid.MaskedStill) -> LabelledImage:
         image, mask = read_image(still.image), still.read_mask()
         boxes = camvid_labels(mask, teachers.people.detect(image))
         return teachers.with_ground(image, *boxes, np.equal(mask, camvid.ROAD).astype(np.float32))
@@ -101,7 +101,7 @@ def camvid_labels(mask: Image, teacher: Detections) -> tuple[Boxes, Boxes]:
 def from_empty_road(folder: Path, teachers: Teachers) -> Iterator[Work]:
     """Frames in which nobody was seen; whatever the teacher is sure of is left out of account."""
 
-    def label(path: Path) -> Labelled:
+    def label(path: Path) -> LabelledImage:
         each = teachers.labelled(read_image(path))
         return each._replace(people=no_boxes(), ignored=each.people)
 

@@ -10,7 +10,7 @@ from pedcue.bundle import Bundle
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.detector.street import StreetNetwork
 from pedcue.records import Boxes, Floats, Image
-from pedcue_trainer.detector.data.cache import Labelled
+from pedcue_trainer.detector.data.cache import LabelledImage
 from pedcue_trainer.detector.data.detr import Detr
 from pedcue_trainer.detector.data.road_teacher import RoadTeacher
 
@@ -29,18 +29,18 @@ class Teachers:
     def people(self) -> Detector:
         return load_detector(self.people_model, 1) if self.people_model else Detr()
 
-    def labelled(self, image: Image) -> Labelled:
+    def labelled(self, image: Image) -> LabelledImage:
         found = self.people.detect(image)
         doubtful = (found.scores >= SUSPECTS) & (found.scores < SURE)
         return self.with_ground(image, found.boxes[found.scores >= SURE], found.boxes[doubtful])
 
     def with_ground(
         self, image: Image, people: Boxes, ignored: Boxes, road: Floats | None = None
-    ) -> Labelled:
+    ) -> LabelledImage:
         maps = self._street.whole_pass(np.ascontiguousarray(image)).maps
         if road is None:
             road = self._road.road(image) if self._road else maps.road
-        return Labelled(image, people, ignored, road, round(maps.horizon, 4))
+        return LabelledImage(image, people, ignored, road, round(maps.horizon, 4))
 
     @cached_property
     def _street(self) -> StreetNetwork:

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from pedcue_trainer.detector.layers import normalised
-from pedcue_trainer.detector.network import Network
-from pedcue_trainer.detector.visibility.probing import NO_CAUSE, Sample
-from pedcue_trainer.hardware import CPU_DTYPE, fast_precision
+from pedcue_trainer.detector.model.network import StreetNet
+from pedcue_trainer.detector.visibility.sampling import NO_CAUSE, VisibilitySample
+from pedcue_trainer.nn.hardware import CPU_DTYPE, fast_precision
+from pedcue_trainer.nn.layers import normalised
 
 _BATCH = 32
 _LEARNING_RATE = 4e-3
@@ -20,7 +20,7 @@ _WEIGHT_DECAY = 0.05
 _CAUSE_WEIGHT, _STREET_LEVEL_WEIGHT = 0.3, 0.5
 
 
-def train_visibility(network: Network, samples: Iterable[Sample], epochs: int) -> None:
+def train_visibility(network: StreetNet, samples: Iterable[VisibilitySample], epochs: int) -> None:
     rows: list[tuple[Tensor, ...]] = []
     remaining = iter(samples)
     while batch := list(islice(remaining, _BATCH)):

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
 from pedcue.storage.files import write_whole
-from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.model.network import StreetNet
 
 FILE_NAME = "weights.safetensors"
 
@@ -17,7 +17,7 @@ def default_weights(size: NetworkSize) -> Path:
     return Path(__file__).with_name(f"{size}.safetensors")
 
 
-def save_weights(network: Network, path: Path) -> None:
+def save_weights(network: StreetNet, path: Path) -> None:
     state = {
         name: (each.half() if each.is_floating_point() else each).contiguous()
         for name, each in network.state_dict().items()
@@ -25,7 +25,7 @@ def save_weights(network: Network, path: Path) -> None:
     write_whole(path, save(state))
 
 
-def load_weights(network: Network, path: Path) -> None:
+def load_weights(network: StreetNet, path: Path) -> None:
     """A narrower network takes the first channels of each layer. The visibility head may be absent,
     as it is trained last."""
     try:

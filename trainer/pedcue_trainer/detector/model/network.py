@@ -12,8 +12,8 @@ from pedcue.perception.detector.street import (
     WHOLE_STRIDES,
 )
 from pedcue.settings.device import NetworkSize
-from pedcue_trainer.detector.backbone import WIDTHS, Backbone, Widths
-from pedcue_trainer.detector.layers import Conv, doubled
+from pedcue_trainer.nn.layers import Conv, doubled
+from pedcue_trainer.nn.mobilenet import WIDTHS, MobileNet, Widths
 
 _VISIBILITY_WIDTH = 48
 _PRIOR_LOGIT = -4.6  # one cell in a hundred holds a person
@@ -108,13 +108,13 @@ class _VisibilityHead(nn.Module):
         return self.output(self.context(*levels[1:], self.fine(levels[0])))
 
 
-class Network(nn.Module):
+class StreetNet(nn.Module):
     """Takes normalised images."""
 
     def __init__(self, size: NetworkSize = "full") -> None:
         super().__init__()
         self.widths = widths = WIDTHS[size]
-        self.backbone = Backbone(widths)
+        self.backbone = MobileNet(widths)
         self.far = _PeopleHead(BAND_STRIDES, widths)
         self.near = _PeopleHead(WHOLE_STRIDES, widths)
         self.ground = _GroundHead(widths)

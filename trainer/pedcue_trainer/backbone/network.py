@@ -1,13 +1,13 @@
-"""The stem as it is trained: the detector's backbone to stride 16, under a linear layer."""
+"""The backbone as it is trained: the detector's backbone to stride 16, under a linear layer."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pedcue.forest.layout import STEM_INPUT_ZERO
-from pedcue_trainer.detector.backbone import WIDTHS, Backbone
-from pedcue_trainer.detector.layers import Conv
+from pedcue.forest.layout import BACKBONE_INPUT_ZERO
+from pedcue_trainer.nn.layers import Conv
+from pedcue_trainer.nn.mobilenet import WIDTHS, MobileNet
 
 STRIDE = 16
 BACKBONE_DEPTH = WIDTHS["full"].at(STRIDE)
@@ -18,14 +18,19 @@ LEVELS_PER_DEVIATION = 24
 def standardised(channels: NDArray[np.uint8] | Tensor) -> Tensor:
     """[N, 3, height, width] of unit variance, from the front end's pixel channels."""
     levels = torch.as_tensor(channels).permute(0, 3, 1, 2).float()
-    return levels.sub_(STEM_INPUT_ZERO).div_(LEVELS_PER_DEVIATION)
+    return levels.sub_(BACKBONE_INPUT_ZERO).div_(LEVELS_PER_DEVIATION)
 
 
-class Network(nn.Module):
+class BackboneNet(nn.Module):
     """Gives the logits of all axes, side by side, and the backbone's features."""
 
     def __init__(
-        self, backbone: Backbone, crop_shape: tuple[int, int], depth: int, bins: int, dropout: float
+        self,
+        backbone: MobileNet,
+        crop_shape: tuple[int, int],
+        depth: int,
+        bins: int,
+        dropout: float,
     ) -> None:
         super().__init__()
         self.layers = nn.Sequential(

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
-from pedcue_trainer.detector.layers import Conv
-from pedcue_trainer.hardware import fast_precision
+from pedcue_trainer.nn.hardware import fast_precision
+from pedcue_trainer.nn.layers import Conv
 
 
 class Widths(NamedTuple):
@@ -109,7 +109,7 @@ def _stage(
     return stage
 
 
-class Backbone(nn.Module):
+class MobileNet(nn.Module):
     def __init__(self, widths: Widths = WIDTHS["full"]) -> None:
         super().__init__()
         # The stem is the dearest part to train and needs it least, so it starts frozen.

@@ -8,18 +8,18 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from pedcue.forest.front import Crops, FrontEnd
-from pedcue.forest.layout import DEPTHWISE, SECTIONS, STEM_INPUT_ZERO, SUM
+from pedcue.forest.front import CropFrontEnd, Crops
+from pedcue.forest.layout import BACKBONE_INPUT_ZERO, DEPTHWISE, SECTIONS, SUM
 from pedcue.forest.tflite import Graph
 from pedcue.records import Flags
 
 _CROPS_AT_ONCE = 16
 
 
-class Stem:
+class Backbone:
     """LiteRT is given a graph that is built here from checked records, and never a file's bytes."""
 
-    def __init__(self, front: FrontEnd, sections: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, front: CropFrontEnd, sections: Mapping[str, NDArray[Any]]) -> None:
         self.front = front
         self.sections = {name: sections[name] for name in SECTIONS if name.startswith("stem_")}
         graph, self.feature_shape, self.multiply_adds = _graph(front, *self.sections.values())
@@ -30,7 +30,7 @@ class Stem:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stem, (self.front, self.sections)
+        return Backbone, (self.front, self.sections)
 
     def features(self, crops: Crops, mirrored: Flags | None = None) -> NDArray[np.uint8]:
         """Channels of 0..127, [N, *feature_shape]; where `mirrored`, of the crop's mirror image."""
@@ -65,11 +65,11 @@ def brighter_to_the_right(crops: Crops) -> Flags:
 
 
 def _graph(
-    front: FrontEnd, layers: NDArray[np.void], rows: NDArray[np.void], weights: NDArray[np.int8]
+    front: CropFrontEnd, layers: NDArray[np.void], rows: NDArray[np.void], weights: NDArray[np.int8]
 ) -> tuple[Graph, tuple[int, int, int], int]:
     """Also the shape of its output, and its multiply-adds."""
     graph, multiply_adds = Graph(), 0
-    (height, width, depth), levels = front.feature_shape, (1.0, STEM_INPUT_ZERO)
+    (height, width, depth), levels = front.feature_shape, (1.0, BACKBONE_INPUT_ZERO)
     tensors = [graph.activation((height, width, depth), *levels)]
     for operation, size, stride, outputs, other, relu, zero_point, scale in layers.tolist():
         source = tensors[-1]

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from pedcue.errors import PedcueError
-from pedcue.forest import Axis, FrontEnd
+from pedcue.forest import Axis, CropFrontEnd
 from pedcue.forest.axes import AxisKind
 from pedcue.forest.front import Channels
 from pedcue.geometry.angles import YAW_BINS
 from pedcue.perception.orientation import FINDER_AXES
 from pedcue.settings.toml import convert, read_toml
-from pedcue_trainer.starting import completed
+from pedcue_trainer.recipes.start_from import completed
 
 Part = Literal["body", "head", "finder"]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -38,24 +38,24 @@ class Input(Table, frozen=True):
     mirror: bool = False
 
 
-class AxisTable(Table, frozen=True):
+class AxisTable(Table, frozen=True, rename={"backbone_only": "stem_only"}):
     kind: AxisKind = "circular"
     bins: Annotated[int, Meta(ge=2, le=256)] = YAW_BINS
     first: float = 0.0
     step: Annotated[float, Meta(gt=0)] = 1.0
     classes: Annotated[tuple[Name, ...], Meta(max_length=256)] = ()
     model: dict[str, Any] = field(default_factory=dict)
-    stem_only: bool = False
+    backbone_only: bool = False
     keep: bool | UnsetType = UNSET
     """Takes this axis's trees as they are from `stem.model`."""
 
 
-class StemTable(Table, frozen=True):
-    """Either `steps` trains a stem, or `model` names a compiled forest whose stem is taken."""
+class BackboneTable(Table, frozen=True, rename={"pretrained": "backbone"}):
+    """Either `steps` trains a backbone, or `model` names a compiled forest to take it from."""
 
     steps: Annotated[int, Meta(ge=0)] = 0
     model: str = ""
-    backbone: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+    pretrained: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
     whole_backbone: bool = False
     teacher_steps: Annotated[int, Meta(ge=0)] = 0
     batch: Annotated[int, Meta(ge=2, le=4096)] = 48
@@ -82,13 +82,13 @@ class Augment(Table, frozen=True):
     balance: Share = 0.0
 
 
-class Source(Table, frozen=True, kw_only=True, tag_field="format"):
+class DataSource(Table, frozen=True, kw_only=True, tag_field="format"):
     use: Literal["train", "test"] = "train"
     weight: Annotated[float, Meta(gt=0)] = 1.0
     validation: Share | tuple[str, ...] = 0.0
 
 
-class FileSource(Source, frozen=True, kw_only=True):
+class FileSource(DataSource, frozen=True, kw_only=True):
     path: str
 
 
@@ -126,7 +126,7 @@ class PatternSource(FileSource, frozen=True, kw_only=True, tag="pattern"):
     face_scale: Annotated[float, Meta(gt=0)] = 1.0
 
 
-class RenderedSource(Source, frozen=True, kw_only=True, tag="rendered"):
+class RenderedSource(DataSource, frozen=True, kw_only=True, tag="rendered"):
     people: Annotated[int, Meta(ge=1, le=20_000)] = 500
     views: Annotated[int, Meta(ge=1, le=100)] = 10
     riding_share: Share = 0.0
@@ -163,7 +163,7 @@ AnySource = (
 )
 
 
-class Recipe(Table, frozen=True, kw_only=True):
+class Recipe(Table, frozen=True, kw_only=True, rename={"backbone": "stem"}):
     kind: str
     part: Part
     data: Annotated[tuple[AnySource, ...], Meta(min_length=1)]
@@ -173,14 +173,16 @@ class Recipe(Table, frozen=True, kw_only=True):
     axes: Annotated[dict[Name, AxisTable], Meta(min_length=1)] = field(
         default_factory=lambda: {"yaw": AxisTable()}
     )
-    stem: StemTable | None = None
+    backbone: BackboneTable | None = None
     augment: Augment = Augment()
     split: Split = Split()
     model: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def front(self) -> FrontEnd:
-        return FrontEnd(*(getattr(self.input, name) for name in FrontEnd.__dataclass_fields__))
+    def front(self) -> CropFrontEnd:
+        return CropFrontEnd(
+            *(getattr(self.input, name) for name in CropFrontEnd.__dataclass_fields__)
+        )
 
     @property
     def declared_axes(self) -> list[Axis]:
@@ -188,7 +190,7 @@ class Recipe(Table, frozen=True, kw_only=True):
 
     @property
     def forest_axes(self) -> list[Axis]:
-        return [axis for axis in self.declared_axes if not self.axes[axis.name].stem_only]
+        return [axis for axis in self.declared_axes if not self.axes[axis.name].backbone_only]
 
     @property
     def kept_axes(self) -> list[Axis]:
@@ -220,13 +222,13 @@ def check_recipe(recipe: Recipe, path: Path) -> None:
             "grey take cell_px = 1, gradients a cell_px that divides both sides, and a crop may "
             "have at most 65,536 features"
         )
-    if recipe.stem and bool(recipe.stem.steps) == bool(recipe.stem.model):
+    if recipe.backbone and bool(recipe.backbone.steps) == bool(recipe.backbone.model):
         raise PedcueError(f"{path}: stem needs either steps, to train one, or a model that has one")
-    if recipe.stem and (recipe.kind not in _NET_KINDS or recipe.input.channels != "pixels"):
+    if recipe.backbone and (recipe.kind not in _NET_KINDS or recipe.input.channels != "pixels"):
         raise PedcueError(f"{path}: a stem needs a {' or '.join(_NET_KINDS)} on pixel channels")
-    if recipe.stem and not recipe.augment.crops:
+    if recipe.backbone and not recipe.augment.crops:
         raise PedcueError(f"{path}: a stem needs augment.crops above 0")
-    if recipe.kept_axes and not (recipe.stem and recipe.stem.model):
+    if recipe.kept_axes and not (recipe.backbone and recipe.backbone.model):
         raise PedcueError(f"{path}: axes.{recipe.kept_axes[0].name}.keep needs a stem.model")
     if not recipe.grown_axes:
         raise PedcueError(f"{path}: every axis is stem_only or kept, so its trees answer nothing")

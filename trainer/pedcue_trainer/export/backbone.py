@@ -1,4 +1,4 @@
-"""Quantises a trained stem: int8 weights with a scale for each row, and int8 activations."""
+"""Quantises a trained backbone: int8 weights with a scale for each row, and int8 activations."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from pedcue.forest.layout import CONVOLUTION, DEPTHWISE, SECTIONS, SUM
-from pedcue_trainer.detector.layers import Conv
 from pedcue_trainer.export.layers import MAX_BIAS
+from pedcue_trainer.nn.layers import Conv
 
 _TOP = 127
 # A few outliers are clipped, so that all other values get finer steps.
@@ -20,15 +20,15 @@ _LEAST_WEIGHT = 1e-4
 
 
 @torch.no_grad()
-def quantise_stem(
-    stem: nn.Module, images: Tensor, input_scale: float
+def quantise_backbone(
+    backbone: nn.Module, images: Tensor, input_scale: float
 ) -> tuple[dict[str, NDArray[Any]], float]:
-    """The file's stem sections, and what one level of their output stands for.
+    """The file's backbone sections, and what one level of their output stands for.
 
-    `stem` is in evaluation mode, ends in a ReLU, and takes `images`: levels times `input_scale`.
+    `backbone` is in evaluation mode and ends in a ReLU. `images` are levels times `input_scale`.
     """
-    writer = _Writer(stem, input_scale)
-    writer.add(stem, images)
+    writer = _Writer(backbone, input_scale)
+    writer.add(backbone, images)
     layers = np.array(writer.layers, SECTIONS["stem_layers"])
     rows = np.concatenate(writer.rows)
     rows["scale"][: len(writer.rows[0])] *= input_scale  # the file's input is in whole levels
@@ -37,8 +37,8 @@ def quantise_stem(
 
 
 class _Writer:
-    def __init__(self, stem: nn.Module, input_scale: float) -> None:
-        self._last = [each for each in stem.modules() if isinstance(each, Conv)][-1]
+    def __init__(self, backbone: nn.Module, input_scale: float) -> None:
+        self._last = [each for each in backbone.modules() if isinstance(each, Conv)][-1]
         self.scale = input_scale
         self.layers: list[tuple[Any, ...]] = []
         self.rows: list[NDArray[np.void]] = []

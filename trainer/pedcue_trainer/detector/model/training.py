@@ -11,18 +11,18 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from pedcue.errors import PedcueError
-from pedcue_trainer.checkpoints import read_checkpoint, save_checkpoint
-from pedcue_trainer.detector.augment.drawing import Batch, Drawer
-from pedcue_trainer.detector.augment.plan import Plan
-from pedcue_trainer.detector.augment.planner import Planner
-from pedcue_trainer.detector.data.dataset import Dataset
-from pedcue_trainer.detector.layers import normalised
-from pedcue_trainer.detector.loss import detection_loss, ground_loss
-from pedcue_trainer.detector.network import Network
+from pedcue_trainer.detector.augment.drawing import Batch, CropRenderer
+from pedcue_trainer.detector.augment.plan import CropPlan
+from pedcue_trainer.detector.augment.planner import CropPlanner
+from pedcue_trainer.detector.data.dataset import StreetDataset
+from pedcue_trainer.detector.model.loss import detection_loss, ground_loss
+from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.recipe import Training
-from pedcue_trainer.dino import Imitation, load_dino, patch_features
-from pedcue_trainer.hardware import CPU, drawn_ahead, fast_precision, training_device
-from pedcue_trainer.optimising import Optimiser, scheduled
+from pedcue_trainer.nn.checkpoints import read_checkpoint, save_checkpoint
+from pedcue_trainer.nn.dino import FeatureDistillation, load_dino, patch_features
+from pedcue_trainer.nn.hardware import CPU, drawn_ahead, fast_precision, training_device
+from pedcue_trainer.nn.layers import normalised
+from pedcue_trainer.nn.optimisers import Optimiser, scheduled
 
 _FAR_CROPS, _NEAR_CROPS = 4, 3
 """In a batch: at the scale of the band, and of the whole pass."""
@@ -39,13 +39,13 @@ _FORMAT = 4
 class _Plans:
     """The plans of any step, the far crops first."""
 
-    before: Planner
-    after: Planner
+    before: CropPlanner
+    after: CropPlanner
     """With the clips that are held out at first."""
     plan: Training
     seed: int
 
-    def __call__(self, step: int) -> list[Plan]:
+    def __call__(self, step: int) -> list[CropPlan]:
         rng, plan = np.random.default_rng([self.seed, step]), self.plan
         planner = self.before if step < plan.held_out_until * plan.steps else self.after
         scales = np.repeat(
@@ -54,7 +54,9 @@ class _Plans:
         return [planner.crop(is_near, rng) for is_near in scales]
 
 
-def train(network: Network, dataset: Dataset, plan: Training, seed: int, checkpoint: Path) -> None:
+def train(
+    network: StreetNet, dataset: StreetDataset, plan: Training, seed: int, checkpoint: Path
+) -> None:
     """Trains to the plan's number of steps, going on from `checkpoint` if there is one. `network`
     is left on the CPU, with the running average of its weights."""
     device = training_device()
@@ -66,7 +68,9 @@ def train(network: Network, dataset: Dataset, plan: Training, seed: int, checkpo
         norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
         for part in (network.backbone, network.ground, *norms):
             part.requires_grad_(False)
-    learner = nn.ModuleDict({"network": network, "distillation": Imitation(network.widths.at(16))})
+    learner = nn.ModuleDict(
+        {"network": network, "distillation": FeatureDistillation(network.widths.at(16))}
+    )
     learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.98), use_buffers=True)
     optimiser = Optimiser(learner, lambda name: plan.backbone_rate_share ** ("backbone" in name))
@@ -74,10 +78,10 @@ def train(network: Network, dataset: Dataset, plan: Training, seed: int, checkpo
     first = _resume(parts, checkpoint) if checkpoint.exists() else 0
 
     before, after = (
-        Planner(each, plan.street_share) for each in (dataset.without_held_out(), dataset)
+        CropPlanner(each, plan.street_share) for each in (dataset.without_held_out(), dataset)
     )
     steps, losses = range(first, plan.steps), []
-    drawer, all_plans = Drawer(dataset.cutouts, device), _Plans(before, after, plan, seed)
+    drawer, all_plans = CropRenderer(dataset.cutouts, device), _Plans(before, after, plan, seed)
     progress = tqdm(
         drawn_ahead(all_plans, steps), "Training", plan.steps, initial=first, mininterval=5
     )
@@ -117,7 +121,7 @@ def _loss(
     learner: nn.ModuleDict, dino: nn.Module | None, batch: Batch, done_share: float
 ) -> Tensor:
     """Far and near crops share one pass through the backbone, and so one set of norms."""
-    network, distillation = cast(tuple[Network, Imitation], tuple(learner.values()))
+    network, distillation = cast(tuple[StreetNet, FeatureDistillation], tuple(learner.values()))
     images = normalised(batch.images)
     split = len(images) * _FAR_CROPS // (_FAR_CROPS + _NEAR_CROPS)
     far, near = slice(split), slice(split, None)

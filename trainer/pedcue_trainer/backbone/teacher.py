@@ -1,4 +1,4 @@
-"""DINOv2, tuned on the stem's own labels. It then answers for every crop, labelled or not."""
+"""DINOv2, tuned on the backbone's own labels. It then answers for every crop, labelled or not."""
 
 import re
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pedcue_trainer.dino import DEPTH, PATCH_PX, load_dino, patch_features
+from pedcue_trainer.nn.dino import DEPTH, PATCH_PX, load_dino, patch_features
 
 LEARNING_RATE = 6e-4
 _DINO_RATE_SHARE, _SHARE_A_LAYER = 0.12, 0.85
@@ -16,7 +16,7 @@ _GRID = 4, 4
 
 
 class Teacher(nn.Module):
-    """Takes and gives what the stem's network does."""
+    """Takes and gives what the backbone's network does."""
 
     def __init__(self, bins: int) -> None:
         super().__init__()

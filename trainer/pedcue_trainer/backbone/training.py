@@ -1,4 +1,4 @@
-"""The stem's training loop. Its crops depend only on the seed and the step, so runs resume."""
+"""The backbone's training loop. Its crops depend only on the seed and the step, so runs resume."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -12,19 +12,19 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from pedcue.forest import Axis
-from pedcue_trainer.checkpoints import read_checkpoint, save_checkpoint
-from pedcue_trainer.data.augment import Draws
+from pedcue_trainer.backbone import teacher as teaching
+from pedcue_trainer.backbone.network import BACKBONE_DEPTH, BackboneNet, standardised
+from pedcue_trainer.data.augment import CropSampler
 from pedcue_trainer.data.samples import mirrored_bins
-from pedcue_trainer.dino import Imitation
-from pedcue_trainer.hardware import CPU, drawn_ahead, fast_precision, training_device
-from pedcue_trainer.optimising import Optimiser, scheduled
-from pedcue_trainer.recipe import Recipe, StemTable
-from pedcue_trainer.stem import teacher as teaching
-from pedcue_trainer.stem.network import BACKBONE_DEPTH, Network, standardised
+from pedcue_trainer.nn.checkpoints import read_checkpoint, save_checkpoint
+from pedcue_trainer.nn.dino import FeatureDistillation
+from pedcue_trainer.nn.hardware import CPU, drawn_ahead, fast_precision, training_device
+from pedcue_trainer.nn.optimisers import Optimiser, scheduled
+from pedcue_trainer.recipes.schema import BackboneTable, Recipe
 
 _CROPS_A_DRAW = 1024
 _SAVE_EVERY_STEPS = 500
-_STEM_ONLY_WEIGHT = 0.3
+_BACKBONE_ONLY_WEIGHT = 0.3
 _LABEL_SHARE = 0.25
 _BLENDED_SHARE = 0.4
 _IMITATION_WEIGHT = 2.0
@@ -36,7 +36,7 @@ Targets = list[Tensor]
 class Course:
     """Trains networks on one recipe's crops, and keeps each one's state in a file."""
 
-    def __init__(self, draws: Draws, recipe: Recipe, plan: StemTable) -> None:
+    def __init__(self, draws: CropSampler, recipe: Recipe, plan: BackboneTable) -> None:
         self._draws, self._recipe, self._plan = draws, recipe, plan
         self._axes = recipe.declared_axes
         self._bins = [axis.bins for axis in self._axes]
@@ -59,7 +59,11 @@ class Course:
         return teacher.eval()
 
     def train(
-        self, network: Network, teacher: teaching.Teacher | None, state: dict[str, Any], path: Path
+        self,
+        network: BackboneNet,
+        teacher: teaching.Teacher | None,
+        state: dict[str, Any],
+        path: Path,
     ) -> None:
         """Goes on from `state` to the plan's number of steps."""
         plan = self._plan
@@ -74,7 +78,7 @@ class Course:
             imitating = _IMITATION_WEIGHT * imitation.loss(features, their_features)
             return self._entropy(logits, self._with_answers(labels, told)) + imitating
 
-        imitation = Imitation(BACKBONE_DEPTH)
+        imitation = FeatureDistillation(BACKBONE_DEPTH)
         learner = nn.Sequential(network, imitation)
         if "network" in state:
             learner.load_state_dict(state["network"])
@@ -131,7 +135,7 @@ class Course:
         for axis, own, wanted in zip(
             self._axes, logits.float().split(self._bins, 1), targets, strict=True
         ):
-            weight = _STEM_ONLY_WEIGHT if self._recipe.axes[axis.name].stem_only else 1
+            weight = _BACKBONE_ONLY_WEIGHT if self._recipe.axes[axis.name].backbone_only else 1
             wanted = settled(axis, wanted, own.detach().softmax(dim=1))
             losses.append(-weight * (own.log_softmax(dim=1) * wanted).sum(dim=1).mean())
         return torch.stack(losses).sum()
@@ -141,7 +145,7 @@ class Course:
         return taught(self._axes, labels, answers)
 
 
-def _draw(draws: Draws, recipe: Recipe, count: int, index: int) -> list[Tensor]:
+def _draw(draws: CropSampler, recipe: Recipe, count: int, index: int) -> list[Tensor]:
     crops, wanted = draws.draw(count, np.random.default_rng([recipe.seed, index]))
     return list(map(torch.from_numpy, (recipe.front.features(crops), *wanted.values())))
 

@@ -1,4 +1,4 @@
-"""A recipe with a stem, from the first step to the int8 file."""
+"""A recipe with a backbone, from the first step to the int8 file."""
 
 import shutil
 
@@ -8,26 +8,28 @@ import torch
 from click.testing import CliRunner
 
 from pedcue import Forest, default_bundle
-from pedcue.forest import Axis, FrontEnd
-from pedcue.forest.stem import Stem
-from pedcue_trainer.checkpoints import read_checkpoint
+from pedcue.forest import Axis, CropFrontEnd
+from pedcue.forest.backbone import Backbone
+from pedcue_trainer.backbone import training
+from pedcue_trainer.backbone.network import LEVELS_PER_DEVIATION, BackboneNet, standardised
 from pedcue_trainer.cli import group
 from pedcue_trainer.data.samples import SIDE_ON, histogram, view_label
-from pedcue_trainer.detector.backbone import Backbone
-from pedcue_trainer.export.graft import only_axes, tree_counts
-from pedcue_trainer.export.stem import quantise_stem
-from pedcue_trainer.stem import training
-from pedcue_trainer.stem.network import LEVELS_PER_DEVIATION, Network, standardised
+from pedcue_trainer.export.backbone import quantise_backbone
+from pedcue_trainer.export.merge import only_axes, tree_counts
+from pedcue_trainer.nn.checkpoints import read_checkpoint
+from pedcue_trainer.nn.mobilenet import MobileNet
 from support.drawn_people import RECIPE, draw, write_folders
 
-OWN_STEM = '[stem]\nsteps = 30\nbackbone = ""\nchannels = 16\nlearning_rate = 0.02\n'
+OWN_BACKBONE = '[stem]\nsteps = 30\nbackbone = ""\nchannels = 16\nlearning_rate = 0.02\n'
 # As in the recipes that ship. Two plain splits lose a view whenever the first parts one from three.
 LEAVES = 'leaf_per_class = true\nloss = "softmax"\n'
 DATA = '[[data]]\nformat = "folders"\npath = "crops"\nvalidation = ["1", "2"]\n'
 
 
-def run(command, root, stem=OWN_STEM, recipe=RECIPE):
-    (root / "mine.toml").write_text(recipe.replace("_px = 16", "_px = 24") + LEAVES + stem + DATA)
+def run(command, root, backbone=OWN_BACKBONE, recipe=RECIPE):
+    (root / "mine.toml").write_text(
+        recipe.replace("_px = 16", "_px = 24") + LEAVES + backbone + DATA
+    )
     arguments = [command, str(root / "mine.toml"), "--out", str(root / "run")]
     return CliRunner().invoke(group, arguments, catch_exceptions=False).output
 
@@ -56,7 +58,7 @@ def test_compile_needs_neither_data_nor_the_training_state(trained, copy):
     assert "yaw, int8: 100.0% right" in run("evaluate", trained)
 
 
-def test_an_interrupted_stem_resumes_to_the_same_file(trained, tmp_path, monkeypatch):
+def test_an_interrupted_backbone_resumes_to_the_same_file(trained, tmp_path, monkeypatch):
     def save_and_stop(state, path):
         torch.save(state, path)
         raise KeyboardInterrupt
@@ -71,41 +73,43 @@ def test_an_interrupted_stem_resumes_to_the_same_file(trained, tmp_path, monkeyp
     assert (tmp_path / "run/body.crpf").read_bytes() == (trained / "run/body.crpf").read_bytes()
 
 
-def test_more_steps_train_the_stem_on_and_grow_new_trees(trained, copy):
-    run("fit", copy, OWN_STEM.replace("30", "33"))
+def test_more_steps_train_the_backbone_on_and_grow_new_trees(trained, copy):
+    run("fit", copy, OWN_BACKBONE.replace("30", "33"))
     assert read_checkpoint(copy / "run/stem.pt")["step"] == 33
     assert (copy / "run/body.crpf").read_bytes() != (trained / "run/body.crpf").read_bytes()
 
 
 def test_a_checkpoint_of_another_network_is_refused(copy):
-    assert "is for another input" in run("fit", copy, OWN_STEM.replace("16", "8"))
+    assert "is for another input" in run("fit", copy, OWN_BACKBONE.replace("16", "8"))
     (copy / "run/stem.pt").write_bytes(b"half")
     assert "stem.pt: damaged" in run("fit", copy)
 
 
-def test_new_trees_grow_on_the_stem_of_a_compiled_model(trained, copy):
+def test_new_trees_grow_on_the_backbone_of_a_compiled_model(trained, copy):
     taken = f'[stem]\nmodel = "{trained}/run/body.crpf"\n'
     assert "yaw: 100.0% right" in run("fit", copy, taken)
-    ours, theirs = (Forest.load(root / "run/body.crpf").stem.sections for root in (copy, trained))
+    ours, theirs = (
+        Forest.load(root / "run/body.crpf").backbone.sections for root in (copy, trained)
+    )
     np.testing.assert_array_equal(ours["stem_weights"], theirs["stem_weights"])
     wider = RECIPE.replace("width_px = 16", "width_px = 32")
     assert "input must be 24x24 pixels" in run("fit", copy, taken, wider)
 
 
 @torch.no_grad()
-def test_the_int8_stem_gives_the_channels_of_the_float_one():
+def test_the_int8_backbone_gives_the_channels_of_the_float_one():
     torch.manual_seed(0)
-    rng, front = np.random.default_rng(0), FrontEnd(24, 21)
+    rng, front = np.random.default_rng(0), CropFrontEnd(24, 21)
     crops = np.stack([draw(yaw_deg, rng)[:, :21] for yaw_deg in range(0, 360, 6)])
-    network = Network(Backbone(), (24, 21), 16, 12, 0)
+    network = BackboneNet(MobileNet(), (24, 21), 16, 12, 0)
     layers = network.layers.eval()
     images = standardised(front.features(crops))
     for module in layers.modules():  # untrained, its signal would fade to nothing
         if isinstance(module, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(module.weight)
-    sections, scale = quantise_stem(layers, images, 1 / LEVELS_PER_DEVIATION)
+    sections, scale = quantise_backbone(layers, images, 1 / LEVELS_PER_DEVIATION)
     exact = layers(images).permute(0, 2, 3, 1).numpy()
-    error = Stem(front, sections).features(crops) * scale - exact
+    error = Backbone(front, sections).features(crops) * scale - exact
     assert error.std() < 0.15 * (exact - exact.mean(axis=0)).std()
 
 
@@ -130,8 +134,8 @@ def test_a_teacher_answers_where_labels_are_silent_but_not_for_background():
     assert background == [0] * 4
 
 
-def test_a_stem_goes_on_under_a_teacher_which_is_then_no_longer_needed(copy):
-    taught = OWN_STEM.replace("30", "32") + "teacher_steps = 2\nbatch = 8\n"
+def test_a_backbone_goes_on_under_a_teacher_which_is_then_no_longer_needed(copy):
+    taught = OWN_BACKBONE.replace("30", "32") + "teacher_steps = 2\nbatch = 8\n"
     assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
     assert read_checkpoint(copy / "run/teacher.pt")["step"] == 2
     (copy / "run/teacher.pt").unlink()

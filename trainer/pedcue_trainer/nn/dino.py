@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pedcue_trainer.pretrained import from_hub
+from pedcue_trainer.nn.pretrained import from_hub
 
 NAME = "facebook/dinov2-small"
 PATCH_PX = 14
@@ -26,7 +26,7 @@ def patch_features(dino: nn.Module, images: Tensor, zoom: float) -> Tensor:
     return tokens.mT.unflatten(2, grid)
 
 
-class Imitation(nn.Sequential):
+class FeatureDistillation(nn.Sequential):
     """The cost of features from which a teacher's cannot be told.
 
     Labels alone let a small network forget what a tree or a car is, and learn its few photos by

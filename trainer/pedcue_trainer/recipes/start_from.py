@@ -8,9 +8,9 @@ from pedcue.errors import PedcueError
 from pedcue.forest import Forest, layout
 from pedcue.settings.toml import read_toml
 from pedcue_trainer.data.paths import resolve_model
-from pedcue_trainer.export.graft import tree_counts
+from pedcue_trainer.export.merge import tree_counts
 
-_DEFAULTS = Path(__file__).with_name("recipes") / "start_from.toml"
+_DEFAULTS = Path(__file__).with_suffix(".toml")
 
 
 def stock_path(start_from: str, part: str, recipe_path: Path) -> Path:
@@ -18,7 +18,7 @@ def stock_path(start_from: str, part: str, recipe_path: Path) -> Path:
 
 
 def completed(table: dict[str, Any], recipe_path: Path) -> dict[str, Any]:
-    """With the model's input, stem and yaw axis, and settings that suit a few hundred crops."""
+    """With the model's input, backbone and yaw axis, and settings that suit a few hundred crops."""
     defaults, part, start_from = read_toml(_DEFAULTS), str(table.get("part")), table["start_from"]
     if part not in defaults or table.get("kind") != "crpforest" or not isinstance(start_from, str):
         raise PedcueError(f"{recipe_path}: start_from names a model, for a body or head crpforest")
@@ -33,7 +33,7 @@ def completed(table: dict[str, Any], recipe_path: Path) -> dict[str, Any]:
     shape = {
         "input": asdict(forest.front) | {"mirror": bool(header["mirror"])},
         "axes": {"yaw": {"bins": yaw.bins, "first": yaw.first}},
-        **({"stem": {"model": start_from}} if forest.stem else {}),
+        **({"stem": {"model": start_from}} if forest.backbone else {}),
     }
     defaults[part]["model"]["trees"] = max(tree_counts(data)[index] // 2, 1)
     for name, values in defaults[part].items():

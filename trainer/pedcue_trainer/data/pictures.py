@@ -27,7 +27,7 @@ def as_boxes(rows: Iterable[Iterable[float]]) -> Boxes:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class PictureFile:
     path: Path
     size_px: tuple[int, int]
     people: Boxes = field(default_factory=no_boxes)
@@ -52,7 +52,7 @@ class LabelLine(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     road: str | None = None
 
 
-def read_label_file(path: Path, folder: Path) -> list[Picture]:
+def read_label_file(path: Path, folder: Path) -> list[PictureFile]:
     pictures = []
     for number, text in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
         if not text.strip():
@@ -66,18 +66,20 @@ def read_label_file(path: Path, folder: Path) -> list[Picture]:
         road = path.parent / line.road.replace("\\", "/") if line.road else None
         if road:
             upright_size_px(road)  # a missing map is named now, and not hours into a training
-        pictures.append(Picture(file, upright_size_px(file), *boxes, line.horizon, road))
+        pictures.append(PictureFile(file, upright_size_px(file), *boxes, line.horizon, road))
     return pictures
 
 
-def read_yolo_folder(labels: Path, folder: Path, person_classes: tuple[int, ...]) -> list[Picture]:
+def read_yolo_folder(
+    labels: Path, folder: Path, person_classes: tuple[int, ...]
+) -> list[PictureFile]:
     """Each picture's labels lie at the same place below `labels`. Without any, it shows nobody."""
     files = {path.with_suffix(""): path for path in labels.rglob("*.[tT][xX][tT]")}
     pictures = []
     for path in sorted(filter(is_image, folder.rglob("*"))):
         file = files.get(labels / path.relative_to(folder).with_suffix(""))
         people = read_boxes(file, person_classes) if file else no_boxes()
-        pictures.append(Picture(path, upright_size_px(path), people))
+        pictures.append(PictureFile(path, upright_size_px(path), people))
     if not any(len(each.people) for each in pictures):
         classes = ", ".join(map(str, person_classes))
         raise PedcueError(f"{labels}: no picture of {folder} has a label of class {classes} here")

@@ -11,12 +11,12 @@ from pedcue import Forest, PedcueError
 from pedcue.forest import layout
 from support.random_models import BINS, hard_crops, random_model, random_parts
 
-GOOD = random_model(channels="pixels", stem=True)
+GOOD = random_model(channels="pixels", backbone=True)
 FOREST = Forest(GOOD)
 CROPS = hard_crops(FOREST.input_shape)
 
 
-def test_only_a_file_with_a_stem_needs_version_2():
+def test_only_a_file_with_a_backbone_needs_version_2():
     assert layout.unpack(GOOD)[0]["version"] == 2
     assert layout.unpack(random_model())[0]["version"] == 1
     with pytest.raises(PedcueError):
@@ -24,7 +24,7 @@ def test_only_a_file_with_a_stem_needs_version_2():
 
 
 def test_channels_fill_the_range_that_the_kernels_take():
-    features = FOREST.stem.features(CROPS)
+    features = FOREST.backbone.features(CROPS)
     assert (features.min(), features.max()) == (0, 127)
 
 
@@ -60,8 +60,8 @@ def test_threads_may_share_it_and_no_crops_are_no_answers():
         ("stem_rows", 9, "scale", 1e6),
     ],
 )
-def test_a_stem_that_breaks_a_rule_is_refused(section, row, field, value):
-    fields, sections = random_parts(channels="pixels", stem=True)
+def test_a_backbone_that_breaks_a_rule_is_refused(section, row, field, value):
+    fields, sections = random_parts(channels="pixels", backbone=True)
     sections[section] = np.array(sections[section], layout.SECTIONS[section])
     sections[section][field][row] = value
     with pytest.raises(PedcueError, match="model: bad stem"):
@@ -89,5 +89,5 @@ def test_litert_runs_whatever_the_loader_accepts(edits):
     except PedcueError as error:
         assert "bad stem" in str(error) or "bad splits" in str(error)
     else:
-        assert forest.stem.features(CROPS[:4]).max() <= 127
+        assert forest.backbone.features(CROPS[:4]).max() <= 127
         np.testing.assert_allclose(forest.predict(CROPS[:4]).probabilities.sum(axis=1), 1)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import ROAD_CELLS_A_SIDE
 from pedcue_trainer.detector.augment.drawing import Batch
-from pedcue_trainer.detector.network import People
+from pedcue_trainer.detector.model.network import People
 
 # The longer side of the people that each level answers for. Bounds keep the range of the
 # box codes small, and so their int8 steps fine.

@@ -48,7 +48,7 @@ def _bins_of(forest: Forest) -> dict[Axis, slice]:
     return {axis: slice(end - axis.bins, end) for axis, end in zip(forest.axes, ends, strict=True)}
 
 
-def graft(stock: bytes, scion: bytes) -> bytes:
+def merge_forests(stock: bytes, scion: bytes) -> bytes:
     """Both are forests of nets with the same input and axes."""
     (header, old), (_, new) = layout.unpack(stock), layout.unpack(scion)
     old_votes, new_votes = (each["histograms"].reshape(-1, header["bins"]) for each in (old, new))

@@ -27,13 +27,13 @@ from pedcue.perception.detector.street import CAUSES_OF_BLINDNESS, VISIBILITY_ST
 from pedcue.perception.orientation import is_lit
 from pedcue.records import Flags, Floats, Image
 from pedcue.storage.files import replacing
-from pedcue_trainer.detector.augment.drawing import Drawer, as_levels
+from pedcue_trainer.detector.augment.drawing import CropRenderer, as_levels
 from pedcue_trainer.detector.augment.lighting import relit
-from pedcue_trainer.detector.augment.plan import Plan, log_uniform
-from pedcue_trainer.detector.augment.planner import FrameKind, Planner, on_the_ground
-from pedcue_trainer.detector.data.dataset import Dataset
+from pedcue_trainer.detector.augment.plan import CropPlan, log_uniform
+from pedcue_trainer.detector.augment.planner import CropPlanner, FrameKind, on_the_ground
+from pedcue_trainer.detector.data.dataset import StreetDataset
 from pedcue_trainer.detector.visibility.damage import damaged
-from pedcue_trainer.hardware import CPU
+from pedcue_trainer.nn.hardware import CPU
 
 NO_CAUSE = -1
 
@@ -66,7 +66,7 @@ _STREET_LEVEL = -0.02, 0.14
 _SAMPLES_A_FILE = 512
 
 
-class Sample(NamedTuple):
+class VisibilitySample(NamedTuple):
     """Grids are those of the visibility map."""
 
     canvas: Image
@@ -88,14 +88,16 @@ class _Scene(NamedTuple):
     horizon_px: float | None
 
 
-class Prober:
-    def __init__(self, dataset: Dataset, detector: Detector, shape: tuple[int, int]) -> None:
+class VisibilitySampler:
+    def __init__(self, dataset: StreetDataset, detector: Detector, shape: tuple[int, int]) -> None:
         """`shape` is the height and width that the detector's whole pass takes."""
-        self._planner, self._drawer = Planner(dataset, 1), Drawer(dataset.cutouts, CPU)
+        self._planner, self._drawer = CropPlanner(dataset, 1), CropRenderer(dataset.cutouts, CPU)
         self._detector, self._shape = detector, shape
         self._grid = shape[0] // VISIBILITY_STRIDE, shape[1] // VISIBILITY_STRIDE
 
-    def cached_samples(self, count: int, seed: int, detector_file: Path) -> Iterator[Sample]:
+    def cached_samples(
+        self, count: int, seed: int, detector_file: Path
+    ) -> Iterator[VisibilitySample]:
         """They are kept beside the detector's file, for as long as that stays the same."""
         digest = hashlib.sha256(detector_file.read_bytes()).hexdigest()[:8]
         (folder := detector_file.with_name(f"visibility-{seed}-{digest}")).mkdir(exist_ok=True)
@@ -106,9 +108,9 @@ class Prober:
                 with replacing(path) as file:
                     np.savez(file, *map(np.array, zip(*drawn, strict=True)))
             with np.load(path) as stored:
-                yield from map(Sample, *stored.values())
+                yield from map(VisibilitySample, *stored.values())
 
-    def samples(self, rng: _Rng) -> Iterator[Sample]:
+    def samples(self, rng: _Rng) -> Iterator[VisibilitySample]:
         """Without end: each scene as it is, and then under a few damages."""
         causes, shares = list(_CAUSE_SHARES), list(_CAUSE_SHARES.values())
         while True:
@@ -127,7 +129,7 @@ class Prober:
             for index in rng.choice(len(causes), _DAMAGES_A_SCENE, p=shares):
                 yield self._damaged_sample(scene, causes[index], rng)
 
-    def plain_samples(self, count: int, seed: int) -> Iterator[Sample]:
+    def plain_samples(self, count: int, seed: int) -> Iterator[VisibilitySample]:
         """Undamaged streets, with no probes. They cost little, and it takes many for the head to
         learn how odd a street can look and still be read."""
         rng, everywhere = np.random.default_rng([seed, 0, 1]), np.ones(self._grid)
@@ -140,11 +142,11 @@ class Prober:
             if rng.random() < _PLAIN_RELIT_SHARE:
                 image = torch.from_numpy(canvas[:rows, :columns]).permute(2, 0, 1)[None] / 255
                 canvas[:rows, :columns] = as_levels(relit(image, rng))[0].numpy()
-            yield Sample(
+            yield VisibilitySample(
                 canvas, everywhere, everywhere, self._street_level(plan.horizon_px), NO_CAUSE
             )
 
-    def _frame(self, shares: dict[FrameKind, float], rng: _Rng) -> Plan:
+    def _frame(self, shares: dict[FrameKind, float], rng: _Rng) -> CropPlan:
         kind = list(shares)[rng.choice(len(shares), p=list(shares.values()))]
         return self._planner.frame(_FRAME_PX, kind, rng)
 
@@ -169,7 +171,7 @@ class Prober:
             image = image.new_tensor(plain).permute(2, 0, 1) / 255
 
         # Half of them stand on the ground, and half anywhere, so that the whole map is taught.
-        probes = Plan(_FRAME_PX, horizon_px=horizon_px)
+        probes = CropPlan(_FRAME_PX, horizon_px=horizon_px)
         for number in range(_PROBES):
             anywhere = number < _PROBES // 2
             tall_px = height_px * log_uniform(_ANYWHERE if anywhere else _ON_ROAD, rng)
@@ -181,7 +183,7 @@ class Prober:
         sure = self._finds(probed, probes.people, SURE_SCORE)
         return _Scene(plain, probed, probes.people[sure], people, horizon_px)
 
-    def _damaged_sample(self, scene: _Scene, cause: PathUnreadable, rng: _Rng) -> Sample:
+    def _damaged_sample(self, scene: _Scene, cause: PathUnreadable, rng: _Rng) -> VisibilitySample:
         horizon_px = _FRAME_PX[1] / 2 if scene.horizon_px is None else scene.horizon_px
         seed = rng.integers(1 << 32)
         image, probed = (
@@ -203,7 +205,7 @@ class Prober:
         were_found: Floats | Flags,
         cause: PathUnreadable | None,
         rng: _Rng,
-    ) -> Sample:
+    ) -> VisibilitySample:
         weights = np.where(np.arange(len(people)) < len(scene.probes), 1, _LABELLED_WEIGHT)
         cover = _cover(people / np.tile(_FRAME_PX, 2), self._grid) * weights[:, None, None]
         found, sought = np.tensordot(were_found, cover, 1), cover.sum(axis=0)
@@ -222,7 +224,7 @@ class Prober:
             found.swapaxes(0, axis)[cells:] = sought.swapaxes(0, axis)[cells:] = 0
             street_level.swapaxes(0, axis)[cells:] = np.nan
         index = CAUSES_OF_BLINDNESS.index(cause) if cause else NO_CAUSE
-        return Sample(canvas, found, sought, street_level, index)
+        return VisibilitySample(canvas, found, sought, street_level, index)
 
     def _finds(self, image: Image, people: Floats, score: float) -> Flags:
         """Someone too dark for the forests to read may lose their cue, and counts as missed."""
@@ -233,7 +235,7 @@ class Prober:
         return (overlaps > _MATCH_IOU) & is_lit(resample(image, people, _PROBE_SHAPE))
 
 
-def _in_the_open(plan: Plan) -> Floats:
+def _in_the_open(plan: CropPlan) -> Floats:
     """The labelled people who are large, and whom no vehicle or other person may hide."""
     people, pane = plan.people, plan.panes[0]
     others = np.vstack([people, plan.ignored, pane.in_crop(pane.picture.vehicles)])

@@ -1,0 +1,1 @@
+"""The street network in PyTorch: its layers, its losses and its training."""

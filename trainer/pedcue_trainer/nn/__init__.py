@@ -1,0 +1,1 @@
+"""What all networks share: layers, teachers, optimisers, checkpoints and the training loop."""
