@@ -10,13 +10,13 @@ from click.testing import CliRunner
 from pedcue import Forest, default_bundle
 from pedcue.forest import Axis, CropFrontEnd
 from pedcue.forest.backbone import Backbone
-from pedcue_trainer.backbone import training
+from pedcue_trainer.backbone import job, training
 from pedcue_trainer.backbone.network import LEVELS_PER_DEVIATION, BackboneNet, standardised
 from pedcue_trainer.cli import group
 from pedcue_trainer.data.samples import SIDE_ON, histogram, view_label
 from pedcue_trainer.export.backbone import quantise_backbone
 from pedcue_trainer.export.merge import only_axes, tree_counts
-from pedcue_trainer.nn.checkpoints import read_checkpoint
+from pedcue_trainer.nn.checkpoints import Checkpoint
 from pedcue_trainer.nn.mobilenet import MobileNet
 from support.drawn_people import RECIPE, draw, write_folders
 
@@ -34,13 +34,17 @@ def run(command, root, backbone=OWN_BACKBONE, recipe=RECIPE):
     return CliRunner().invoke(group, arguments, catch_exceptions=False).output
 
 
+def saved_step(path):
+    return torch.load(path)["step"]
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("stem")
     write_folders(root / "crops")
     output = run("fit", root)
     assert "Validation of yaw: 100.0% right" in output
-    assert "by the stem's linear layer" in output
+    assert "by the backbone's linear layer" in output
     return root
 
 
@@ -59,23 +63,25 @@ def test_compile_needs_neither_data_nor_the_training_state(trained, copy):
 
 
 def test_an_interrupted_backbone_resumes_to_the_same_file(trained, tmp_path, monkeypatch):
-    def save_and_stop(state, path):
-        torch.save(state, path)
+    save = Checkpoint.save
+
+    def save_and_stop(checkpoint, step):
+        save(checkpoint, step)
         raise KeyboardInterrupt
 
     shutil.copytree(trained / "crops", tmp_path / "crops")
     with monkeypatch.context() as patch:
-        patch.setattr(training, "_SAVE_EVERY_STEPS", 13)
-        patch.setattr(training, "save_checkpoint", save_and_stop)
+        patch.setattr(job, "SAVE_EVERY_STEPS", 13)
+        patch.setattr(Checkpoint, "save", save_and_stop)
         assert "Aborted" in run("fit", tmp_path)
-    assert read_checkpoint(tmp_path / "run/stem.pt")["step"] == 13
+    assert saved_step(tmp_path / "run/stem.pt") == 13
     run("fit", tmp_path)
     assert (tmp_path / "run/body.crpf").read_bytes() == (trained / "run/body.crpf").read_bytes()
 
 
 def test_more_steps_train_the_backbone_on_and_grow_new_trees(trained, copy):
     run("fit", copy, OWN_BACKBONE.replace("30", "33"))
-    assert read_checkpoint(copy / "run/stem.pt")["step"] == 33
+    assert saved_step(copy / "run/stem.pt") == 33
     assert (copy / "run/body.crpf").read_bytes() != (trained / "run/body.crpf").read_bytes()
 
 
@@ -119,7 +125,7 @@ def test_a_side_label_takes_the_side_that_the_model_sees_and_a_clear_label_does_
         np.array([histogram(axis, each) for each in (SIDE_ON, view_label("left"))])
     )
     sees_right = torch.tensor(histogram(axis, view_label("right"))).expand(2, -1) + 0.002
-    side, left = training.settled(axis, wanted, sees_right)
+    side, left = training.resolve_side(axis, wanted, sees_right)
     assert side[1:6].sum() > 0.95 and side.sum() == pytest.approx(1)
     assert left[7:].sum() > 0.95
 
@@ -128,7 +134,7 @@ def test_a_teacher_answers_where_labels_are_silent_but_not_for_background():
     axes = [Axis("yaw", "circular", 4, 0, 90), Axis("is", "class", 2, classes=("background", "it"))]
     labels = [torch.tensor([[0.0] * 4, [1, 0, 0, 0], [0] * 4]), torch.zeros(3, 2)]
     answers = [torch.tensor([[0.0, 0, 1, 0]] * 3), torch.tensor([[0.0, 1], [0, 1], [1, 0]])]
-    unlabelled, labelled, background = training.taught(axes, labels, answers)[0].tolist()
+    unlabelled, labelled, background = training.soft_targets(axes, labels, answers)[0].tolist()
     assert unlabelled == [0, 0, 1, 0]
     assert labelled == pytest.approx([0.25, 0, 0.75, 0])
     assert background == [0] * 4
@@ -137,7 +143,7 @@ def test_a_teacher_answers_where_labels_are_silent_but_not_for_background():
 def test_a_backbone_goes_on_under_a_teacher_which_is_then_no_longer_needed(copy):
     taught = OWN_BACKBONE.replace("30", "32") + "teacher_steps = 2\nbatch = 8\n"
     assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
-    assert read_checkpoint(copy / "run/teacher.pt")["step"] == 2
+    assert saved_step(copy / "run/teacher.pt") == 2
     (copy / "run/teacher.pt").unlink()
     assert "Validation of yaw: 100.0% right" in run("fit", copy, taught)
     assert not (copy / "run/teacher.pt").exists()

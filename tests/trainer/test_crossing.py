@@ -9,7 +9,8 @@ from pedcue.bundle import default_bundle
 from pedcue.errors import PedcueError
 from pedcue.settings import Settings
 from pedcue.settings.scene import Vehicle
-from pedcue.world.risk.crossing import FEATURES, CrossingModel
+from pedcue.world.risk.crossing import CrossingModel
+from pedcue.world.risk.crossing_net import FEATURES, CrossingNet
 from pedcue_trainer.crossing import job
 from pedcue_trainer.crossing.samples import Samples
 from pedcue_trainer.simulate.scenario import Actor
@@ -60,7 +61,7 @@ def test_a_damaged_file_is_refused_or_gives_probabilities(tmp_path_factory, at, 
     except PedcueError as error:
         assert "damaged.json" in str(error)
     else:
-        assert 0 <= model.predict(np.ones((1, len(FEATURES))))[0] <= 1
+        assert 0 <= CrossingNet(model).predict(np.ones((1, len(FEATURES))))[0] <= 1
 
 
 def test_training_recovers_known_odds_whatever_the_weights():
@@ -69,7 +70,7 @@ def test_training_recovers_known_odds_whatever_the_weights():
     truth = 1 / (1 + np.exp(5 - rows[:, 2]))
     crossed = rng.random(len(rows)) < truth
     model = job.train(Samples(rows, crossed, 1.0 + 3 * crossed), units=3, decay=1e-2, seed=0)
-    assert np.abs(CrossingModel(model).predict(rows) - truth).mean() < 0.04
+    assert np.abs(CrossingNet(model).predict(rows) - truth).mean() < 0.04
 
 
 def test_a_recipe_trains_on_real_labels_and_leaves_out_test_clips(shared, tmp_path, capsys):
@@ -81,5 +82,7 @@ def test_a_recipe_trains_on_real_labels_and_leaves_out_test_clips(shared, tmp_pa
     job.fit(recipe, tmp_path / "run")
     assert "Replaying 20 clips" in capsys.readouterr().out
     with np.load(tmp_path / "run/samples.npz") as samples:
-        said = CrossingModel.load(tmp_path / "run/crossing.json").predict(samples["rows"])
+        said = CrossingNet(CrossingModel.load(tmp_path / "run/crossing.json")).predict(
+            samples["rows"]
+        )
         assert said[samples["crossing"]].mean() > 3 * said[~samples["crossing"]].mean()

@@ -23,6 +23,7 @@ from pedcue_trainer.detector.model.loss import detection_loss, ground_loss
 from pedcue_trainer.detector.model.network import People, StreetNet
 from pedcue_trainer.detector.recipe import Training, default_recipe
 from pedcue_trainer.evaluate.detection import OUTCOME
+from pedcue_trainer.nn.optimisers import WarmupStableDecay
 from support.pictures import NO_BOXES, person_picture, white_person_on_black
 
 DEMO, TEACHER = default_bundle().parent / "demo.mp4", default_bundle() / "detector.tflite"
@@ -79,18 +80,18 @@ def test_the_ground_is_taught_only_where_it_is_known():
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_SAVE_EVERY_STEPS", 2)
-    dataset, rate_share = (
+    dataset, update = (
         StreetDataset([PictureSource([person_picture(tmp_path)])]),
-        training.scheduled,
+        WarmupStableDecay.update,
     )
 
     def run(name, interrupt_at=None):
-        def rate_or_interrupt(step, steps):
+        def update_or_interrupt(optimiser, step):
             if step == interrupt_at:
                 raise KeyboardInterrupt
-            return rate_share(step, steps)
+            update(optimiser, step)
 
-        monkeypatch.setattr(training, "scheduled", rate_or_interrupt)
+        monkeypatch.setattr(WarmupStableDecay, "update", update_or_interrupt)
         torch.manual_seed(0)
         training.train(network := StreetNet("slim"), dataset, Training(steps=4), 0, tmp_path / name)
         return network.state_dict()

@@ -54,4 +54,4 @@ def test_the_recipe_fits_real_clips(shared, tmp_path):
     assert priors != MODELS.priors
     assert priors.boxes.height_sd < 0.1
     assert priors.existence.score > 0 > priors.existence.off_the_ground
-    assert priors.habits.pace_mps == pytest.approx(1.3, abs=0.5)
+    assert priors.behaviour.pace_mps == pytest.approx(1.3, abs=0.5)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from pedcue_trainer.nn.dino import DEPTH, PATCH_PX, load_dino, patch_features
 
-LEARNING_RATE = 6e-4
+TEACHER_RATE = 6e-4
 _DINO_RATE_SHARE, _SHARE_A_LAYER = 0.12, 0.85
 _LAYERS = 12
 _TOKENS = 128
@@ -16,7 +16,7 @@ _GRID = 4, 4
 
 
 class Teacher(nn.Module):
-    """Takes and gives what the backbone's network does."""
+    """Its inputs and outputs are those of `BackboneNet`."""
 
     def __init__(self, bins: int) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class Teacher(nn.Module):
         return self.linear(pooled.flatten(1)), features
 
     def rate_share(self, name: str) -> float:
-        """Early layers hold what is true of all pictures, and change least."""
+        """Layer-wise decay of the learning rate: the earlier a layer, the less it changes."""
         if not name.startswith("dino."):
             return 1.0
         layer = re.search(r"layer\.(\d+)", name)

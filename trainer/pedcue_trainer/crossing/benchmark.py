@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pedcue.records import Flags, Floats
 from pedcue.settings import Settings
 from pedcue.world import Models, World
-from pedcue.world.risk.crossing import FEATURES, CrossingModel
+from pedcue.world.risk.crossing_net import FEATURES, CrossingNet
 from pedcue_trainer.crossing.replay import Sightings, sight, tracked
 from pedcue_trainer.data.jaad import JaadClip, Person
 from pedcue_trainer.evaluate.cues import is_crosser
@@ -60,7 +60,7 @@ def predict(
                 world.step(measured)
             known, _, rows = tracked(world)
             told = dict(zip(FEATURES, rows.T, strict=True))
-            probability[known] = CrossingModel(models.crossing).predict(rows)
+            probability[known] = CrossingNet(models.crossing).predict(rows)
             walk_rule[known] = 2 * np.maximum(told["inward_mps"], 0) - told["offset_m"]
     return Predictions(
         people=np.array([person.name for person in people]),

@@ -15,7 +15,8 @@ from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.settings.toml import load_toml
 from pedcue.storage.files import check_replaceable, replacing, write_whole
-from pedcue.world.risk.crossing import FEATURES, FORMAT_VERSION, CrossingFile
+from pedcue.world.risk.crossing import FORMAT_VERSION, CrossingModel
+from pedcue.world.risk.crossing_net import FEATURES
 from pedcue_trainer.crossing.samples import Samples, collect
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
@@ -73,7 +74,7 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
     print(f"{out_dir / MODEL_NAME}: from {len(samples.rows)} rows, {share:.0%} of them crossing")
 
 
-def train(samples: Samples, units: int, decay: float, seed: int) -> CrossingFile:
+def train(samples: Samples, units: int, decay: float, seed: int) -> CrossingModel:
     low, high = np.percentile(samples.rows, [1, 99], axis=0)
     clipped = np.clip(samples.rows, low, high)
     mean, sigma = clipped.mean(axis=0), clipped.std(axis=0) + 1e-3
@@ -88,7 +89,7 @@ def train(samples: Samples, units: int, decay: float, seed: int) -> CrossingFile
     platt = LogisticRegression(C=1e3).fit(logits, samples.crossing)
     (hidden_weights, output_weights), (hidden_biases, output_bias) = net.coefs_, net.intercepts_
     weights = hidden_weights.T / sigma
-    return CrossingFile(
+    return CrossingModel(
         version=FORMAT_VERSION,
         features=list(FEATURES),
         low=low.round(5).tolist(),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pedcue.measurements import Detection, DetectionCycle, Measurements
 from pedcue.records import Boxes, Flags, Floats
 from pedcue.world import World
-from pedcue.world.risk.crossing import FEATURES
+from pedcue.world.risk.crossing_net import FEATURES
 from pedcue_trainer.data.jaad import UNLABELLED, JaadClip, Person
 from pedcue_trainer.simulate import noise
 

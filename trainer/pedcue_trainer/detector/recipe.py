@@ -53,14 +53,16 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("photos and photo_labels go together")
 
 
-class Training(Struct, frozen=True, forbid_unknown_fields=True):
+class Training(
+    Struct, frozen=True, forbid_unknown_fields=True, rename={"distil_dino": "imitate_dino"}
+):
     steps: _Number
     network: NetworkSize = "full"
     backbone: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
     start_from: str | None = None
     batches_a_step: Annotated[int, Meta(ge=1, le=64)] = 1
     whole_backbone: bool = False
-    imitate_dino: bool = False
+    distil_dino: bool = False
     learning_rate: _Positive = 2e-3
     backbone_rate_share: _Share = 0.3
     weight_decay: Annotated[float, Meta(ge=0)] = 0.05

@@ -9,11 +9,12 @@ import torch
 from msgspec import Meta
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from pedcue.records import Floats
 from pedcue_trainer.models.base import Arrays, CropModel, Features
-from pedcue_trainer.models.nets import crammer_singer, cross_entropy
+from pedcue_trainer.models.nets import LOSSES
+from pedcue_trainer.nn import loop
+from pedcue_trainer.nn.optimisers import OneCycle
 
 _BATCH = 64
 _MIDDLE_LEVEL, _LEVELS_PER_UNIT = 64, 32
@@ -54,15 +55,15 @@ class CNN(CropModel):
     def _train(self, features: Features, targets: Floats, rng: np.random.Generator) -> Arrays:
         network = self._network(int(rng.integers(1 << 31)))
         inputs, wanted = torch.from_numpy(features), torch.from_numpy(targets)
-        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=self.weight_decay)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, self.learning_rate, self.steps)
-        loss = cross_entropy if self.loss == "softmax" else crammer_singer
         draws = np.resize(rng.permutation(len(inputs)), self.steps * _BATCH).reshape(-1, _BATCH)
-        for rows in tqdm(torch.from_numpy(draws), f"{self.axis_.name} steps", leave=False):
-            optimiser.zero_grad()
-            loss(network(_planes(inputs[rows])), wanted[rows]).mean().backward()
-            optimiser.step()
-            schedule.step()
+
+        def loss(step: int, rows: Tensor) -> Tensor:
+            return LOSSES[self.loss](network(_planes(inputs[rows])), wanted[rows]).mean()
+
+        optimiser = OneCycle(
+            network, self.steps, self.learning_rate, self.weight_decay, fused=False
+        )
+        loop.train(torch.from_numpy(draws), loss, optimiser, self.axis_.name)
         return {name: value.contiguous().numpy() for name, value in network.state_dict().items()}
 
     def _network(self, seed: int) -> nn.Module:

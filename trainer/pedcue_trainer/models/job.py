@@ -183,7 +183,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         _echo_scores("", recipe, scored.histograms(crops), validation)
         if frozen and frozen.linear:
             answers = through_backbone(frozen.backbone, frozen.linear, crops, recipe.input.mirror)
-            _echo_scores(", by the stem's linear layer", recipe, answers, validation)
+            _echo_scores(", by the backbone's linear layer", recipe, answers, validation)
 
 
 def _knows_background(recipe: Recipe) -> bool:

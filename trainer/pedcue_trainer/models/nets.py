@@ -19,11 +19,12 @@ from pedcue_trainer.models.backbone import front_end_of, learned_channels
 from pedcue_trainer.models.base import Count, CropModel, Features
 from pedcue_trainer.models.pictures import Pictures
 from pedcue_trainer.models.targets import Target
+from pedcue_trainer.nn import loop
 from pedcue_trainer.nn.hardware import CPU_DTYPE
+from pedcue_trainer.nn.optimisers import OneCycle
 
 _LEVELS_PER_UNIT = 32
 _BATCH = 256
-# The one large product of a step runs twice as fast in bfloat16, on a CPU that has it.
 
 
 class Net(NamedTuple):
@@ -106,18 +107,21 @@ class NetModel(CropModel):
         mean = inputs[draws[:8].flatten()].float().mean(dim=0).round()
 
         def batch(rows: Tensor) -> Tensor:
+            # The one large product of a step runs twice as fast in bfloat16, on a CPU that has it.
             return inputs.index_select(0, rows).to(CPU_DTYPE).sub_(mean.to(CPU_DTYPE))
 
-        optimiser = torch.optim.AdamW(nets.parameters(), weight_decay=self.weight_decay, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, self.learning_rate, self.steps, pct_start=0.15, cycle_momentum=False
+        def loss(step: int, rows: Tensor) -> Tensor:
+            return LOSSES[self.loss](nets(batch(rows)), wanted[rows]).mean(dim=1).sum()
+
+        optimiser = OneCycle(
+            nets,
+            self.steps,
+            self.learning_rate,
+            self.weight_decay,
+            pct_start=0.15,
+            cycle_momentum=False,
         )
-        loss = _LOSSES[self.loss]
-        for rows_drawn in draws:
-            optimiser.zero_grad()
-            loss(nets(batch(rows_drawn)), wanted[rows_drawn]).mean(dim=1).sum().backward()
-            optimiser.step()
-            schedule.step()
+        loop.train(draws, loss, optimiser)
         sample = draws[-8:].flatten()
         return nets.folded(batch(sample), wanted[sample], mean)
 
@@ -155,7 +159,7 @@ def cross_entropy(scores: Tensor, wanted: Tensor) -> Tensor:
     return -(scores.log_softmax(dim=-1) * wanted).sum(dim=-1)
 
 
-_LOSSES = {"crammer_singer": crammer_singer, "softmax": cross_entropy}
+LOSSES = {"crammer_singer": crammer_singer, "softmax": cross_entropy}
 
 
 class _Nets(torch.nn.Module):

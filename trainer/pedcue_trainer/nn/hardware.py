@@ -43,8 +43,8 @@ class _Steps(Dataset[_Batch], Generic[_Batch]):
         return self.draw(index)
 
 
-def drawn_ahead(draw: Callable[[int], _Batch], steps: range) -> Iterable[_Batch]:
-    """`draw` of each step, in order. A GPU would wait for it, so all the other cores help."""
+def prefetched(draw: Callable[[int], _Batch], steps: range) -> Iterable[_Batch]:
+    """`draw(step)` for each step, in order. For a GPU, worker processes draw them ahead of time."""
     on_gpu = _device != CPU
     workers = min(len(os.sched_getaffinity(0)) - 1, _MOST_WORKERS) if on_gpu else 0
     return DataLoader(_Steps(draw), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)

@@ -1,4 +1,7 @@
-"""MobileNetV4-conv-small (Qin et al., 2024), cut short, behind a stem of half its width."""
+"""MobileNetV4-conv-small (Qin et al., 2024), without its last blocks.
+
+Its stem, the layers down to stride 4, is half as wide as the original's.
+"""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,12 +12,13 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm import tqdm
 
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
+from pedcue_trainer.nn import loop
 from pedcue_trainer.nn.hardware import fast_precision
 from pedcue_trainer.nn.layers import Conv
+from pedcue_trainer.nn.optimisers import OneCycle
 
 
 class Widths(NamedTuple):
@@ -22,7 +26,7 @@ class Widths(NamedTuple):
 
     stride_4: int
     stride_8: tuple[int, int]
-    """Hidden, then out. So are the next two, with a hidden width for each block."""
+    """The hidden width, then the output's. The next two have a hidden width for each block."""
     stride_16: tuple[int, ...]
     stride_32: tuple[int, ...]
     wide_head: int
@@ -112,7 +116,7 @@ def _stage(
 class MobileNet(nn.Module):
     def __init__(self, widths: Widths = WIDTHS["full"]) -> None:
         super().__init__()
-        # The stem is the dearest part to train and needs it least, so it starts frozen.
+        # The stem is the slowest part to train and gains least from it, so it starts frozen.
         self.to_stride_4 = _stem(_STEM_CHANNELS, widths.stride_4).requires_grad_(False)
         self.to_stride_8 = nn.Sequential(
             _plain("blocks.1.0", widths.stride_4, widths.stride_8[0], 3, 2),
@@ -139,11 +143,11 @@ class MobileNet(nn.Module):
             raise PedcueError(f"{origin}: {name} is not a mobilenetv4_conv_small") from None
 
     def take(self, pretrained: Mapping[str, Tensor], images_at: Callable[[int], Tensor]) -> None:
-        """Copies timm's `mobilenetv4_conv_small`, and teaches our stem to answer as its own."""
+        """Copies timm's `mobilenetv4_conv_small`, and distils its stem into our narrower one."""
         teacher = _stem(_PRETRAINED_STEM_CHANNELS, WIDTHS["full"].stride_4).eval()
         for part in (teacher, self.to_stride_8, self.to_stride_16, self.to_stride_32):
             _copy(pretrained, part)
-        _imitate(self.to_stride_4, teacher, images_at)
+        _distil(self.to_stride_4, teacher, images_at)
 
 
 def _copy(pretrained: Mapping[str, Tensor], part: nn.Module) -> None:
@@ -155,7 +159,7 @@ def _copy(pretrained: Mapping[str, Tensor], part: nn.Module) -> None:
                 )
 
 
-def _imitate(
+def _distil(
     stem: nn.Sequential, teacher: nn.Sequential, images_at: Callable[[int], Tensor]
 ) -> None:
     """Starts from the teacher's channels that weigh most in its second layer."""
@@ -168,20 +172,13 @@ def _imitate(
     stem.load_state_dict(state)
 
     stem.requires_grad_(True).train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.Adam(stem.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _STEM_RATE, _STEM_STEPS, pct_start=0.1
-    )
-    progress = tqdm(range(_STEM_STEPS), "stem", mininterval=10)
-    for step in progress:
-        images = images_at(step)
+
+    def unexplained_variance(step: int, images: Tensor) -> Tensor:
         with fast_precision():
             with torch.no_grad():
                 wanted = teacher(images).float()
-            error = functional.mse_loss(stem(images).float(), wanted) / wanted.var((0, 2, 3)).mean()
-        optimiser.zero_grad()
-        error.backward()
-        optimiser.step()
-        schedule.step()
-        progress.set_postfix(unexplained=f"{error.item():.3f}", refresh=False)
+            return functional.mse_loss(stem(images).float(), wanted) / wanted.var((0, 2, 3)).mean()
+
+    optimiser = OneCycle(stem, _STEM_STEPS, _STEM_RATE, 0, fused=False, pct_start=0.1)
+    loop.train(map(images_at, range(_STEM_STEPS)), unexplained_variance, optimiser, "First layers")
     stem.requires_grad_(False)

@@ -16,7 +16,7 @@ from pedcue.errors import PedcueError
 from pedcue.records import Floats
 from pedcue.settings.toml import convert, load_toml
 from pedcue.storage.files import check_replaceable, write_whole
-from pedcue.world.priors import EVIDENCE, Existence, Habits, Priors
+from pedcue.world.priors import EVIDENCE, Behaviour, Existence, Priors
 from pedcue_trainer.data.jaad import UNLABELLED, Jaad, JaadClip
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.drive_logs import logged
@@ -67,8 +67,8 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         if not {0, 1} <= set(looks["real"].tolist()):
             raise PedcueError(f"{recipe_path}: the clips must give both true and false boxes")
         weights = np.where(fresh, max(1 / (fresh.mean() or 1) - 1, 1), 1)
-        habits = _fit_habits(looks, clips, priors.habits)
-        priors = replace(priors, existence=_fit_existence(looks, weights), habits=habits)
+        behaviour = _fit_behaviour(looks, clips, priors.behaviour)
+        priors = replace(priors, existence=_fit_existence(looks, weights), behaviour=behaviour)
     priors = convert(msgspec.to_builtins(priors), Priors, f"{recipe_path}: the fitted priors")
     write_whole(out_dir / MODEL_NAME, msgspec.json.format(msgspec.json.encode(priors)) + b"\n")
     print(f"{out_dir / MODEL_NAME}: from {len(errors)} people in {len(clips)} clips")
@@ -105,7 +105,7 @@ def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
     return Existence(*np.hstack([model.intercept_, *model.coef_, missed]).round(3).tolist())
 
 
-def _fit_habits(looks: np.ndarray, clips: list[JaadClip], before: Habits) -> Habits:
+def _fit_behaviour(looks: np.ndarray, clips: list[JaadClip], before: Behaviour) -> Behaviour:
     """One step of expectation and maximisation. What the drives do not show stays as it was."""
     looks = looks[(looks["real"] == 1) & looks["seen"] & (looks["age_s"] > _SETTLED_S)]
     _, who, counts = np.unique(looks["who"], return_inverse=True, return_counts=True)
@@ -121,13 +121,13 @@ def _fit_habits(looks: np.ndarray, clips: list[JaadClip], before: Habits) -> Hab
         shares[SIDEWAYS != 0].sum(),
         pace,
         np.sqrt(np.average(spread, weights=weights)),
-        _keeps_on_s(clips) or before.keeps_on_s,
+        _sojourn_s(clips) or before.sojourn_s,
         _passes_kerb(looks) or before.passes_kerb,
     )
-    return Habits(*np.round(fitted, 3).tolist())
+    return Behaviour(*np.round(fitted, 3).tolist())
 
 
-def _keeps_on_s(clips: list[JaadClip]) -> float | None:
+def _sojourn_s(clips: list[JaadClip]) -> float | None:
     """From how often the labels change between walking and standing, at JAAD's 30 a second."""
     people = [p.walking for clip in clips for p in clip.people if (p.walking != UNLABELLED).all()]
     if not (changes := sum(np.count_nonzero(np.diff(each)) for each in people)):

@@ -3,6 +3,7 @@ from sklearn.metrics import roc_auc_score
 
 from pedcue.bundle import Bundle
 from pedcue.records import Flags, Floats
+from pedcue.world.risk.crossing_net import CrossingNet
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.crossing.benchmark import Predictions, predict
 from pedcue_trainer.crossing.samples import collect
@@ -38,7 +39,7 @@ def command(split: str, bundle: Bundle) -> None:
         ],
     )
     samples = collect(clips, bundle.world_models, seed=0, ways=("whole",))
-    said = bundle.crossing.predict(samples.rows)
+    said = CrossingNet(bundle.crossing).predict(samples.rows)
     echo_table(
         f"Calibration over whole tracks: off by {calibration_error(said, samples.crossing):.3f}",
         ("said", "crossed", "share of frames"),

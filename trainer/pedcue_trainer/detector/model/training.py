@@ -1,14 +1,13 @@
-"""The training loop. A step's crops depend only on the seed and the step, so runs resume."""
+"""Trains the street network. Crops depend only on the seed and the step, so a run can resume."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from tqdm import tqdm
 
 from pedcue.errors import PedcueError
 from pedcue_trainer.detector.augment.drawing import Batch, CropRenderer
@@ -18,11 +17,12 @@ from pedcue_trainer.detector.data.dataset import StreetDataset
 from pedcue_trainer.detector.model.loss import detection_loss, ground_loss
 from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.recipe import Training
-from pedcue_trainer.nn.checkpoints import read_checkpoint, save_checkpoint
+from pedcue_trainer.nn import loop
+from pedcue_trainer.nn.checkpoints import Checkpoint
 from pedcue_trainer.nn.dino import FeatureDistillation, load_dino, patch_features
-from pedcue_trainer.nn.hardware import CPU, drawn_ahead, fast_precision, training_device
+from pedcue_trainer.nn.hardware import CPU, fast_precision, prefetched, training_device
 from pedcue_trainer.nn.layers import normalised
-from pedcue_trainer.nn.optimisers import Optimiser, scheduled
+from pedcue_trainer.nn.optimisers import WarmupStableDecay
 
 _FAR_CROPS, _NEAR_CROPS = 4, 3
 """In a batch: at the scale of the band, and of the whole pass."""
@@ -55,66 +55,65 @@ class _Plans:
 
 
 def train(
-    network: StreetNet, dataset: StreetDataset, plan: Training, seed: int, checkpoint: Path
+    network: StreetNet, dataset: StreetDataset, plan: Training, seed: int, path: Path
 ) -> None:
-    """Trains to the plan's number of steps, going on from `checkpoint` if there is one. `network`
-    is left on the CPU, with the running average of its weights."""
+    """Trains to the plan's number of steps, resuming from the checkpoint at `path` if there is one.
+
+    `network` is left on the CPU, with the moving average of its weights.
+    """
+    checkpoint = Checkpoint(path, _SAVE_EVERY_STEPS)
+    if checkpoint.stored and checkpoint.stored.get("format") != _FORMAT:
+        raise PedcueError(
+            f"{path}: not a checkpoint of this version; give that run's weights.safetensors "
+            "as start_from, and another --out"
+        )
     device = training_device()
-    dino = load_dino().to(device) if plan.imitate_dino and plan.steps else None
-    if plan.whole_backbone:
-        network.requires_grad_(True)
-    if not plan.backbone_rate_share:
-        # The road and the visibility then stay exactly as they are, and so do all the norms.
-        norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
-        for part in (network.backbone, network.ground, *norms):
-            part.requires_grad_(False)
+    dino = load_dino().to(device) if plan.distil_dino and plan.steps else None
+    _choose_trained_layers(network, plan)
     learner = nn.ModuleDict(
         {"network": network, "distillation": FeatureDistillation(network.widths.at(16))}
     )
     learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.98), use_buffers=True)
-    optimiser = Optimiser(learner, lambda name: plan.backbone_rate_share ** ("backbone" in name))
-    parts: dict[str, Any] = {"learner": learner, "average": average, "optimiser": optimiser}
-    first = _resume(parts, checkpoint) if checkpoint.exists() else 0
+    optimiser = WarmupStableDecay(
+        learner,
+        plan.steps,
+        plan.learning_rate,
+        plan.weight_decay,
+        lambda name: plan.backbone_rate_share if "backbone" in name else 1.0,
+    )
+    checkpoint.attach(
+        {"learner": learner, "average": average, "optimiser": optimiser.adam}, format=_FORMAT
+    )
 
     before, after = (
         CropPlanner(each, plan.street_share) for each in (dataset.without_held_out(), dataset)
     )
-    steps, losses = range(first, plan.steps), []
-    drawer, all_plans = CropRenderer(dataset.cutouts, device), _Plans(before, after, plan, seed)
-    progress = tqdm(
-        drawn_ahead(all_plans, steps), "Training", plan.steps, initial=first, mininterval=5
-    )
-    network.train()
-    for step, plans in zip(steps, progress, strict=True):
-        batch = drawer.batch(plans, np.random.default_rng([seed, step, 1]))
-        loss = _loss(learner, dino, batch, step / plan.steps)
-        optimiser.descend(loss, plan.learning_rate * scheduled(step, plan.steps), plan.weight_decay)
-        losses.append(loss.detach())
-        if (done := step + 1) % _AVERAGE_EVERY_STEPS == 0 or done == plan.steps:
+    renderer = CropRenderer(dataset.cutouts, device)
+
+    def loss(step: int, crops: list[CropPlan]) -> Tensor:
+        batch = renderer.batch(crops, np.random.default_rng([seed, step, 1]))
+        return _loss(learner, dino, batch, step / plan.steps)
+
+    def update_average(done: int) -> None:
+        if done % _AVERAGE_EVERY_STEPS == 0 or done == plan.steps:
             average.update_parameters(network)
-        if done % _SAVE_EVERY_STEPS == 0 or done == plan.steps:
-            progress.set_postfix(loss=f"{torch.stack(losses).mean():.3f}")
-            losses.clear()
-            state = {name: part.state_dict() for name, part in parts.items()}
-            save_checkpoint(state | {"format": _FORMAT, "step": done}, checkpoint)
+
+    network.train()
+    batches = prefetched(_Plans(before, after, plan, seed), range(checkpoint.step, plan.steps))
+    loop.train(batches, loss, optimiser, "Training", checkpoint, update_average)
     network.load_state_dict(average.module.state_dict())
     network.to(CPU).eval()
 
 
-def _resume(parts: dict[str, Any], checkpoint: Path) -> int:
-    state = read_checkpoint(checkpoint)
-    if state.get("format") != _FORMAT:
-        raise PedcueError(
-            f"{checkpoint}: not a checkpoint of this version; give that run's weights.safetensors "
-            "as start_from, and another --out"
-        )
-    try:
-        for name, part in parts.items():
-            part.load_state_dict(state[name])
-    except (ValueError, RuntimeError):
-        raise PedcueError(f"{checkpoint}: is for another network, or other layers of it") from None
-    return state["step"]
+def _choose_trained_layers(network: StreetNet, plan: Training) -> None:
+    if plan.whole_backbone:
+        network.requires_grad_(True)
+    if not plan.backbone_rate_share:
+        # With the ground head and the norms frozen too, only the detections can change.
+        norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
+        for part in (network.backbone, network.ground, *norms):
+            part.requires_grad_(False)
 
 
 def _loss(

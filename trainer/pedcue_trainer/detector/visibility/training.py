@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm import tqdm
 
 from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.visibility.sampling import NO_CAUSE, VisibilitySample
+from pedcue_trainer.nn import loop
 from pedcue_trainer.nn.hardware import CPU_DTYPE, fast_precision
 from pedcue_trainer.nn.layers import normalised
+from pedcue_trainer.nn.optimisers import OneCycle
 
 _BATCH = 32
 _LEARNING_RATE = 4e-3
@@ -34,45 +35,40 @@ def train_visibility(network: StreetNet, samples: Iterable[VisibilitySample], ep
 
     head = network.visibility.train().requires_grad_(True)
     head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    steps = epochs * -(-len(rows) // _BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps)
-    progress = tqdm(range(epochs), "Visibility")
-    for _ in progress:
-        losses = []
-        for chosen in torch.randperm(len(rows)).split(_BATCH):
-            columns = [
-                torch.stack(each) for each in zip(*(rows[n] for n in chosen.tolist()), strict=True)
-            ]
-            with fast_precision():
-                logits = head([each.permute(0, 3, 1, 2).to(CPU_DTYPE) for each in columns[:3]])
-            loss = _loss(logits.float(), *columns[3:])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-            losses.append(loss.item())
-        progress.set_postfix(loss=f"{np.mean(losses):.3f}")
+
+    def loss(step: int, chosen: Tensor) -> Tensor:
+        columns = [
+            torch.stack(each) for each in zip(*(rows[n] for n in chosen.tolist()), strict=True)
+        ]
+        with fast_precision():
+            logits = head([each.permute(0, 3, 1, 2).to(CPU_DTYPE) for each in columns[:3]])
+        return _loss(logits.float(), *columns[3:])
+
+    batches = (each for _ in range(epochs) for each in torch.randperm(len(rows)).split(_BATCH))
+    optimiser = OneCycle(head, epochs * -(-len(rows) // _BATCH), _LEARNING_RATE, _WEIGHT_DECAY)
+    loop.train(batches, loss, optimiser, "Visibility")
     head.eval()
 
 
 def _loss(
     logits: Tensor, found: Tensor, sought: Tensor, street_level: Tensor, cause: Tensor
 ) -> Tensor:
-    """A cause is asked for only where a damage hid people."""
+    """The cause of blindness is trained only in cells where a damage hid people."""
     cause = cause.long()[:, None, None].expand_as(found)
-    # A miss in an undamaged street says that it is hard to read, but not where: taught cell by
-    # cell, the head would learn that wherever it sees a crowd it is blind.
+    # Misses in an undamaged picture are spread over all its cells. Most happen in crowds, and
+    # labels for single cells would teach the head that a crowd means blindness.
     found_share = found.sum((1, 2), keepdim=True) / sought.sum((1, 2), keepdim=True).clamp(min=1e-6)
     sought = torch.where(cause == NO_CAUSE, (sought > 0).float(), sought)
     found = torch.where(cause == NO_CAUSE, found_share * sought, found)
-    naming = functional.cross_entropy(logits[:, 2:], cause, ignore_index=NO_CAUSE, reduction="none")
-    finding = _entropy(logits[:, 0], found / sought.clamp(min=1e-6))
-    levelling = _entropy(logits[:, 1], street_level.nan_to_num())
+    cause_loss = functional.cross_entropy(
+        logits[:, 2:], cause, ignore_index=NO_CAUSE, reduction="none"
+    )
+    found_loss = _entropy(logits[:, 0], found / sought.clamp(min=1e-6))
+    level_loss = _entropy(logits[:, 1], street_level.nan_to_num())
     return (
-        _mean(finding, sought)
-        + _STREET_LEVEL_WEIGHT * _mean(levelling, ~street_level.isnan())
-        + _CAUSE_WEIGHT * _mean(naming, (sought - found) * (cause != NO_CAUSE))
+        _mean(found_loss, sought)
+        + _STREET_LEVEL_WEIGHT * _mean(level_loss, ~street_level.isnan())
+        + _CAUSE_WEIGHT * _mean(cause_loss, (sought - found) * (cause != NO_CAUSE))
     )
 
 
