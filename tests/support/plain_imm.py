@@ -3,23 +3,25 @@
 import numpy as np
 
 from pedcue.world.parameters import COMMON, PARAMETERS, STATURE_SD_SHARE
-from pedcue.world.priors import Habits
+from pedcue.world.priors import Behaviour
 
 P = PARAMETERS.imm
 X, Y, VX, VY, GAIN, SPEED, HEADING, TURN, RANGE, ACROSS = range(10)
-HABITS = Habits(0.15, 0.35, 0.5, pace_mps=1.3, pace_sd_mps=0.5, keeps_on_s=5.0, passes_kerb=0.9)
+BEHAVIOUR = Behaviour(
+    0.15, 0.35, 0.5, pace_mps=1.3, pace_sd_mps=0.5, sojourn_s=5.0, passes_kerb=0.9
+)
 SENSOR_BIAS_S = 0.4
 
 
 def _modes():
     """Each mode's usual state and its deviation, and its shares of walkers and of riders."""
-    walk, ride, run, wheel = HABITS.pace_mps, P.riding_mps, P.running_share, P.wheeling_share
-    along, across = HABITS.walks_along, HABITS.crosses / 2
-    still, walk_sd = COMMON.still_sd_mps, HABITS.pace_sd_mps
+    walk, ride, run, wheel = BEHAVIOUR.pace_mps, P.riding_mps, P.running_share, P.wheeling_share
+    along, across = BEHAVIOUR.walks_along, BEHAVIOUR.crosses / 2
+    still, walk_sd = COMMON.still_sd_mps, BEHAVIOUR.pace_sd_mps
     ride_sd = ride * walk_sd / walk
     table = np.array(
         [
-            (0, still, still, HABITS.stands, HABITS.stands),
+            (0, still, still, BEHAVIOUR.stands, BEHAVIOUR.stands),
             (0, walk, walk * P.sway_share, along * (1 - run), along * wheel),
             (walk, walk_sd, walk_sd, across * (1 - run), across * wheel),
             (-walk, walk_sd, walk_sd, across * (1 - run), across * wheel),
@@ -98,7 +100,7 @@ class PlainImm:
         f = motion_matrix(step, self.combined()[0][X] - step.camera_x_m)
         a = np.diag(decay(step))
         sidestep_m = step.turn_rad * step.lever_m + step.realigned_rad * step.camera_x_m
-        self._mix(1 - np.exp(-step.dt_s / HABITS.keeps_on_s))
+        self._mix(1 - np.exp(-step.dt_s / BEHAVIOUR.sojourn_s))
         for m in range(7):
             q = (np.eye(10) - a @ a) @ np.diag(USUAL_SD[m] ** 2)
             self.means[m] = f @ (USUAL[m] + a @ (self.means[m] - USUAL[m]))

@@ -22,7 +22,7 @@ from pedcue_trainer.simulate.truth import true_boxes
 CAMERA = Camera(hfov_deg=66, height_m=1.3, pitch_deg=0, yaw_deg=0, to_bumper_m=1.8, fps=10)
 MODELS = Models(
     0,
-    CrossingModel.load(default_bundle() / "crossing.json").file,
+    CrossingModel.load(default_bundle() / "crossing.json"),
     Priors.load(default_bundle() / "priors.json"),
 )
 SIZE_PX = (1280, 720)

@@ -14,7 +14,7 @@ from support import plain_imm as model
 
 TRACKS, CYCLES, DT_S, BIAS_SHARE, SCALE_SD_SHARE = 200, 30, 0.1, 0.65, 0.1
 CAMERA = complex(-1.5, 0.4)
-DYNAMICS = Dynamics(model.HABITS, model.SENSOR_BIAS_S)
+DYNAMICS = Dynamics(model.BEHAVIOUR, model.SENSOR_BIAS_S)
 
 
 def travel(speed_mps, yaw_rate_radps):
@@ -66,7 +66,7 @@ def simulate(step, rng):
         ]
         yield np.transpose([place.real, place.imag, own.real, own.imag]), fixes
 
-        switches = rng.random(TRACKS) > np.exp(-DT_S / model.HABITS.keeps_on_s)
+        switches = rng.random(TRACKS) > np.exp(-DT_S / model.BEHAVIOUR.sojourn_s)
         modes = np.where(switches, any_modes(), modes)
         state = np.zeros((TRACKS, 10))
         state[:, model.VX], state[:, model.VY], state[:, model.SPEED :] = own.real, own.imag, biases

@@ -13,7 +13,7 @@ from pedcue.world.tracking.track import Track
 from support.stories import CAMERA, MODELS, SIZE_PX
 
 P = PARAMETERS.box
-DYNAMICS = Dynamics(MODELS.priors.habits, MODELS.priors.boxes.lasting_s)
+DYNAMICS = Dynamics(MODELS.priors.behaviour, MODELS.priors.boxes.bias_s)
 HEIGHT, ABOVE_HORIZON = 0.15, 0.04
 
 

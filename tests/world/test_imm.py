@@ -7,9 +7,9 @@ import pytest
 
 from pedcue.world.filters.imm import Dynamics, Imm, PositionFix, Transition
 from pedcue.world.parameters import STATURE_SD_SHARE
-from support.plain_imm import GAIN, HABITS, SENSOR_BIAS_S, VX, VY, PlainImm, Y
+from support.plain_imm import BEHAVIOUR, GAIN, SENSOR_BIAS_S, VX, VY, PlainImm, Y
 
-DYNAMICS = Dynamics(HABITS, SENSOR_BIAS_S)
+DYNAMICS = Dynamics(BEHAVIOUR, SENSOR_BIAS_S)
 STANDSTILL = {
     "dt_s": 0.0,
     "distance_m": 0.0,

@@ -20,7 +20,7 @@ class Watcher:
 
     def sees(self, body, head=None, for_s=0.0, sideways_mps=np.nan):
         for _ in range(max(1, round(for_s * self.fps))):
-            self.filter.remember(1 / self.fps, body, head)
+            self.filter.update(1 / self.fps, body, head)
             self.filter.fuse(sideways_mps, np.nan)
         return SimpleNamespace(
             body_yaw_deg=self.filter.body.view_yaw_deg,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from pedcue.world.filters.stature import Footing, sizes_m
+from pedcue.world.filters.stature import SizeEvidence, sizes_m
 from pedcue.world.parameters import ADULT_M, COMMON, PARAMETERS
 
 CAMERA_M = 1.3
@@ -12,11 +12,13 @@ UPRIGHT, LOW = (1, 0, 0), (0, 1, 0)
 def standing(size_m, away_m, tilt=0.0, gain_sd=10.0, posture=UPRIGHT):
     """Exactly measured, and so far taken for an adult. The rate at which they near says nothing."""
     gain = ADULT_M / size_m
-    return Footing(ADULT_M, away_m * gain, CAMERA_M / away_m + tilt, 0.0, gain, gain_sd, posture)
+    return SizeEvidence(
+        ADULT_M, away_m * gain, CAMERA_M / away_m + tilt, 0.0, gain, gain_sd, posture
+    )
 
 
-def estimate(*footings):
-    return sizes_m(list(footings), CAMERA_M, 0, 0.002, 0.03)
+def estimate(*evidence):
+    return sizes_m(list(evidence), CAMERA_M, 0, 0.002, 0.03)
 
 
 def plain_sizes_m(people, postures, camera_sd_m, pitch_sd_rad, scale_sd_share):
@@ -57,8 +59,10 @@ def test_it_agrees_with_a_plain_grid(count):
     lows, highs = (1, 5, 0.03, 0, 0.8, 0.05), (1.8, 30, 0.2, 0.02, 1.6, 0.5)
     rng = np.random.default_rng(count)
     people, postures = rng.uniform(lows, highs, (count, 6)), rng.dirichlet([1, 1, 1], count)
-    footings = [Footing(*each, posture) for each, posture in zip(people, postures, strict=True)]
-    found_m = sizes_m(footings, CAMERA_M, 0.1, 0.01, 0.1)
+    evidence = [
+        SizeEvidence(*each, posture) for each, posture in zip(people, postures, strict=True)
+    ]
+    found_m = sizes_m(evidence, CAMERA_M, 0.1, 0.01, 0.1)
     assert found_m == pytest.approx(plain_sizes_m(people, postures, 0.1, 0.01, 0.1), abs=1e-6)
 
 
@@ -71,14 +75,14 @@ def test_the_feet_of_someone_near_tell_a_child_from_an_adult():
 
 
 def test_with_nothing_to_go_by_someone_is_an_adult():
-    assert estimate(Footing(ADULT_M, 30, 0.04, 10.0, 1.0, 10.0, UPRIGHT)) == pytest.approx(
+    assert estimate(SizeEvidence(ADULT_M, 30, 0.04, 10.0, 1.0, 10.0, UPRIGHT)) == pytest.approx(
         [ADULT_M], abs=0.02
     )
 
 
 def test_the_rate_at_which_a_child_nears_tells_it_without_the_feet():
     assert estimate(
-        Footing(ADULT_M, 30, 0.04, 10.0, ADULT_M / 1.1, 0.03, UPRIGHT)
+        SizeEvidence(ADULT_M, 30, 0.04, 10.0, ADULT_M / 1.1, 0.03, UPRIGHT)
     ) == pytest.approx([1.1], abs=0.05)
 
 
@@ -90,7 +94,7 @@ def test_a_crowd_reveals_a_slope_and_a_child_stands_out_against_it():
 
 
 def test_the_doubt_of_a_size_spans_child_and_adult_until_the_feet_settle_it():
-    hidden_feet = Footing(ADULT_M, 30, 0.04, 10.0, 1.0, 10.0, UPRIGHT)
-    near = Footing(ADULT_M, 5, CAMERA_M / 5, 0.0, 1.0, 0.02, UPRIGHT)
+    hidden_feet = SizeEvidence(ADULT_M, 30, 0.04, 10.0, 1.0, 10.0, UPRIGHT)
+    near = SizeEvidence(ADULT_M, 5, CAMERA_M / 5, 0.0, 1.0, 0.02, UPRIGHT)
     estimate(hidden_feet), estimate(near)
     assert hidden_feet.size_sd_m > 0.18 and 0.02 < near.size_sd_m < 0.08

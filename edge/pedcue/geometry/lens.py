@@ -38,7 +38,7 @@ class Lens:
         self.set_angles(math.radians(camera.pitch_deg or 0.0), math.radians(camera.yaw_deg or 0.0))
 
     def set_angles(self, pitch: float, yaw: float) -> None:
-        """In radians, down and to the left."""
+        """Sets the extrinsic angles, in radians: pitch is down, and yaw is to the left."""
         cos, sin, level, dip = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
         # Rows: the image's right, its down and the optical axis, each as forward, left, down.
         self.axes = self._roll @ np.array(

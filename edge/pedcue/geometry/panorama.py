@@ -25,7 +25,7 @@ _LEAST_COLUMN_SHARE = 0.25
 
 
 def is_straightened(camera: Camera, *, is_front: bool) -> bool:
-    """Only a camera whose lens and pitch are given can be."""
+    """Whether the detector is given a panorama. That needs a known lens and pitch."""
     if camera.hfov_deg is None or camera.pitch_deg is None:
         return False
     leans = camera.pitch_deg >= _STEEP_DEG or abs(camera.roll_deg) >= _ROLLED_DEG
@@ -33,7 +33,7 @@ def is_straightened(camera: Camera, *, is_front: bool) -> bool:
 
 
 class Panorama:
-    """Of the half of the world that lies outward from the camera's face of the vehicle."""
+    """It spans the half of the world that lies outward from the camera's face of the vehicle."""
 
     def __init__(self, camera: Camera, vehicle: Vehicle, frame_px: tuple[int, int]) -> None:
         self._lens, self.frame_px = Lens(camera, frame_px), frame_px
@@ -51,7 +51,7 @@ class Panorama:
 
     @property
     def horizon(self) -> float:
-        """From the top, as a share of the height."""
+        """The horizon's distance from the top, as a share of the height."""
         return float(min(max(-self._top * self._px_per_rad / self.size_px[1], 0), 1))
 
     def shows(self, frame_px: Floats, bonnet: Sequence[float] | None = None) -> Flags:
@@ -80,7 +80,7 @@ class Panorama:
         return self.pixels(self._lens.rays(points_px))
 
     def edges(self, across: Floats, bonnet: Sequence[float] | None) -> tuple[Floats, Floats]:
-        """Rays to its floor and to its top, at these shares of the width."""
+        """Rays to the panorama's bottom edge and to its top, at these shares of its width."""
         azimuths = self._left_rad - across * self.size_px[0] / self._px_per_rad
         shown = self._shown(azimuths, bonnet)
         tops, floors = _LATITUDES[shown.argmax(axis=0)], _LATITUDES[::-1][shown[::-1].argmax(0)]
@@ -91,7 +91,7 @@ class Panorama:
 
 
 def outward_rad(camera: Camera, vehicle: Vehicle) -> float:
-    """To the left of straight ahead: which way the face of the vehicle that it sits on points."""
+    """The direction, left of straight ahead, of the vehicle's face that the camera sits on."""
     return get_args(Face).index(face_of(camera, vehicle)) * math.pi / 2
 
 

@@ -12,25 +12,25 @@ from pedcue.world.ego.odometry import Odometry
 from pedcue.world.filters.imm import Dynamics, Transition
 from pedcue.world.tracking.track import Track
 
-# The filter lets people change their way once in a step.
+# The IMM allows one switch of mode in each step, so a long step would understate the spread.
 _LONGEST_STEP_S = 0.25
 
 
 class PredictedPath(NamedTuple):
-    """On the ground, in the axes that the vehicle has now: forward and left of its bumper."""
+    """Future places on the ground, in the axes that the vehicle has now: forward and left."""
 
     times_s: Floats
-    """[T] from the last frame."""
+    """[T] counted from the last frame."""
     places_m: Floats
-    """[T, 2]"""
+    """[T, 2] from the middle of the front bumper."""
     covariances_m2: Floats
-    """[T, 2, 2] with the doubt about their size, and the chance that they stop or turn."""
+    """[T, 2, 2] allowing for the uncertainty of their size, and that they may stop or turn."""
 
 
 def forecast(
     track: Track, dynamics: Dynamics, odometry: Odometry, times_s: Sequence[float]
 ) -> PredictedPath:
-    """The track is as at the last detection cycle, and is left as it is."""
+    """Runs a copy of the track's filter on from the last detection cycle."""
     step = partial(
         Transition,
         dynamics,

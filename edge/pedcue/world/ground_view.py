@@ -12,14 +12,14 @@ from pedcue.world.sensors.projection import Viewpoint
 
 
 class GroundView(NamedTuple):
-    """At one detection cycle. Nothing changes it afterwards, so any thread may use it."""
+    """A snapshot of one detection cycle. Nothing changes it, so any thread may use it."""
 
     lens: Lens
     viewpoint: Viewpoint
     path: SweptPath
 
     def pixels(self, places_m: ArrayLike) -> Floats:
-        """[..., 2] forward and left of the bumper's middle. NaN is what the lens cannot show."""
+        """[..., 2] metres forward and left of the bumper to pixels; NaN if out of sight."""
         camera = self.viewpoint
         level_m = np.subtract(places_m, (camera.x_m, camera.y_m))
         return self.lens.pixels(np.insert(level_m, 2, camera.height_m, axis=-1))

@@ -20,34 +20,34 @@ class CommonParameters(Struct, frozen=True):
     """What several parts must agree on."""
 
     doubt_sds: Chosen = 2.0
-    """An estimate is allowed to be wrong by this much."""
+    """The margin that is left for an estimate's error."""
     outlier_sds: Chosen = 3.0
     """A reading that is further off than this is given less weight."""
     gross_error_share: Chosen = 0.05
-    """How often one reading is plainly wrong. So none of them can rule anything out."""
+    """How often a reading is plainly wrong. As a floor, it keeps one from ruling anything out."""
     independent_s: Chosen = 0.15
-    """Detection cycles that are closer together than this repeat each other's mistakes."""
+    """Detection cycles that are closer together than this have correlated errors."""
     flow_bias_s: Chosen = 0.6
-    """How long an error in the picture's motion lasts."""
+    """The time constant of the optical flow's Gauss-Markov bias."""
     still_sd_mps: Chosen = 0.08
     """No speed, of a vehicle or of a person, is known better than this."""
     slow_mps: Physical = 3.0
     """Below this the vehicle is moving off or manoeuvring, as in UN R159."""
     body_radius_m: Physical = 0.3
     unset_sd_share: Physical = 0.25
-    """How much lenses and the heights of cameras vary, for one that the settings leave out."""
+    """The relative uncertainty of a focal length or a height that the settings leave out."""
 
 
 class OdometryParameters(Struct, frozen=True):
     """The vehicle's speed and yaw rate, reported or visual."""
 
     usual_mps: Chosen = 5.0
-    """With nothing to go by, the vehicle drives as in town, give or take as much again."""
+    """The mean and the standard deviation of the speed's prior, for when nothing is measured."""
     acceleration_sd_mps2: Physical = 1.2
     manoeuvre_s: Physical = 2.0
     """How long a driver holds a pedal or the wheel. An older reading says nothing."""
     visual_scale_sd_share: Chosen = 0.2
-    """By how much all visual speeds may be out together."""
+    """The scale error that all visual speeds share."""
 
     dispute_slack_mps: Chosen = 0.8
     dispute_slack_dps: Chosen = 3.0
@@ -55,11 +55,11 @@ class OdometryParameters(Struct, frozen=True):
     dispute_fades_s: Chosen = 5.0
 
     yaw_rate_drift_dps: Physical = 8.0
-    """Its random walk in one second."""
+    """The standard deviation of the yaw rate's random walk over one second."""
     yaw_rate_sd_dps: Chosen = 0.3
-    """Of a report, and the least of the picture's."""
+    """The error of a reported yaw rate, and the least error of a visual one."""
     weave_dps: Chosen = 1.5
-    """What keeping to a lane takes. Smaller changes of the yaw rate are smoothed away."""
+    """The yaw rate of keeping to a lane. Smaller changes are smoothed away."""
     steering_lasts_s: Chosen = 0.2
     steering_limit_dps2: Physical = 45.0
     """A faster change is a step in a report, and will not go on."""
@@ -71,7 +71,7 @@ class CameraParameters(Struct, frozen=True):
     """Learning its pitch, yaw and height. Times count only while the angles can be observed."""
 
     known_sd_deg: Chosen = 0.3
-    """Of an angle that is given. One that is learned as well as this has settled."""
+    """The error of an angle that is given. One that is learned as well as this has settled."""
     moved_deg: Chosen = 3.0
     """How far off a camera is that was aimed by eye, or that has been knocked."""
     memory_s: Chosen = 120.0
@@ -79,19 +79,19 @@ class CameraParameters(Struct, frozen=True):
     focus_floor_sd_deg: Chosen = 0.6
     usual_height_m: Physical = 1.3
     height_memory_count: Chosen = 20.0
-    """Of people, for a camera whose height is not set."""
+    """How many people the estimate of the camera's height remembers."""
     edge_share: Chosen = 0.006
-    """Of the frame's height. A box this near an edge is taken to be cut by it."""
+    """A box within this share of the frame's height from an edge is taken to be cut by it."""
 
 
 class VisibilityParameters(Struct, frozen=True):
     """Whether the path can be read, and whether the road map can."""
 
     path_half_width_share: Chosen = 0.2
-    """Of the frame's width: the path, and whoever is a step from it."""
+    """A share of the frame's width. It holds the path, and whoever is a step from it."""
     blind_below_probability: Chosen = 0.75
     lastingly_blind_below_probability: Chosen = 0.88
-    """A drop or an unlit patch hides one place for long, so as many misses do more harm."""
+    """The stricter limit for raindrops and darkness, which hide one place for a long time."""
     hysteresis_probability: Chosen = 0.05
     lapse_s: Chosen = 0.25
     """For this long a place may go unread or unsearched, as under a wiper, and do no harm."""
@@ -127,11 +127,11 @@ class BoxParameters(Struct, frozen=True):
     inside_share: Chosen = 0.85
     place_sd_heights: Chosen = 0.07
     size_sd_share: Chosen = 0.13
-    """These two are how far a box strays from a track that is known exactly."""
+    """These two are the gate's measurement noise, in a box's place and in its size."""
     appearance_weight: Chosen = 8.0
-    """Of overlap, score and existence in the cost of a pair, against its Mahalanobis distance."""
+    """Weighs overlap, score and existence against the Mahalanobis distance in a pair's cost."""
     follow_share: Chosen = 0.75
-    """How much of the way to a new box the outline goes."""
+    """The gain with which a track's outline follows a new box."""
     usual_aspect_heights: Physical = 0.38
     width_sd_share: Physical = 0.25
     """By how much stride and bearing change someone's width."""
@@ -142,10 +142,10 @@ class BoxParameters(Struct, frozen=True):
 
 
 class ImmParameters(Struct, frozen=True):
-    """The interacting multiple model filter. The priors hold a walker's pace and habits."""
+    """The interacting multiple model filter. The priors hold how walkers behave."""
 
     sway_share: Chosen = 0.1
-    """Of someone's pace along the road, the deviation of their speed across it."""
+    """The deviation of someone's speed across the road, as a share of their pace along it."""
     riding_mps: Physical = 3.6
     running_share: Chosen = 0.02
     """Of those who move on foot, the share who go at a rider's pace."""
@@ -170,7 +170,7 @@ class StatureParameters(Struct, frozen=True):
     lying_m: Physical = 1.2
     """For someone lying, four fifths of their length across the line of sight."""
     small_sd_m: Physical = 0.21
-    """Of a child, and of someone low or lying."""
+    """The spread of the sizes of children, and of people who are low or lying."""
 
     level_sd_slope: Physical = 0.006
     hill_sd_slope: Physical = 0.035
@@ -178,9 +178,9 @@ class StatureParameters(Struct, frozen=True):
     """How often the ground is not what it seems: a hill for all, or a dip under one person."""
     kerb_sd_m: Physical = 0.1
     feet_floor_density: Chosen = 0.3
-    """What is left for feet that are hidden or up some steps."""
+    """A floor under the likelihood of the feet's slope, for feet that are hidden or on steps."""
     small_probability: Fitted = 0.3
-    """From here up someone counts as small: taken for an adult, they would seem safely far."""
+    """From here up someone counts as small. It is low, as a child taken for an adult seems far."""
 
 
 class OrientationParameters(Struct, frozen=True):
@@ -214,9 +214,9 @@ class TrackParameters(Struct, frozen=True):
     hidden_s: Chosen = 1.0
     """How long something usually hides someone, or their feet. It may last twice as long."""
     handover_sd_share: Chosen = 0.12
-    """Of the range: how far from the truth one camera places someone, for another to know them."""
+    """A camera's error of range, as a share of it, when two cameras' tracks are associated."""
     kind_memory_s: Chosen = 1.0
-    """Of posture, shape and riding."""
+    """How long posture, aspect ratio and riding are averaged over."""
     road_memory_s: Fitted = 0.45
     stride_heights: Physical = 0.6
 
@@ -232,14 +232,14 @@ class RiskParameters(Struct, frozen=True):
     place_floor_sd_m: Chosen = 0.025
 
     committed_s: Fitted = 0.5
-    """This near, a vehicle goes where it points as often as not, whatever the road does."""
+    """At this time to contact, the vehicle is as likely to hold its course as follow the road."""
     headed_s: Chosen = 2.5
-    """This near, where it points counts as its path."""
+    """Within this time to contact, where the vehicle points counts as its path."""
     heading_shows_s: Chosen = 0.4
-    """Until then, someone who heads for the road looks like someone who faces it and waits."""
+    """In a younger track, walking toward the road cannot be told from waiting and facing it."""
     crossing_reach_s: Fitted = 5.0
     setting_out_s: Fitted = 1.2
-    """Someone who means to cross goes on as they do for the first, and walks for the second."""
+    """A crosser's reach: their present speed for the first time, plus a walk for the second."""
     sure_reach_probability: Fitted = 0.25
     eventual_ttc_factor: Chosen = 2.0
     """A collision within this many times `warn_ttc_s` gives caution."""
@@ -249,7 +249,7 @@ class ZoneParameters(Struct, frozen=True):
     """The ground beside, close before and behind the vehicle, after UN R151, R159 and R158."""
 
     close_m: Physical = 4.0
-    """From the front bumper, or in reverse from the rear one."""
+    """The close zone's depth from the front bumper, or in reverse from the rear one."""
     close_aside_m: Physical = 0.5
     beside_m: Physical = 4.75
     """From the flank to the middle of a cyclist whose handlebar is just inside R151's zone."""
@@ -263,7 +263,7 @@ class ZoneParameters(Struct, frozen=True):
     steers_on_s: Fitted = 1.0
     """For how long a driver who steers into a turn is expected to go on turning the wheel."""
     turning_radius_m: Physical = 9.0
-    """Of a turn into a side street."""
+    """The radius of a usual turn into a side street."""
 
 
 class Parameters(Struct, frozen=True):

@@ -17,13 +17,13 @@ cdef class SweptPath:
     cdef bint sweeps(self, double x_m, double y_m, double behind_m) noexcept
 
 
-# From the middle of the front bumper.
+# Positions are measured from the middle of the front bumper.
 @cython.final
 cdef class Encounter:
     cdef readonly double x_m, y_m, vy_mps, closing_mps
     cdef public double ttc_s  # NaN if the gap is not closing
     cdef double vy_sd_mps, closing_sd_mps
-    cdef double camera_x_m  # from the camera instead
+    cdef double camera_x_m  # x_m, but measured from the camera
     cdef double offset_m  # to the left of the path's centre line
     cdef double miss_m  # the offset that is expected when the vehicle gets there
     cdef double inward  # the sign of the direction from the person to the path

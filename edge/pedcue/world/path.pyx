@@ -22,7 +22,7 @@ cdef double LEAST_CLOSING_MPS = parameters.LEAST_MOTION_MPS
 
 @cython.final
 cdef class Encounter:
-    """Someone against the path: where they are now, and when the vehicle gets there."""
+    """A person's place relative to the path, now and when the vehicle reaches them."""
 
 
 @cython.final
@@ -43,7 +43,7 @@ cdef class SweptPath:
         self.camera_to_bumper_m, self.margin_m = camera.to_bumper_m, settings.cues.path_margin_m
 
     cpdef double bend_m(self, double ahead_m) noexcept:
-        """How far left its centre line lies: a parabola whose curvature is yaw rate over speed."""
+        """The centre line's offset to the left: a parabola of curvature yaw rate over speed."""
         speed_mps = max(self.speed_mps, P.bend_least_mps)
         ahead_m = clip(ahead_m, 0, P.bend_lasts_s * speed_mps)
         return self.bend_radps / speed_mps * ahead_m * (ahead_m / 2 + self.axle_to_bumper_m)

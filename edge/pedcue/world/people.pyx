@@ -45,7 +45,7 @@ def describe(assessment, box, zone, double speed_mps, bint lens_known, bint road
 
 
 def moved_on(person, box, double dt_s, double closing_mps):
-    """Between detection cycles: the same person and cue, a little later."""
+    """Extrapolates a person by `dt_s`, for frames between detection cycles. The cue stays."""
     x_m, y_m, ttc_s = person.x_m, person.y_m, person.ttc_s
     return replace(
         person,
@@ -70,10 +70,10 @@ cdef describe_yaw(Yaw yaw, double bearing_deg):
 
 
 cdef int wrapped(double whole_deg) noexcept:
-    """Into (-180, 180], from under 900."""
+    """Wraps an angle below 900 degrees into (-180, 180]."""
     return 180 - (900 - <int>whole_deg) % 360
 
 
 cdef rounded(double value, double steps):
-    """To the nearest of so many steps a unit; None for NaN, and never -0."""
+    """Rounds to a multiple of 1 / `steps`. NaN becomes None, and -0 becomes 0."""
     return None if isnan(value) else rint(value * steps) / steps + 0.0

@@ -1,4 +1,7 @@
-"""`priors.json`: the world model's noise levels and priors, as a recipe fitted them."""
+"""`priors.json`: the world model's noise levels and priors, as a recipe fitted them.
+
+A field's `name` is its key in the file.
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,15 +19,18 @@ _Weight = Annotated[float, Meta(ge=-100, le=100)]
 
 
 class BoxErrors(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each has a part in shares of the box's height, and a grain in shares of the frame's."""
+    """The errors of a box's height and centre.
+
+    Each has a part that is a share of the box's height, and a floor that is a share of the frame's.
+    """
 
     height_sd: _Share
-    height_grain: _Share
+    height_floor_sd: _Share = field(name="height_grain")
     centre_sd: _Share
-    centre_grain: _Share
-    lasting_share: Annotated[float, Meta(ge=0, le=0.99)]
-    """Of their variance, the part that is a Gauss-Markov bias, with the time constant below."""
-    lasting_s: _Positive
+    centre_floor_sd: _Share = field(name="centre_grain")
+    bias_share: Annotated[float, Meta(ge=0, le=0.99)] = field(name="lasting_share")
+    """The share of their variance that is a Gauss-Markov bias, of time constant `bias_s`."""
+    bias_s: _Positive = field(name="lasting_s")
 
 
 class Existence(Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,19 +46,19 @@ class Existence(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 EVIDENCE = Existence.__struct_fields__[1:-1]
-"""The kinds that a track sums."""
+"""The kinds of evidence that a track accumulates over its detections."""
 
 
-class Habits(Struct, frozen=True, forbid_unknown_fields=True):
-    """Of people on foot."""
+class Behaviour(Struct, frozen=True, forbid_unknown_fields=True):
+    """How people on foot move. The first three fields are the prior of the IMM's modes."""
 
     stands: _Share
     walks_along: _Share
     crosses: _Share
     pace_mps: _Positive
     pace_sd_mps: _Positive
-    keeps_on_s: _Positive
-    """How long someone goes on as they are, on average."""
+    sojourn_s: _Positive = field(name="keeps_on_s")
+    """The mean time for which someone stays in one mode."""
     passes_kerb: _Share
     """Of those who head for the road, the share who step on to it."""
 
@@ -61,7 +67,7 @@ class Priors(Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1]
     boxes: BoxErrors
     existence: Existence
-    habits: Habits
+    behaviour: Behaviour = field(name="habits")
 
     @classmethod
     def load(cls, path: Path) -> "Priors":

@@ -4,7 +4,7 @@ from pedcue.world.parameters import PARAMETERS
 
 P = PARAMETERS.odometry
 
-_MOST_STRAIN = 3.0
+_MOST_DISAGREEMENT = 3.0
 
 
 def agree(reported: float, visual: float, slack: float, ratio: float) -> bool:
@@ -14,19 +14,21 @@ def agree(reported: float, visual: float, slack: float, ratio: float) -> bool:
 
 
 class Dispute:
-    """It begins after a moment of disagreement, and ends once as much agreement has followed."""
+    """A dispute begins after a moment of disagreement, and ends after as much agreement."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self.holds, self._strain = False, 0.0
+        self.holds, self._disagreement = False, 0.0
 
-    def update(self, span_s: float, agrees: bool, is_telling: bool) -> None:
-        """A signal that is stuck at 0 agrees whenever 0 is right, which is not `is_telling`."""
+    def update(self, span_s: float, agrees: bool, is_informative: bool) -> None:
+        """Agreement near 0 is not informative, since a signal that is stuck at 0 gives it too."""
         if agrees:
-            lasts_s = P.dispute_after_s if is_telling else P.dispute_fades_s
-            self._strain = max(self._strain - span_s / lasts_s, 0.0)
+            lasts_s = P.dispute_after_s if is_informative else P.dispute_fades_s
+            self._disagreement = max(self._disagreement - span_s / lasts_s, 0.0)
         else:
-            self._strain = min(self._strain + span_s / P.dispute_after_s, _MOST_STRAIN)
-        self.holds = self._strain > (0.0 if self.holds else 1.0)
+            self._disagreement = min(
+                self._disagreement + span_s / P.dispute_after_s, _MOST_DISAGREEMENT
+            )
+        self.holds = self._disagreement > (0.0 if self.holds else 1.0)

@@ -26,8 +26,10 @@ class HeightEstimate:
         self._log_likelihood = np.zeros(len(_HEIGHTS_M))
 
     def update(self, height_slope: float, feet_slope: float, tilt_sd_slope: float) -> None:
-        """Once for each upright person, after they have gone: a child who counted while in view
-        would explain their own size away."""
+        """Call this once for each upright person, after their track has ended.
+
+        A child who was counted while in view would raise the camera, and then pass for an adult.
+        """
         density = np.full(len(_HEIGHTS_M), STATURE.feet_floor_density)
         for share, stature_m, sd_m in _KINDS:
             expected = height_slope * _HEIGHTS_M / stature_m

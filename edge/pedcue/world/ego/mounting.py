@@ -19,7 +19,7 @@ class AngleEstimate:
     def __init__(self, given_deg: float | None) -> None:
         self.prior_rad, self._prior_weight = 0.0, _UNKNOWN_WEIGHT
         self.reference_rad: float | None = None
-        """What it was set to, or first settled at."""
+        """The angle that was given, or at which the estimate first settled."""
         self._sum = self._weight = self._recent_sum = self._recent_weight = self._seen_s = 0.0
         if given_deg is not None:
             self.expect(given_deg)
@@ -92,11 +92,11 @@ class Extrinsics:
         return Mounting(pitch_deg, yaw_deg)
 
     def recall(self, mounting: Mounting) -> None:
-        """Angles from the settings win over these."""
+        """Starts from an earlier drive's angles, unless the settings give them."""
         self.pitch.expect(mounting.pitch_deg)
         self.yaw.expect(mounting.yaw_deg)
 
-    def guess_pitch(self, pitch_rad: float) -> None:
-        """Averages rough readings into the prior, for a pitch that has no reference yet."""
+    def update_pitch_prior(self, pitch_rad: float) -> None:
+        """Averages the horizon's rough pitch into the prior, while there is no reference."""
         self._horizons += 1
         self.pitch.prior_rad += (pitch_rad - self.pitch.prior_rad) / self._horizons

@@ -30,7 +30,7 @@ class VisualMotion(NamedTuple):
 
 @dataclass(slots=True)
 class Travel:
-    """Since the last detection cycle."""
+    """How far the vehicle has driven and turned since the last detection cycle."""
 
     dt_s: float = 0.0
     distance_m: float = 0.0
@@ -60,11 +60,11 @@ class Odometry:
 
     @property
     def has_reported_speed(self) -> bool:
-        """There is one, and it is believed."""
+        """The vehicle reports a speed, and the picture does not dispute it."""
         return self._report.speed_mps is not None and not self.speed_dispute.holds
 
     @property
-    def _believes_yaw_rate(self) -> bool:
+    def _has_reported_yaw_rate(self) -> bool:
         return self._report.yaw_rate_dps is not None and not self.yaw_rate_dispute.holds
 
     @property
@@ -88,14 +88,14 @@ class Odometry:
 
     @property
     def scale_sd_share(self) -> float:
-        """By how much the speed may be out, in the metres that people are placed in."""
+        """The relative error between the speed's metres and those that people are placed in."""
         if self.has_reported_speed:
             return _unset_sd_share(self._camera.hfov_deg)
         return math.hypot(P.visual_scale_sd_share, _unset_sd_share(self._camera.height_m))
 
     @property
     def disputed_excess_mps(self) -> float:
-        """By how much a disputed report is the faster. Risk allows for that speed too."""
+        """By how much a disputed report exceeds the visual speed. Risk allows for both."""
         return max((self._report.speed_mps or 0.0) - self.speed_mps, 0.0)
 
     @property
@@ -117,7 +117,7 @@ class Odometry:
 
     @property
     def turning_to(self) -> Side | None:
-        """In a tight bend, or else by the indicator."""
+        """The side that the vehicle is turning to: by the yaw rate, or else by the indicator."""
         rate_radps = self._smoothed_radps
         if abs(rate_radps) > max(self.speed_mps / P.straight_least_radius_m, _WEAVE_RADPS):
             return "left" if rate_radps > 0 else "right"
@@ -125,7 +125,7 @@ class Odometry:
 
     @property
     def moves_off(self) -> bool:
-        """It has just begun to move, forward or back. Only wheels can tell that at once."""
+        """The vehicle has just begun to move. Only a speed from its wheels shows that at once."""
         speed_mps = abs(self.speed_mps)
         if self.has_reported_speed and self._report.source != "gps":
             speed_mps += COMMON.flow_bias_s * self._reported.gaining_mps2
@@ -149,7 +149,7 @@ class Odometry:
     def message(self) -> Motion:
         visual, reported, report = self.has_visual_speed, self.has_reported_speed, self._report
         rate_dps = math.degrees(self._smoothed_radps) if visual else None
-        rate_dps = report.yaw_rate_dps if self._believes_yaw_rate else rate_dps
+        rate_dps = report.yaw_rate_dps if self._has_reported_yaw_rate else rate_dps
         return Motion(
             round(self.speed_mps, 2) if visual or reported else None,
             None if rate_dps is None else round(rate_dps, 2) + 0.0,
@@ -158,7 +158,7 @@ class Odometry:
         )
 
     def advance(self, dt_s: float, report: VehicleMotion) -> None:
-        """For each frame or fault."""
+        """Call this for each frame or fault, with what the vehicle reports."""
         speed_mps = _within(report.speed_mps, MAX_SPEED_MPS)
         rate_dps = _within(report.yaw_rate_dps, MAX_YAW_RATE_DPS)
         self._report = VehicleMotion(
@@ -177,7 +177,7 @@ class Odometry:
         self._since_standstill_s = 0.0 if stands else self._since_standstill_s + dt_s
 
         self._yaw_rate_variance += _YAW_RATE_DRIFT * dt_s
-        if rate_dps is not None and self._believes_yaw_rate:
+        if rate_dps is not None and self._has_reported_yaw_rate:
             self._yaw_rate_radps = math.radians(rate_dps)
             self._yaw_rate_variance = _YAW_RATE_SD_RADPS**2
         elif self.has_reported_speed and abs(self.speed_mps) < self._standstill_mps:
@@ -190,7 +190,7 @@ class Odometry:
         self.travel.turn_rad += dt_s * self._yaw_rate_radps
 
     def end_cycle(self, seen: VisualMotion | None) -> Travel:
-        """Gives the travel since the last detection cycle, corrected by what this one saw."""
+        """Returns the travel since the last detection cycle, corrected by the visual motion."""
         travel, self.travel = self.travel, Travel()
         if seen:
             before_mps, before_radps = self.speed_mps, self._yaw_rate_radps
@@ -245,11 +245,11 @@ class Odometry:
     def _follow_steering(self, dt_s: float) -> None:
         """Weaving is smoothed away, but steering into a bend is followed at once.
 
-        It is also expected to go on for a moment, or the path would sweep the pavement.
+        Steering is also extrapolated a little, or the path would lag and cross the pavement.
         """
         change = self._yaw_rate_radps - self._smoothed_radps
-        haste = 1 + (change / _WEAVE_RADPS) ** 2
-        change *= -math.expm1(-dt_s * haste / COMMON.flow_bias_s)
+        speedup = 1 + (change / _WEAVE_RADPS) ** 2
+        change *= -math.expm1(-dt_s * speedup / COMMON.flow_bias_s)
         self._smoothed_radps += change
         steering = change / max(dt_s, 1e-3)
         steering = min(max(steering, -_STEERING_LIMIT_RADPS2), _STEERING_LIMIT_RADPS2)

@@ -24,12 +24,12 @@ class SpeedFilter:
 
     @property
     def braking_mps2(self) -> float:
-        """Less one standard deviation, so that noise is not taken for braking."""
+        """The deceleration less one standard deviation, so that noise is not taken for braking."""
         return max(-self._acceleration_mps2 - math.sqrt(self._acceleration_variance), 0.0)
 
     @property
     def gaining_mps2(self) -> float:
-        """Forward or in reverse; 0 while slowing."""
+        """How fast the vehicle gains speed, forward or in reverse; 0 while it slows."""
         return max(math.copysign(1, self.mps) * self._acceleration_mps2, 0.0)
 
     def predict(self, dt_s: float) -> None:

@@ -21,7 +21,7 @@ cdef class GreedyAssignment:
         free(self.pairs)
 
     cpdef void allow(self, int row, int column, double cost):
-        """Once for each pair that passed its gate."""
+        """Call this once for each pair that passed its gate."""
         if not (0 <= row < self.rows and 0 <= column < self.columns):
             raise IndexError("no such pair")
         if self.count == <size_t>self.rows * self.columns:
@@ -31,7 +31,7 @@ cdef class GreedyAssignment:
         self.count += 1
 
     def solve(self):
-        """Each row's column, or None."""
+        """Returns the column that each row is given, or None."""
         cdef list chosen = [None] * self.rows, taken = [False] * self.columns
         qsort(self.pairs, self.count, sizeof(Pair), cheaper)
         for pair in self.pairs[:self.count]:

@@ -5,7 +5,7 @@ from libc.math cimport fabs, sqrt
 cdef enum:
     X, Y  # forward and left of the middle of the front bumper
     VX, VY  # the person's own velocity over the ground
-    GAIN  # this track's metres for each metre that the vehicle is thought to drive
+    GAIN  # scale error: how far this track moves for each metre of the vehicle's odometry
     # Gauss-Markov biases, each in its own standard deviations: three of the vehicle's motion, and
     # two of the sensor.
     SPEED_BIAS, HEADING_BIAS, TURN_BIAS, RANGE_BIAS, ACROSS_BIAS
@@ -34,7 +34,7 @@ cdef class Dynamics:
     cdef double variances[MODES][STATES]
     cdef double walkers_shares[MODES]
     cdef double riders_shares[MODES]
-    cdef double keeps_on_s, sensor_bias_s
+    cdef double sojourn_s, sensor_bias_s
 
 
 @cython.final
@@ -44,7 +44,7 @@ cdef class Transition:
     cdef double sidestep_m, camera_x_m
     cdef double speed_sd_mps, heading_sd_rad, yaw_rate_sd_radps
     cdef double switching  # the share of people who draw a new mode
-    cdef double kept[STATES]  # of each state's distance from its mode's mean
+    cdef double kept[STATES]  # the factor by which each state decays toward its mode's mean
 
 
 @cython.final
@@ -75,14 +75,14 @@ cdef inline Row zero_row() noexcept:
 
 
 cdef inline Row driving_row(double speed_mps, double speed_sd_mps) noexcept:
-    """The speed at which the vehicle closes the gap."""
+    """The speed at which the vehicle alone closes the gap to the person."""
     cdef Row row = zero_row()
     row.of[GAIN], row.of[SPEED_BIAS] = speed_mps, speed_sd_mps
     return row
 
 
 cdef inline Row closing_row(double speed_mps, double speed_sd_mps) noexcept:
-    """The speed at which the vehicle and the person close it together."""
+    """The speed at which the gap closes, with the person's own motion included."""
     cdef Row row = driving_row(speed_mps, speed_sd_mps)
     row.of[VX] = -1
     return row
@@ -107,7 +107,7 @@ cdef inline double sd_along(const Row *row, const Gaussian *state) noexcept:
 
 
 cdef inline double sd_toward(double x, double y, const Gaussian *state) noexcept:
-    """Of the position, along a unit vector."""
+    """The standard deviation of the position along a unit vector."""
     cdef Row row = zero_row()
     row.of[X], row.of[Y] = x, y
     return sd_along(&row, state)

@@ -1,6 +1,6 @@
 from typing import final
 
-from pedcue.world.priors import Habits
+from pedcue.world.priors import Behaviour
 
 MODES_LEFTWARD: tuple[int, ...]
 
@@ -36,7 +36,7 @@ class PositionFix:
 
 @final
 class Dynamics:
-    def __init__(self, habits: Habits, sensor_bias_s: float) -> None: ...
+    def __init__(self, behaviour: Behaviour, sensor_bias_s: float) -> None: ...
 
 @final
 class Transition:

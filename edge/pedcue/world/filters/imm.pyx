@@ -46,17 +46,17 @@ cdef class PositionFix:
         return self.from_x_m + self.range_m * self.cos, self.from_y_m + self.range_m * self.sin
 
     def shift(self, double x_m, double y_m):
-        """By how far they have gone since it was taken."""
+        """Moves the fix by the distance that the person has gone since it was taken."""
         self.from_x_m, self.from_y_m = self.from_x_m + x_m, self.from_y_m + y_m
 
 
 @cython.final
 cdef class Dynamics:
-    """Each mode's usual state, and how common the mode is."""
+    """The mean and variance of each mode's velocity, and each mode's prior probability."""
 
-    def __init__(self, habits, double sensor_bias_s):
-        p, spread_share = PARAMETERS.imm, habits.pace_sd_mps / habits.pace_mps
-        paces_mps = [0] + [habits.pace_mps] * 3 + [p.riding_mps] * 3
+    def __init__(self, behaviour, double sensor_bias_s):
+        p, spread_share = PARAMETERS.imm, behaviour.pace_sd_mps / behaviour.pace_mps
+        paces_mps = [0] + [behaviour.pace_mps] * 3 + [p.riding_mps] * 3
         for m in range(MODES):
             pace_mps, leftward = paces_mps[m], MODES_LEFTWARD[m]
             vx_sd_mps = max(pace_mps * (spread_share if leftward else 1), COMMON.still_sd_mps)
@@ -64,20 +64,21 @@ cdef class Dynamics:
             self.means[m][VY] = leftward * pace_mps
             self.variances[m][VX] = square(vx_sd_mps)
             self.variances[m][VY] = square(max(vy_sd_mps, COMMON.still_sd_mps))
-        self.walkers_shares = _shares(habits, p.running_share)
-        self.riders_shares = _shares(habits, 1 - p.wheeling_share)
-        self.keeps_on_s, self.sensor_bias_s = habits.keeps_on_s, sensor_bias_s
+        self.walkers_shares = _shares(behaviour, p.running_share)
+        self.riders_shares = _shares(behaviour, 1 - p.wheeling_share)
+        self.sojourn_s, self.sensor_bias_s = behaviour.sojourn_s, sensor_bias_s
 
 
-def _shares(habits, double fast_share):
-    """Of each mode, if so many of those who move go at a rider's pace."""
-    ways = [habits.walks_along, habits.crosses / 2, habits.crosses / 2]
-    return [habits.stands] + [way * share for share in (1 - fast_share, fast_share) for way in ways]
+def _shares(behaviour, double fast_share):
+    """The prior of each mode, if `fast_share` of those who move go at a rider's pace."""
+    ways = [behaviour.walks_along, behaviour.crosses / 2, behaviour.crosses / 2]
+    moving = [way * share for share in (1 - fast_share, fast_share) for way in ways]
+    return [behaviour.stands, *moving]
 
 
 @cython.final
 cdef class Transition:
-    """From one detection cycle to the next. It is the same for every track.
+    """The motion model for one step between detection cycles, shared by a camera's tracks.
 
     The vehicle drives `distance_m` and turns left by `turn_rad`, about an axle that is `lever_m`
     behind the bumper. `realigned_rad` is by how much the estimate of the camera's yaw has grown.
@@ -95,7 +96,7 @@ cdef class Transition:
         self.speed_sd_mps, self.heading_sd_rad = speed_sd_mps, heading_sd_rad
         self.yaw_rate_sd_radps = yaw_rate_sd_radps
 
-        self.switching = -expm1(-dt_s / dynamics.keeps_on_s)
+        self.switching = -expm1(-dt_s / dynamics.sojourn_s)
         # A vehicle's speed changes only so fast, so a large error in it must be a slow one.
         change_s = speed_sd_mps / ACCELERATION_SD_MPS2
         speed_bias_s = P.flow_bias_s + 2 * square(change_s) / P.flow_bias_s
@@ -108,7 +109,7 @@ cdef class Transition:
 
 
 cdef inline void move(double *state, Transition step, double ahead_m) noexcept:
-    """F x: both move on, and the axes turn with the vehicle."""
+    """F x: the person and the vehicle move on, and the axes turn with the vehicle."""
     dt_s, distance_m, vx, vy = step.dt_s, step.distance_m, state[VX], state[VY]
     x = state[X] + dt_s * (vx - step.speed_sd_mps * state[SPEED_BIAS]) - distance_m * state[GAIN]
     y = state[Y] + dt_s * vy
@@ -182,7 +183,7 @@ cdef void correct(Gaussian *state, const Innovation *new, double trust) noexcept
 
 
 cdef void constrain_gain(Gaussian *state) noexcept:
-    """Else someone who keeps their distance would pass for standing, before a stopped vehicle."""
+    """Keeps GAIN above a floor. Near 0, someone who keeps pace would be taken to stand still."""
     shift = max(P.least_gain_factor - state.mean[GAIN], 0) / state.covariance[GAIN][GAIN]
     for i in range(STATES):
         state.mean[i] += state.covariance[i][GAIN] * shift
@@ -190,7 +191,7 @@ cdef void constrain_gain(Gaussian *state) noexcept:
 
 @cython.final
 cdef class Imm:
-    """It starts with a vague position around `first`, which `update` must then be given.
+    """The filter starts with a vague position around `first`. Call `update(first)` next.
 
     `scale_sd_share` is by how much the vehicle's speed may be out of scale.
     """
@@ -230,9 +231,9 @@ cdef class Imm:
     def revise_mode_prior(
         self, Dynamics dynamics, double riding, double along, double left, double right
     ):
-        """From the probability that they ride, and the likelihood of each way of moving.
+        """Sets the mode prior from the probability of riding and each direction's likelihood.
 
-        It replaces the last prior, since pictures of one person are one piece of evidence.
+        It replaces the last prior, since successive pictures of one person are not independent.
         """
         cdef double prior[MODES]
         cdef double[MODES] fits = [1, along, left, right, along, left, right]
@@ -267,7 +268,7 @@ cdef class Imm:
         self.combine()
 
     def riding_probability(self, Dynamics dynamics, double riding):
-        """Revises what their looks say by how usual their velocity is among riders and walkers."""
+        """Updates `riding`, the probability from appearance, with the velocity's likelihood."""
         state = &self.combined
         rides = walks = 1e-300
         for m in range(MODES):
@@ -281,7 +282,7 @@ cdef class Imm:
         return rides / (rides + walks)
 
     def gain_likelihood(self):
-        """What the fixes alone say of GAIN: a mean and a deviation.
+        """The mean and standard deviation of GAIN that the fixes alone imply.
 
         The prior is divided out of each mode, since their mixture is no Gaussian.
         """
@@ -295,7 +296,7 @@ cdef class Imm:
         return 1 + shift / learned, 1 / sqrt(learned)
 
     def rescale(self, double factor, double from_x_m, double from_y_m):
-        """For when all that a sensor there has measured was too small by this factor.
+        """Corrects the state when all ranges from the sensor there were too small by `factor`.
 
         The result is as if the fixes had been right, with a GAIN that started from 1.
         """
@@ -308,7 +309,7 @@ cdef class Imm:
         self.combine()
 
     def rescale_range(self, double factor, double from_x_m, double from_y_m):
-        """Slides only their place along a sensor's line of sight."""
+        """Scales only the position, along the line of sight from the sensor there."""
         self.slide(factor, from_x_m, from_y_m, Y)
         self.combine()
 
@@ -318,7 +319,7 @@ cdef class Imm:
         self.combine()
 
     cdef void slide(self, double factor, double from_x_m, double from_y_m, int last) noexcept:
-        """Scales the states up to `last`."""
+        """Scales the states from X to `last` about the sensor's position."""
         for m in range(MODES):
             mode = &self.modes[m]
             for i in range(last + 1):
@@ -330,7 +331,7 @@ cdef class Imm:
             mode.mean[Y] += (1 - factor) * from_y_m
 
     cdef void mix(self, int m, Transition step) noexcept:
-        """Takes in those who switch to this mode. They keep all their state but the velocity."""
+        """The IMM's mixing step. Whoever switches to mode `m` keeps all states but the velocity."""
         cdef double[STATES] gap, carried
         mode, arriving = &self.modes[m], step.switching * self.mode_prior[m]
         staying = (1 - step.switching) * self.mode_probabilities[m]
@@ -348,7 +349,7 @@ cdef class Imm:
             mode.covariance[i][i] += weight * step.dynamics.variances[m][i]
 
     cdef void decay(self, int m, Transition step) noexcept:
-        """Velocities and biases drift back to what is usual. This is all the process noise."""
+        """Velocities and biases decay toward the mode's mean. This adds all the process noise."""
         mode, usual = &self.modes[m], &step.dynamics.means[m][0]
         for i in range(STATES):
             mode.mean[i] = usual[i] + step.kept[i] * (mode.mean[i] - usual[i])
@@ -382,7 +383,7 @@ cdef class Imm:
         return mean_along(&row, &self.combined)
 
     def velocity_in_view_mps(self, double bearing_rad):
-        """To the right of a line of sight, and toward its sensor. NaN is not known."""
+        """The velocity to the right of a line of sight, and toward its sensor; NaN if unknown."""
         state, bearing = &self.combined, bearing_rad
         unsure_x = state.covariance[VX][VX] > square(KNOWN_VELOCITY_SD_MPS)
         unsure_y = state.covariance[VY][VY] > square(KNOWN_VELOCITY_SD_MPS)
@@ -415,7 +416,7 @@ cdef class Imm:
 
     @property
     def mean(self):
-        """Over all modes, as is the covariance."""
+        """The mean of the mixture of all modes."""
         return self.combined.mean
 
     @property

@@ -14,14 +14,14 @@ cdef struct Direction:
 cdef class Yaw:
     cdef double memory_s, unread_s, count
     cdef double log_sums[YAW_BINS]
-    cdef double visual[YAW_BINS]  # what the crops alone have said lately; flat if they have not
-    cdef double leaning[YAW_BINS]  # toward the last angle
+    cdef double visual[YAW_BINS]  # the histogram from recent crops alone; flat if there are none
+    cdef double last_angle_cos[YAW_BINS]  # of each bin's angle to the last estimate
     cdef readonly double view_yaw_deg  # NaN if unknown
     cdef readonly double confidence  # the probability that the view is right
 
-    cdef void remember(self, double dt_s, probabilities)
+    cdef void update(self, double dt_s, probabilities)
     cdef bint known(self) noexcept
-    cdef void settle(self, const double *fused) noexcept
+    cdef void estimate(self, const double *fused) noexcept
     cdef Direction direction(self, double bearing_rad) noexcept
 
 

@@ -38,7 +38,7 @@ cdef double[YAW_BINS] BIN_SIN = np.sin(np.radians(angles.YAW_CENTRES_DEG))
 cdef double[YAW_BINS] NECK = von_mises(P.neck_sd_deg) + P.gross_error_share
 cdef double[YAW_BINS] FACES_CAMERA = von_mises(P.looking_sd_deg)
 # Indexed by degrees, twice round so that no index has to wrap.
-cdef double[720] NEARNESS = np.maximum(np.cos(np.radians(np.arange(720) % 360)), 0)
+cdef double[720] POSITIVE_COS = np.maximum(np.cos(np.radians(np.arange(720) % 360)), 0)
 
 
 cdef von_mises(double sd_deg):
@@ -47,13 +47,13 @@ cdef von_mises(double sd_deg):
 
 @cython.final
 cdef class Yaw:
-    """Of a body or a head."""
+    """The view yaw of a body or a head, as a histogram that fades over `memory_s`."""
 
     def __init__(self, double memory_s):
         self.memory_s, self.unread_s = memory_s, INFINITY
         self.view_yaw_deg = self.confidence = NAN
 
-    cdef void remember(self, double dt_s, probabilities):
+    cdef void update(self, double dt_s, probabilities):
         cdef double crop[YAW_BINS]
         crop[0] = NAN
         if probabilities is not None:
@@ -71,26 +71,26 @@ cdef class Yaw:
     cdef bint known(self) noexcept:
         return self.unread_s <= P.body_memory_s
 
-    cdef void settle(self, const double *fused) noexcept:
-        """From a histogram to one angle and its confidence."""
-        cdef double steadied[YAW_BINS]
+    cdef void estimate(self, const double *fused) noexcept:
+        """Reduces a histogram to one angle and its confidence, with some hysteresis."""
+        cdef double favoured[YAW_BINS]
         if not self.known():
             self.view_yaw_deg = self.confidence = NAN
             for b in range(YAW_BINS):
-                self.leaning[b] = 0
+                self.last_angle_cos[b] = 0
             return
         for b in range(YAW_BINS):
-            steadied[b] = fused[b] * (1 + P.hysteresis_share * self.leaning[b])
-        yaw = peak_rad(steadied)
+            favoured[b] = fused[b] * (1 + P.hysteresis_share * self.last_angle_cos[b])
+        yaw = peak_rad(favoured)
         self.view_yaw_deg, self.confidence = yaw / DEGREE, 0.0
         view = view_of(rint(self.view_yaw_deg))
         for b in range(YAW_BINS):
-            self.leaning[b] = BIN_COS[b] * cos(yaw) + BIN_SIN[b] * sin(yaw)
+            self.last_angle_cos[b] = BIN_COS[b] * cos(yaw) + BIN_SIN[b] * sin(yaw)
             if view_of(b * BIN_DEG) == view:
                 self.confidence += fused[b]
 
     cdef Direction direction(self, double bearing_rad) noexcept:
-        """A unit vector in the vehicle's axes, shrunk toward zero as far as it is unsure."""
+        """The facing direction in the vehicle's axes: a unit vector, scaled by the confidence."""
         if isnan(self.view_yaw_deg):
             return Direction(0, 0)
         yaw = (self.view_yaw_deg + 180) * DEGREE + bearing_rad
@@ -103,31 +103,34 @@ cdef class OrientationFilter:
     def __cinit__(self):
         self.body, self.head, self.looking = Yaw(P.body_memory_s), Yaw(P.head_memory_s), NAN
 
-    def remember(self, double dt_s, body, head):
-        """One detection's probability of each view yaw; None for a crop that was not read."""
-        self.body.remember(dt_s, body)
-        self.head.remember(dt_s, head)
+    def update(self, double dt_s, body, head):
+        """Adds one detection's histograms of view yaw; None for a crop that was not read."""
+        self.body.update(dt_s, body)
+        self.head.update(dt_s, head)
 
     def fuse(self, double sideways_mps, double toward_mps):
-        """The velocity is their own, to image right and toward the camera; NaN if unknown."""
+        """Combines body, head and the person's velocity into the published angles.
+
+        The velocity is to image right and toward the camera, and NaN where it is unknown.
+        """
         cdef double[YAW_BINS] own_body, body, head
         own_head = &self.head.visual[0]
-        weigh_walk(self.body.visual, sideways_mps, toward_mps, own_body)
+        walk_likelihoods(self.body.visual, sideways_mps, toward_mps, own_body)
         for b in range(YAW_BINS):
             own_body[b] *= self.body.visual[b] ** P.body_weight
         for b in range(YAW_BINS):
-            body[b] = own_body[b] * across_neck(own_head, b)
-            head[b] = own_head[b] * across_neck(own_body, b) ** P.body_for_head_weight
+            body[b] = own_body[b] * neck_likelihood(own_head, b)
+            head[b] = own_head[b] * neck_likelihood(own_body, b) ** P.body_for_head_weight
         normalise(body, YAW_BINS)
         normalise(head, YAW_BINS)
-        self.body.settle(body)
-        self.head.settle(head)
+        self.body.estimate(body)
+        self.head.estimate(head)
         self.looking = 0.0 if self.head.known() else NAN
         for b in range(YAW_BINS):
             self.looking += head[b] * FACES_CAMERA[b]
 
     def heading_likelihoods(self, double bearing_rad):
-        """Of the body's crops, if they move along the road, to the left, or to the right.
+        """The likelihood of the body's crops if the person moves along, left, or right.
 
         Each is 1 if the crops say nothing. `bearing_rad` is that of the line of sight, to the left.
         """
@@ -142,15 +145,17 @@ cdef class OrientationFilter:
         return along, left, right
 
 
-cdef double across_neck(const double *other, int b) noexcept:
-    """What the body says for one yaw of the head, or the head for one of the body."""
+cdef double neck_likelihood(const double *other, int b) noexcept:
+    """The likelihood of bin `b` for the head given the body's histogram, or the reverse."""
     total = 0.0
     for each in range(YAW_BINS):
         total += other[each] * NECK[max(each - b, b - each)]
     return total
 
 
-cdef void weigh_walk(const double *visual, double sideways, double toward, double *fits) noexcept:
+cdef void walk_likelihoods(
+    const double *visual, double sideways, double toward, double *fits
+) noexcept:
     """How well each yaw explains a velocity. People mostly face the way they walk.
 
     But a turn of the vehicle can pass for a walk, so a velocity counts only as far as the
@@ -175,7 +180,7 @@ cdef void weigh_walk(const double *visual, double sideways, double toward, doubl
 
 
 cdef double peak_rad(const double *weights) noexcept:
-    """The mean direction around the strongest peak: front or back, never the side between.
+    """The mean direction around the strongest peak. A mean of front and back would be sideways.
 
     The peak is sought at every degree, or the angle of a broad answer would jump between bins.
     """
@@ -184,13 +189,13 @@ cdef double peak_rad(const double *weights) noexcept:
         support[degree] = 0
     for b in range(YAW_BINS):
         for degree in range(360):
-            support[degree] += weights[b] * square(NEARNESS[360 + degree - b * BIN_DEG])
+            support[degree] += weights[b] * square(POSITIVE_COS[360 + degree - b * BIN_DEG])
     peak = 0
     for degree in range(360):
         if support[degree] > support[peak]:
             peak = degree
     x = y = 0.0
     for b in range(YAW_BINS):
-        weight = weights[b] * sqrt(NEARNESS[360 + peak - b * BIN_DEG])
+        weight = weights[b] * sqrt(POSITIVE_COS[360 + peak - b * BIN_DEG])
         x, y = x + weight * BIN_COS[b], y + weight * BIN_SIN[b]
     return atan2(y, x)

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import final
 
 @final
-class Footing:
+class SizeEvidence:
     def __init__(
         self,
         size_m: float,
@@ -17,7 +17,7 @@ class Footing:
     def size_sd_m(self) -> float: ...
 
 def sizes_m(
-    footings: list[Footing],
+    people: list[SizeEvidence],
     camera_height_m: float,
     camera_sd_m: float,
     pitch_sd_rad: float,

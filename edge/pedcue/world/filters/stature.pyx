@@ -31,12 +31,12 @@ cdef Constants P = asdict(PARAMETERS.stature) | asdict(COMMON)
 
 
 @cython.final
-cdef class Footing:
-    """What is known of one person, who is taken to be `size_m` large and `range_m` away.
+cdef class SizeEvidence:
+    """The evidence for the size of one person, now estimated at `size_m` and `range_m` away.
 
-    `feet_slope` points down at their feet. `gain` is how fast they near, over the vehicle's speed:
-    it is 1 if that size is right, and more if they are smaller. `posture` has the probabilities of
-    upright, low and lying. `sizes_m` sets `size_sd_m`: by how much its answer for them may be out.
+    `feet_slope` is the slope of the ray to their feet. `gain` is their closing speed over the
+    vehicle's speed: 1 if that size is right, and more if they are smaller. `posture` has the
+    probabilities of upright, low and lying. `sizes_m` sets `size_sd_m`, its estimate's deviation.
     """
 
     cdef readonly double size_sd_m
@@ -71,7 +71,7 @@ cdef class Footing:
             sd = hypot(own_sd, hypot(P.kerb_sd_m, camera_sd_m) / range_m)
             implied_tilt = self.feet_slope - camera_m / range_m
             for t in range(TILTS):
-                # Feet that seem too high may be hidden, or up some steps. Few are in a pit.
+                # Feet that seem too high may be hidden, or up some steps. Too low is rarer.
                 error = implied_tilt - tilts[t]
                 fit = P.feet_floor_density * (P.uneven_share if error > sd else 1)
                 if fabs(error) < NEGLIGIBLE_SDS * sd:
@@ -107,31 +107,31 @@ cdef class Footing:
 
 
 def sizes_m(
-    list footings, double camera_height_m, double camera_sd_m, double pitch_sd_rad,
+    list people, double camera_height_m, double camera_sd_m, double pitch_sd_rad,
     double scale_sd_share,
 ):
-    """Everyone's size. `scale_sd_share` is by how much the vehicle's speed may be out."""
-    cdef Footing footing
+    """Estimates everyone's size. `scale_sd_share` is the relative error of the vehicle's speed."""
+    cdef SizeEvidence person
     cdef double[TILTS] tilts, posterior
     steepest = STEEPEST_SLOPE + 2 * pitch_sd_rad
     for t in range(TILTS):
         tilts[t] = (2.0 * t / (TILTS - 1) - 1) * steepest
         posterior[t] = log(tilt_prior(tilts[t], pitch_sd_rad))
-    for footing in footings:
-        footing.weigh(tilts, camera_height_m, camera_sd_m, scale_sd_share)
+    for person in people:
+        person.weigh(tilts, camera_height_m, camera_sd_m, scale_sd_share)
         for t in range(TILTS):
-            posterior[t] += log(footing.marginal[t])
+            posterior[t] += log(person.marginal[t])
     likeliest = -INFINITY
     for t in range(TILTS):
         likeliest = max(likeliest, posterior[t])
     for t in range(TILTS):
         posterior[t] = exp(posterior[t] - likeliest)
     normalise(posterior, TILTS)
-    return [footing.estimate_m(posterior) for footing in footings]
+    return [person.estimate_m(posterior) for person in people]
 
 
 def usual_size_m(posture):
-    """Before anything else is known of them."""
+    """The prior size for the likeliest posture."""
     upright, low, lying = posture
     return P.adult_m if upright >= max(low, lying) else P.low_m if low > lying else P.lying_m
 
@@ -151,7 +151,7 @@ cdef double size_prior(double size_m, const double *posture) noexcept:
 
 
 cdef double tilt_prior(double tilt, double pitch_sd_rad) noexcept:
-    """Mostly level, and sometimes a hill or hard braking."""
+    """The ground is mostly level, but a hill or hard braking sometimes tilts it."""
     level = normal_density(tilt, hypot(P.level_sd_slope, pitch_sd_rad))
     hill = normal_density(tilt, hypot(P.hill_sd_slope, pitch_sd_rad))
     return (1 - P.uneven_share) * level + P.uneven_share * hill

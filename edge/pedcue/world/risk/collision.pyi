@@ -2,7 +2,7 @@ from typing import final
 
 from pedcue.settings import Cues
 from pedcue.world.path import Encounter, SweptPath
-from pedcue.world.priors import Habits
+from pedcue.world.priors import Behaviour
 from pedcue.world.tracking.track import Track
 
 @final
@@ -26,5 +26,5 @@ class Risk:
 
 @final
 class RiskModel:
-    def __init__(self, path: SweptPath, cues: Cues, habits: Habits) -> None: ...
+    def __init__(self, path: SweptPath, cues: Cues, behaviour: Behaviour) -> None: ...
     def risk(self, track: Track, encounter: Encounter, map_trust: float) -> Risk: ...

@@ -34,7 +34,7 @@ cdef int[MODES] LEFTWARD = imm.MODES_LEFTWARD
 cdef class Risk:
     """Probabilities, given that the person exists."""
 
-    # Of a collision: within urgent_ttc_s, within warn_ttc_s, and later on.
+    # The probability of a collision: within urgent_ttc_s, within warn_ttc_s, and later on.
     cdef readonly double urgent, early, eventual
     cdef readonly double driven_at  # the vehicle is moving, near, and not about to stop short
     cdef readonly double in_path
@@ -43,7 +43,7 @@ cdef class Risk:
     cdef readonly double near_path  # they are in it, or near it and turned or moving toward it
 
 
-cdef struct Approach:  # someone as one mode has them
+cdef struct Approach:  # a person's approach according to one mode of the IMM
     double gap_m, gap_sd_m, ttc_s, closing_mps, closing_sd_mps, vy_mps, vy_sd_mps
     double driving_mps, driving_sd_mps  # the vehicle's part of the closing
     double offset_m, offset_sd_m  # from the path's centre line now
@@ -52,16 +52,16 @@ cdef struct Approach:  # someone as one mode has them
 
 @cython.final
 cdef class RiskModel:
-    """For one detection cycle."""
+    """The risk ahead of the front bumper, for one detection cycle."""
 
     cdef SweptPath path
     cdef double passes_kerb, pace_mps, fastest_walk_mps
     cdef double warn_ttc_s, urgent_ttc_s, expect_s, path_margin_m, watch_margin_m, standstill_mps
 
-    def __init__(self, SweptPath path, cues, habits):
+    def __init__(self, SweptPath path, cues, behaviour):
         self.path = path
-        self.passes_kerb, self.pace_mps = habits.passes_kerb, habits.pace_mps
-        self.fastest_walk_mps = habits.pace_mps + COMMON.outlier_sds * habits.pace_sd_mps
+        self.passes_kerb, self.pace_mps = behaviour.passes_kerb, behaviour.pace_mps
+        self.fastest_walk_mps = behaviour.pace_mps + COMMON.outlier_sds * behaviour.pace_sd_mps
         self.warn_ttc_s, self.expect_s = cues.warn_ttc_s, cues.expect_s
         self.urgent_ttc_s = min(cues.urgent_ttc_s, cues.warn_ttc_s)
         self.path_margin_m, self.watch_margin_m = cues.path_margin_m, cues.watch_margin_m
@@ -82,9 +82,9 @@ cdef class RiskModel:
         # Off the road, they meet the vehicle only if they pass the kerb or its path does.
         passes = self.passes_kerb * heading_shown
         goes_on = (1 - kerb.on_road) * passes
-        # A doubt of the road map is reason to expect a collision, but not to expect a crossing.
+        # An unsure road map raises the risk of collision, but must not raise that of a crossing.
         mapped = roadside.kerb(0, map_trust > parameters.LIKELY)
-        past_kerb = max(max(kerb.road_left, kerb.road_right) - kerb.on_road, kerb.path_astray)
+        past_kerb = max(max(kerb.road_left, kerb.road_right) - kerb.on_road, kerb.path_off_road)
         raised = track.silhouette.raised_probability(track.line_of_sight[0]) * (1 - kerb.on_road)
         eventual_s = P.eventual_ttc_factor * self.warn_ttc_s
 
@@ -105,7 +105,7 @@ cdef class RiskModel:
             in_path = within(it.offset_m, it.offset_sd_m, half_m)
             # Someone who rides ahead at the vehicle's own pace is traffic, until the gap closes.
             closes = self.closes_within(&it, eventual_s)
-            # Nor is someone in the way who stays above the road, until it is urgent.
+            # Someone who stays well above the road, as on steps, counts only once it is urgent.
             grounded = 1 if way else 1 - raised
             counts = (1 - self.keeps_ahead(&it) * (1 - closes)) * grounded
             outside_m, inward_mps = fabs(it.offset_m) - half_m, it.vy_mps * inward
@@ -113,7 +113,7 @@ cdef class RiskModel:
             walk_sd_m = hypot(it.offset_sd_m, it.vy_sd_mps * walk_s)
             walks_in = max(above_zero(inward_mps * walk_s - outside_m, walk_sd_m), in_path)
             meets = max(
-                steps_out * (1 - kerb.path_astray * steers_off),
+                steps_out * (1 - kerb.path_off_road * steers_off),
                 in_path * (1 - past_kerb * steers_off),
             )
             near = above_zero(self.watch_margin_m - outside_m, it.offset_sd_m)
@@ -131,7 +131,7 @@ cdef class RiskModel:
             risk.eventual += weight * collides * grounded * closes
             imminent = max(1 - steers_off, self.closes_within(&it, self.warn_ttc_s))
             risk.driven_at += motion.mode_probabilities[m] * arrives * imminent
-            off_the_way = kerb.path_astray * (1 - kerb.on_road) * unheaded
+            off_the_way = kerb.path_off_road * (1 - kerb.on_road) * unheaded
             risk.in_path += weight * in_path * (1 - off_the_way) * counts
             risk.entering += weight * walks_in * meets * counts
             risk.may_cross += weight * steps_out_soon * heads_in * heading_shown * counts
@@ -141,12 +141,12 @@ cdef class RiskModel:
         return risk
 
     cdef double half_width_m(self, double length_m, double long_share) noexcept:
-        """Of the path, for this person. A bicycle from the side is long, as is someone lying."""
+        """Half the path's width, widened for a bicycle seen side on, or for someone lying."""
         extra_m = long_share * max(length_m / 2 - P.body_radius_m, 0)
         return self.path.width_m / 2 + self.path_margin_m + extra_m
 
     cdef double keeps_ahead(self, const Approach *it) noexcept:
-        """That both they and the vehicle go faster than a walk, the same way."""
+        """The probability that they and the vehicle both go forward faster than a walk."""
         slower_mps = min(it.driving_mps, it.driving_mps - it.closing_mps)
         return above_zero(slower_mps - self.pace_mps, it.closing_sd_mps)
 
@@ -185,14 +185,14 @@ cdef class RiskModel:
         return it
 
     cdef double arrival(self, const Approach *it, double riding) noexcept:
-        """That the vehicle is on its way, and not about to stop short of them."""
+        """The probability that the vehicle is moving, and is not braking to stop short of them."""
         path = self.path
         least_mps = max(sqrt(2 * path.braking_mps2 * it.gap_m), self.standstill_mps)
         spare_mps = it.driving_mps + path.disputed_excess_mps - least_mps
         arrives = above_zero(spare_mps, it.driving_sd_mps)
         if path.has_reported_speed and path.has_visual_speed:
             return arrives
-        # A guessed speed is no reason to warn, until the track bears it out.
+        # With no measured speed, warn only as far as the track itself shows that the gap closes.
         if not (path.has_reported_speed or path.has_visual_speed):
             arrives *= max(1 - it.driving_sd_mps / path.speed_sd_mps, 0)
         # One source alone may wrongly say 0. A gap that closes faster than a walk shows that.
@@ -205,7 +205,7 @@ cdef class RiskModel:
 
 
 cdef inline double later_than(double time_s, double limit_s) noexcept:
-    """A soft step from 0 to 1."""
+    """A smooth step from 0 to 1, which is 0.5 at `limit_s`."""
     return square(square(time_s)) / (square(square(time_s)) + square(square(limit_s)))
 
 

@@ -1,4 +1,7 @@
-"""The probability that someone is crossing the road ahead, or starts to within two seconds."""
+"""`crossing.json`: the weights of the net that `crossing_net` runs.
+
+It gives the probability that someone is crossing the road ahead, or starts to within two seconds.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +9,7 @@ from typing import Annotated
 import msgspec
 
 from pedcue.errors import PedcueError
-from pedcue.world.risk.crossing_net import FEATURES as FEATURES
-from pedcue.world.risk.crossing_net import CrossingNet
+from pedcue.world.risk.crossing_net import FEATURES
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
@@ -19,7 +21,7 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-class CrossingFile(_Versioned, forbid_unknown_fields=True):
+class CrossingModel(_Versioned, forbid_unknown_fields=True):
     """A net of one hidden layer. Features are first clipped to the range that it was trained on."""
 
     features: list[str]
@@ -39,12 +41,6 @@ class CrossingFile(_Versioned, forbid_unknown_fields=True):
         if len(units) > 1 or 0 in units or inputs != {len(FEATURES)}:
             raise ValueError("its tables differ in size")
 
-
-class CrossingModel(CrossingNet):
-    def __init__(self, file: CrossingFile) -> None:
-        super().__init__(file)
-        self.file = file
-
     @classmethod
     def load(cls, path: Path) -> "CrossingModel":
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -56,6 +52,6 @@ class CrossingModel(CrossingNet):
                 raise PedcueError(
                     f"{path}: format version {version}, but this pedcue reads {FORMAT_VERSION}"
                 )
-            return cls(msgspec.json.decode(data, type=CrossingFile))
+            return msgspec.json.decode(data, type=cls)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise PedcueError(f"{path}: not a crossing model: {error}") from None

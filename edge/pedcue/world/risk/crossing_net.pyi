@@ -6,7 +6,7 @@ from typing_extensions import disjoint_base
 
 from pedcue.records import Floats
 from pedcue.world.path import Encounter
-from pedcue.world.risk.crossing import CrossingFile
+from pedcue.world.risk.crossing import CrossingModel
 from pedcue.world.tracking.track import Track
 
 FEATURES: tuple[str, ...]
@@ -19,6 +19,6 @@ class HiddenUnit:
 
 @disjoint_base
 class CrossingNet:
-    def __init__(self, file: CrossingFile) -> None: ...
+    def __init__(self, model: CrossingModel) -> None: ...
     def probability(self, track: Track, encounter: Encounter) -> float: ...
     def predict(self, rows: ArrayLike) -> Floats: ...

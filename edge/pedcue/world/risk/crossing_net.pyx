@@ -56,7 +56,7 @@ cdef void read_features(track, Encounter encounter, double *out):
 
 
 def features(track, Encounter encounter):
-    """In the order of FEATURES."""
+    """The net's inputs for one track, in the order of FEATURES."""
     cdef double row[FEATURE_COUNT]
     read_features(track, encounter, row)
     return row
@@ -76,9 +76,9 @@ cdef class CrossingNet:
     cdef list units
     cdef double output_bias
 
-    def __init__(self, file):
-        self.low, self.high, self.output_bias = file.low, file.high, file.output_bias
-        units = zip(file.hidden_weights, file.hidden_biases, file.output_weights)
+    def __init__(self, model):
+        self.low, self.high, self.output_bias = model.low, model.high, model.output_bias
+        units = zip(model.hidden_weights, model.hidden_biases, model.output_weights)
         self.units = [HiddenUnit(*unit) for unit in units]
 
     def probability(self, track, Encounter encounter):

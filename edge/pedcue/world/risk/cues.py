@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from pedcue.messages import Why
 from pedcue.settings import Cues
+from pedcue.world.ego.odometry import Odometry
 from pedcue.world.parameters import COMMON, PARAMETERS
 from pedcue.world.path import Encounter, SweptPath
+from pedcue.world.priors import Behaviour
 from pedcue.world.risk.collision import Risk, RiskModel
 from pedcue.world.risk.crossing_net import CrossingNet
 from pedcue.world.risk.surroundings import NearRisk, Surroundings
+from pedcue.world.sensors.rig import Rig
 from pedcue.world.tracking.track import CAUTION, NONE, WARNING, WATCH, Track
 
 
@@ -21,54 +24,61 @@ class Assessment(NamedTuple):
     crossing: float
 
 
-class Judges(NamedTuple):
-    """All that a detection cycle's cues are decided by."""
+class _Target(NamedTuple):
+    """The cue that one cycle's risk calls for, before hysteresis."""
 
-    path: SweptPath
-    ahead: RiskModel
-    around: Surroundings
-    crossing: CrossingNet
-    map_trust: dict[str, float]
-    """For each camera."""
-
-
-class _Call(NamedTuple):
     level: int = NONE
     why: Why | None = None
     is_for_flank: bool = False
 
 
-def assess(t_s: float, tracks: list[Track], judges: Judges, cues: Cues) -> list[Assessment]:
-    """Decides every cue. Gives everyone who is in view or holds one, the most urgent first."""
-    shown = []
-    for track in tracks:
-        encounter = judges.path.encounter(track.motion, track.orientation, track.line_of_sight[1])
-        crossing, published = judges.crossing.probability(track, encounter), track.published
+class CueLogic:
+    """The risk models of one detection cycle, and the thresholds on them."""
+
+    def __init__(
+        self,
+        cues: Cues,
+        path: SweptPath,
+        odometry: Odometry,
+        rig: Rig,
+        behaviour: Behaviour,
+        crossing: CrossingNet,
+    ) -> None:
+        self._cues, self._path, self._rig, self._crossing = cues, path, rig, crossing
+        self._ahead = RiskModel(path, cues, behaviour)
+        sides = rig.shows_half_of("left"), rig.shows_half_of("right")
+        self._around = Surroundings(path, odometry, cues, behaviour, *sides)
+
+    def assess(self, t_s: float, tracks: list[Track]) -> list[Assessment]:
+        """Updates every cue. Returns everyone who is in view or holds one, most urgent first."""
+        assessed = [self._assess(t_s, track) for track in tracks]
+        return sorted(filter(_is_listed, assessed), key=_urgency)
+
+    def _assess(self, t_s: float, track: Track) -> Assessment:
+        cues, target = self._cues, _Target()
+        encounter = self._path.encounter(track.motion, track.orientation, track.line_of_sight[1])
+        crossing = self._crossing.probability(track, encounter)
         if track.seen and track.orientation.looking >= cues.look_probability:
             track.cue.looked_s = t_s
-        call, trust = _Call(), judges.map_trust[track.camera]
         # Whoever the bumper has passed is safe, unless the flank or the tail is near.
         is_past = encounter.x_m < -COMMON.body_radius_m
-        if published and encounter.x_m <= cues.range_m:
-            risk, near = (
-                judges.ahead.risk(track, encounter, trust),
-                judges.around.risk(track, trust),
-            )
-            call = _called_for(t_s, track, risk, near, crossing, cues)
+        if track.published and encounter.x_m <= cues.range_m:
+            map_trust = self._rig.cameras[track.camera].map_trust * cues.trust_kerbs
+            risk = self._ahead.risk(track, encounter, map_trust)
+            near = self._around.risk(track, map_trust)
+            target = _target(t_s, track, risk, near, crossing, cues)
             # The gap to the bumper says nothing of when the flank will meet them.
-            if call.level == WARNING and (call.is_for_flank or math.isnan(encounter.ttc_s)):
+            if target.level == WARNING and (target.is_for_flank or math.isnan(encounter.ttc_s)):
                 encounter.ttc_s = near.contact_s
             is_past &= max(near.beside, near.close, near.early) < cues.caution_probability
-        _move_cue(t_s, track, call, is_past, cues)
-        if (track.seen and published) or track.cue.level > NONE:
-            shown.append(Assessment(track, encounter, crossing))
-    return sorted(shown, key=_urgency)
+        _move_cue(t_s, track, target, is_past, cues)
+        return Assessment(track, encounter, crossing)
 
 
-def _called_for(
+def _target(
     t_s: float, track: Track, risk: Risk, near: NearRisk, crossing: float, cues: Cues
-) -> _Call:
-    """By the first threshold that is met."""
+) -> _Target:
+    """The highest cue whose threshold is met."""
     exists, likely = track.existence, cues.caution_probability
     unaware = t_s - track.cue.looked_s >= cues.look_memory_s
 
@@ -79,41 +89,49 @@ def _called_for(
 
     if track.below_picture:
         driven_at = max(risk.driven_at, near.moved_off_at, near.urgent)
-        return _Call(WARNING if driven_at >= cues.urgent_probability else CAUTION, "below_picture")
+        return _Target(
+            WARNING if driven_at >= cues.urgent_probability else CAUTION, "below_picture"
+        )
     if collides(near.urgent, near.early):
-        return _Call(WARNING, "collision", near.beside >= likely)
+        return _Target(WARNING, "collision", near.beside >= likely)
     if collides(max(risk.urgent, near.moved_off_at), risk.early):
-        return _Call(WARNING, "collision")
+        return _Target(WARNING, "collision")
     if exists * max(risk.in_path, near.close) >= likely:
-        return _Call(CAUTION, "in_path")
+        return _Target(CAUTION, "in_path")
     if exists * near.beside >= likely:
-        return _Call(CAUTION, "beside", is_for_flank=True)
+        return _Target(CAUTION, "beside", is_for_flank=True)
     if exists * max(risk.entering, risk.eventual, near.early) >= likely:
-        return _Call(CAUTION, "entering")
+        return _Target(CAUTION, "entering")
     if exists * crossing * risk.may_cross >= cues.crossing_probability:
-        return _Call(CAUTION, "crossing")
+        return _Target(CAUTION, "crossing")
     if exists * risk.near_path >= likely:
-        return _Call(WATCH, "near_path")
-    return _Call()
+        return _Target(WATCH, "near_path")
+    return _Target()
 
 
-def _move_cue(t_s: float, track: Track, call: _Call, is_past: bool, cues: Cues) -> None:
-    """Toward the level that this cycle calls for."""
+def _move_cue(t_s: float, track: Track, target: _Target, is_past: bool, cues: Cues) -> None:
+    """Raises the cue to its target at once, or lowers it by one level after the hold time."""
     cue, hidden = track.cue, not (track.seen or track.below_picture)
     # While someone is hidden their cue can neither begin nor fall, and rises only to a warning.
-    if call.level >= cue.level and (not hidden or (call.level == WARNING and cue.level >= CAUTION)):
-        cue.level, cue.why, cue.is_for_flank = call
+    if target.level >= cue.level and (
+        not hidden or (target.level == WARNING and cue.level >= CAUTION)
+    ):
+        cue.level, cue.why, cue.is_for_flank = target
         cue.held_until_s = t_s + cues.hold_s
     elif not hidden and t_s >= cue.held_until_s:
-        cue.level, cue.why = cue.level - 1, call.why or cue.why
+        cue.level, cue.why = cue.level - 1, target.why or cue.why
         cue.held_until_s = t_s + cues.hold_s / 2
     if (
-        (hidden and track.whereabouts and track.whereabouts.absent_s > cues.hidden_hold_s)
+        (hidden and track.hypotheses and track.hypotheses.absent_s > cues.hidden_hold_s)
         or (hidden and is_past)
         or (hidden and not track.published)
         or track.existence < PARAMETERS.track.possible_probability
     ):
         cue.level = NONE
+
+
+def _is_listed(each: Assessment) -> bool:
+    return (each.track.seen and each.track.published) or each.track.cue.level > NONE
 
 
 def _urgency(each: Assessment) -> tuple[int, float, float]:

@@ -6,7 +6,7 @@ from pedcue.messages import CueChange, Pedestrian
 
 
 class CueEvents:
-    """Knows what cues the last message had."""
+    """Compares each message's cues with those of the message before it."""
 
     def __init__(self) -> None:
         self._cued: dict[int, Pedestrian] = {}

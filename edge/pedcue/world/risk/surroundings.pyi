@@ -3,7 +3,7 @@ from typing import final
 from pedcue.settings import Cues
 from pedcue.world.ego.odometry import Odometry
 from pedcue.world.path import SweptPath
-from pedcue.world.priors import Habits
+from pedcue.world.priors import Behaviour
 from pedcue.world.tracking.track import Track
 
 @final
@@ -28,7 +28,7 @@ class Surroundings:
         path: SweptPath,
         odometry: Odometry,
         cues: Cues,
-        habits: Habits,
+        behaviour: Behaviour,
         left: bool,
         right: bool,
     ) -> None: ...

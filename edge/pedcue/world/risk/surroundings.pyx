@@ -38,7 +38,7 @@ cdef struct Pose:  # of the middle of the front bumper, in the vehicle's present
     double t_s, x_m, y_m, cos, sin
 
 
-cdef struct Person:  # as one mode has them
+cdef struct Person:  # according to one mode of the IMM
     double x_m, y_m, vx_mps, vy_mps, x_sd_m, y_sd_m, vx_sd_mps, vy_sd_mps
 
 
@@ -46,12 +46,12 @@ cdef struct Person:  # as one mode has them
 cdef class NearRisk:
     """Probabilities, given that the person exists."""
 
-    # That a flank or the tail meets them: within urgent_ttc_s, and within warn_ttc_s.
+    # The probability that a flank or the tail hits them, within urgent_ttc_s and warn_ttc_s.
     cdef readonly double urgent, early
-    cdef double contact_s_sum  # weighed as `early` is
+    cdef double contact_s_sum  # times to contact, summed with the weights of `early`
     cdef readonly double moved_off_at  # the vehicle has just set off, straight at them
     cdef readonly double close  # they are in the close zone, at the end that it would drive to
-    cdef readonly double beside  # or are coming up to it
+    cdef readonly double beside  # they are beside the vehicle, or coming up to it
 
     @property
     def contact_s(self):
@@ -61,7 +61,7 @@ cdef class NearRisk:
 
 @cython.final
 cdef class Surroundings:
-    """For one detection cycle. Only the sides that a camera looks to are judged."""
+    """The risk around the vehicle, for one detection cycle. A side with no camera is left out."""
 
     cdef SweptPath path
     cdef Pose steered[STEPS]
@@ -69,12 +69,12 @@ cdef class Surroundings:
     cdef bint left, right, moves, moves_off, signals, turns
     cdef double urgent_ttc_s, passes_kerb, pace_mps, fastest_walk_mps
 
-    def __init__(self, SweptPath path, odometry, cues, habits, bint left, bint right):
+    def __init__(self, SweptPath path, odometry, cues, behaviour, bint left, bint right):
         self.path, self.left, self.right = path, left, right
         self.moves, self.moves_off = fabs(path.speed_mps) >= cues.standstill_mps, odometry.moves_off
-        self.urgent_ttc_s, self.passes_kerb = cues.urgent_ttc_s, habits.passes_kerb
-        self.pace_mps = habits.pace_mps
-        self.fastest_walk_mps = habits.pace_mps + COMMON.outlier_sds * habits.pace_sd_mps
+        self.urgent_ttc_s, self.passes_kerb = cues.urgent_ttc_s, behaviour.passes_kerb
+        self.pace_mps = behaviour.pace_mps
+        self.fastest_walk_mps = behaviour.pace_mps + COMMON.outlier_sds * behaviour.pace_sd_mps
         if not (self.moves and (left or right or path.reversing)):
             return
         steering_radps2 = odometry.steering_radps2
@@ -101,7 +101,7 @@ cdef class Surroundings:
             )
             rate_radps = path.bend_radps + steering_radps2 * min((n + 0.5) * dt_s, steers_s)
             if rate_radps * path.bend_radps < 0 and steers_s == P.steers_on_s:
-                rate_radps = 0  # whoever straightens up stops there
+                rate_radps = 0  # a driver who straightens up does not go on to steer the other way
             turn_rad = dt_s * clip(rate_radps, -full_lock_radps, full_lock_radps)
             x_m += speed_mps * dt_s * cos(heading_rad + turn_rad / 2)
             y_m += speed_mps * dt_s * sin(heading_rad + turn_rad / 2)
@@ -114,7 +114,7 @@ cdef class Surroundings:
         cdef Roadside roadside = track.roadside
         cdef double riding = track.riding, age_s = track.age_s
         cdef bint watched = self.left if motion.combined.mean[Y] > 0 else self.right
-        # Someone this near shows large, and is soon beyond doubt. A cone or a post never is.
+        # A person this near soon has a high existence probability. A cone or a post never does.
         watched &= track.was_sure
         path, risk = self.path, NearRisk()
         is_slow = fabs(path.speed_mps) < P.slow_mps
@@ -164,7 +164,7 @@ cdef class Surroundings:
         risk.contact_s_sum += weight * early * contact_s
 
     cdef Person person(self, const Gaussian *mode) noexcept:
-        """The vehicle's own errors of speed are laid to them, since only the difference counts."""
+        """The error of the vehicle's speed is added to theirs, as only relative motion counts."""
         closing = closing_row(self.path.speed_mps, self.path.speed_sd_mps)
         return Person(
             mode.mean[X], mode.mean[Y],
@@ -189,7 +189,7 @@ cdef class Surroundings:
         return across * within(it.x_m - middle_m, it.x_sd_m, reach_m)
 
     cdef (double, double, double) struck(self, const Pose *poses, const Person *it) noexcept:
-        """At the likeliest moment within urgent_ttc_s, and at that within warn_ttc_s; and when."""
+        """The peak probabilities of contact within urgent_ttc_s and warn_ttc_s, and its time."""
         half_m, half_length_m = self.path.width_m / 2, self.path.tail_m / 2
         urgent = early = time_sum = 0.0
         for pose in poses[:STEPS]:

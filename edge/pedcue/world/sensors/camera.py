@@ -23,7 +23,7 @@ P = PARAMETERS.camera
 
 _CAR = Vehicle()
 
-_Reading = tuple[float, float]
+_Angle = tuple[float, float]
 """An angle and its deviation, in radians."""
 
 
@@ -41,7 +41,7 @@ class CameraSensor:
         self._panorama_edges: tuple[object, list[tuple[float, float]]] = None, []
         self.settings, self.extrinsics = settings, Extrinsics(settings)
         self.height, self.lens = HeightEstimate(settings.height_m), Lens(settings, (1, 1))
-        self._aimed_rad = self.extrinsics.pitch.rad, self.extrinsics.yaw.rad
+        self._angles_rad = self.extrinsics.pitch.rad, self.extrinsics.yaw.rad
         self.learned_bonnet: list[float] | None = None
 
     @property
@@ -78,7 +78,7 @@ class CameraSensor:
         return directions(points * self.lens.size_px, self.lens, viewpoint)
 
     def _straightened_edges(self) -> list[tuple[float, float]]:
-        """Nobody is looked for outside the panorama, whatever else the frame shows."""
+        """The detector searches only the panorama, so its edges bound the coverage."""
         if (key := (self.lens.size_px, self.bonnet)) != self._panorama_edges[0]:
             panorama = Panorama(self.settings, self._vehicle, self.lens.size_px)
             ahead, left, down = np.vstack(panorama.edges(ACROSS, self.bonnet)).T
@@ -90,13 +90,13 @@ class CameraSensor:
     def resize(self, size_px: tuple[int, int]) -> None:
         if size_px != self.lens.size_px:
             self.lens = Lens(self.settings, size_px)
-            self.lens.set_angles(*self._aimed_rad)
+            self.lens.set_angles(*self._angles_rad)
 
     def observe(self, detections: Sequence[Detection], errors: BoxErrors) -> list[Observation]:
         return observe(detections, self.lens, self.viewpoint, self.bonnet, errors)
 
     def visual_motion(self, flow: Flow) -> VisualMotion:
-        """The flow takes its corners for independent, so its errors of angle are widened."""
+        """The flow treats its corners as independent, so its angular error is widened here."""
         focal = self._focal_widths
         to_mps = focal * self.height.m / flow.span_s
         return VisualMotion(
@@ -108,16 +108,16 @@ class CameraSensor:
         )
 
     def realign(self, cycle: DetectionCycle, sideslip_rad: float | None) -> Realignment:
-        """Learns the extrinsics a little better, and aims the lens by them."""
+        """Updates the extrinsics from this cycle, and applies them to the lens."""
         flow, lens, extrinsics = cycle.flow, self.lens, self.extrinsics
-        if flow and (aim := self.angles_from_flow(flow, sideslip_rad)):
-            extrinsics.pitch.update(*aim[0], flow.span_s)
-            extrinsics.yaw.update(*aim[1], flow.span_s)
+        if flow and (angles := self.angles_from_flow(flow, sideslip_rad)):
+            extrinsics.pitch.update(*angles[0], flow.span_s)
+            extrinsics.yaw.update(*angles[1], flow.span_s)
         if cycle.horizon is not None and extrinsics.pitch.reference_rad is None:
             horizon_px = [lens.centre_px[0], cycle.horizon * lens.size_px[1]]
-            extrinsics.guess_pitch(lens.angles_for(horizon_px)[0])
-        old_pitch_rad, old_yaw_rad = self._aimed_rad
-        pitch_rad, yaw_rad = self._aimed_rad = extrinsics.pitch.rad, extrinsics.yaw.rad
+            extrinsics.update_pitch_prior(lens.angles_for(horizon_px)[0])
+        old_pitch_rad, old_yaw_rad = self._angles_rad
+        pitch_rad, yaw_rad = self._angles_rad = extrinsics.pitch.rad, extrinsics.yaw.rad
         lens.set_angles(pitch_rad, yaw_rad)
         nod_rad = flow.shift[1] / self._focal_widths if flow else 0.0
         return Realignment(yaw_rad - old_yaw_rad, nod_rad + (pitch_rad - old_pitch_rad))
@@ -128,7 +128,7 @@ class CameraSensor:
 
     def angles_from_flow(
         self, flow: Flow, sideslip_rad: float | None
-    ) -> tuple[_Reading, _Reading] | None:
+    ) -> tuple[_Angle, _Angle] | None:
         """The pitch and the yaw, if the focus of expansion shows where the camera travels."""
         if not flow.focus or sideslip_rad is None:
             return None

@@ -10,7 +10,7 @@ cdef enum:
 @cython.final
 cdef class Coverage:
     cdef Viewpoint viewpoint
-    # Along the picture's floor and its top, from right to left: azimuths, and slopes down.
+    # Along the picture's bottom edge and its top, from right to left: azimuths, and slopes down.
     cdef double[EDGE_POINTS] floor_rad, floor_slope, top_rad, top_slope
     cdef double readable[EDGE_POINTS]
     cdef list occluders

@@ -18,7 +18,7 @@ ACROSS = np.linspace(1, 0, EDGE_POINTS)
 
 @cython.final
 cdef class Coverage:
-    """`edges` has the azimuths and slopes of the picture's floor and then of its top, at ACROSS.
+    """`edges` has the azimuths and slopes of the picture's bottom and then of its top, at ACROSS.
 
     `readable`, if there is one, has for each column the probability that someone there is found.
     """
@@ -30,7 +30,7 @@ cdef class Coverage:
             self.top_rad[n], self.top_slope[n] = edges[EDGE_POINTS + n]
 
     def add_occluder(self, Silhouette silhouette, double range_m):
-        """Someone who hides whoever is behind them."""
+        """Adds a person who hides whoever is behind them."""
         self.occluders.append((silhouette, range_m))
 
     cpdef double share_in_view(self, double x_m, double y_m, double height_m) noexcept:
@@ -50,7 +50,7 @@ cdef class Coverage:
         return across * clip((lowest - highest) / (feet - head), 0, 1)
 
     cdef double unobstructed(self, double x_m, double y_m, double height_m):
-        """From 0 to 1: how well the picture can be read there, past those who stand in front."""
+        """The visibility at a place, from 0 to 1, less the share that nearer people hide."""
         cdef Silhouette other
         cdef double other_m
         camera = self.viewpoint
@@ -65,7 +65,7 @@ cdef class Coverage:
 
 
 def across(columns, double otherwise):
-    """Values for the picture's columns, at ACROSS."""
+    """Resamples one value for each column of the picture at the shares of its width in ACROSS."""
     if not columns:
         return np.full(EDGE_POINTS, otherwise)
     return np.interp(ACROSS * len(columns) - 0.5, range(len(columns)), columns)

@@ -81,13 +81,13 @@ cdef class Gate:
         )
 
     cdef double cost(self, Observation seen) noexcept:
-        misfit = min(self.mahalanobis_squared(seen.outline), GATE_CHI2)
+        distance = min(self.mahalanobis_squared(seen.outline), GATE_CHI2)
         overlap = iou(self.expected, seen.outline)
-        return misfit + self.base_cost - P.appearance_weight * (overlap + seen.score)
+        return distance + self.base_cost - P.appearance_weight * (overlap + seen.score)
 
 
 def associate(list gates, list observations):
-    """Each gate's observation, or None."""
+    """Returns the observation that each gate's track is associated with, or None."""
     cdef Gate gate
     cdef Observation seen
     cdef int row, column
@@ -100,9 +100,9 @@ def associate(list gates, list observations):
 
 
 def may_start_track(Observation spare, list tracked):
-    """Not a weak box, nor a second box on someone tracked, such as one on their torso.
+    """A weak box may not, nor may a second box on someone tracked, such as one on their torso.
 
-    A sure box has to overlap more to be dismissed, since it may be a companion.
+    A box with a high score has to overlap more to be dismissed, since it may be a companion.
     """
     cdef Observation other
     if spare.id_given:

@@ -24,7 +24,7 @@ cdef inline double area_of(Outline outline) noexcept:
 
 
 cdef inline double azimuth_of(Outline outline) noexcept:
-    """Of its middle, in radians to the left of the camera's heading."""
+    """The azimuth of its middle, in radians to the left of the camera's heading."""
     return (outline.left + outline.right) / -2
 
 

@@ -3,9 +3,9 @@ cimport cython
 from pedcue.world.sensors.outline cimport Outline, Sides
 
 
-# As `priors.BoxErrors`, but with the grains as slopes.
+# As `priors.BoxErrors`, but with the floors as slopes.
 cdef struct BoxNoise:
-    double height_sd, height_grain, centre_sd, centre_grain, lasting_share
+    double height_sd, height_floor_sd, centre_sd, centre_floor_sd, bias_share
 
 
 @cython.final

@@ -45,7 +45,7 @@ cdef class Observation:
 
     @property
     def is_whole(self):
-        """Neither the top of the picture nor its floor cuts it."""
+        """Neither the top edge of the picture nor the bottom one cuts the box."""
         return not (self.cut.top or self.cut.bottom)
 
 
@@ -60,10 +60,10 @@ def observe(detections, lens, Viewpoint viewpoint, bonnet, errors):
     edge = EDGE_SHARE * height
     noise = BoxNoise(
         height_sd=errors.height_sd,
-        height_grain=errors.height_grain * (height / focal_px),
+        height_floor_sd=errors.height_floor_sd * (height / focal_px),
         centre_sd=errors.centre_sd,
-        centre_grain=errors.centre_grain * (height / focal_px),
-        lasting_share=errors.lasting_share,
+        centre_floor_sd=errors.centre_floor_sd * (height / focal_px),
+        bias_share=errors.bias_share,
     )
     observations, middles = [], []
     for detection in detections:
@@ -102,7 +102,7 @@ def observe(detections, lens, Viewpoint viewpoint, bonnet, errors):
 
 
 cdef double moved_out(double slope, double by_m, Viewpoint viewpoint) noexcept:
-    """The slope down to ground that is further off. For a level camera it hardly differs."""
+    """The slope to the ground `by_m` further out. Only a steep camera needs this correction."""
     if not viewpoint.is_straightened or slope <= 0:
         return slope
     return slope / fmax(1 + by_m * slope / viewpoint.height_m, 0.1)
@@ -123,7 +123,7 @@ cpdef list directions(points_px, lens, Viewpoint viewpoint):
 
 
 cdef double off_the_ground(Outline outline, Viewpoint viewpoint) noexcept:
-    """From 0 to 1: how far it is from where anyone could be.
+    """From 0 to 1: how implausible the box's place is for a person on the ground.
 
     The extremes are someone tall of whom the upper half shows, and someone who lies on the ground.
     """
@@ -137,7 +137,7 @@ cdef double off_the_ground(Outline outline, Viewpoint viewpoint) noexcept:
 
 
 cpdef list boxes_px(list outlines, lens, Viewpoint viewpoint):
-    """They may reach outside the frame."""
+    """Projects outlines to boxes in pixels, which may reach outside the frame."""
     cdef double left, top, right, bottom, rightward, down, heading_rad = viewpoint.heading_rad
     if not outlines:
         return []
@@ -157,7 +157,7 @@ cpdef list boxes_px(list outlines, lens, Viewpoint viewpoint):
 
 
 cdef list leaning_boxes_px(list outlines, lens, Viewpoint viewpoint):
-    """Around as many of each outline's corners as the lens can show."""
+    """The bounds of those corners of each outline that the lens can show."""
     cdef double left, top, right, bottom, rightward, down, heading_rad = viewpoint.heading_rad
     corners = []
     for left, top, right, bottom in outlines:
@@ -170,7 +170,7 @@ cdef list leaning_boxes_px(list outlines, lens, Viewpoint viewpoint):
 
 
 def whole_boxes_px(list outlines, lens, Viewpoint viewpoint):
-    """In whole pixels: inside the frame, and at least one each way."""
+    """As `boxes_px`, but rounded, clipped to the frame, and at least one pixel each way."""
     cdef double width, height, left, top, right, bottom
     width, height = lens.size_px
     boxes = []
@@ -181,7 +181,7 @@ def whole_boxes_px(list outlines, lens, Viewpoint viewpoint):
 
 
 cdef double or_outside(double at_px, double side) noexcept:
-    """What the lens cannot show lies far off to its own side."""
+    """A side that the lens cannot show is put far outside the frame, in its own direction."""
     return ((side > 0) - (side < 0)) * FAR_OUTSIDE_PX if isnan(at_px) else at_px
 
 

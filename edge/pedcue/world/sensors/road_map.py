@@ -12,7 +12,7 @@ class RoadMapMonitor:
         self._trust: float | None = None
 
     def update(self, dt_s: float, on_road: float) -> float:
-        """From the probability that the vehicle is on a road, to that of the map being right."""
+        """Returns the probability that the map is right, given that of being on a road."""
         low, high = P.no_road_probability, P.sure_road_probability
         now = min(max((on_road - low) / (high - low), 0.0), 1.0)
         before = now if self._trust is None else self._trust

@@ -7,7 +7,7 @@ from pedcue.world.sensors.projection cimport Viewpoint
 @cython.final
 cdef class Silhouette:
     cdef readonly Viewpoint viewpoint  # of their last box
-    cdef Outline expected  # where they show, or would
+    cdef Outline expected  # where they are, or would be, in the picture
     cdef Sides cut  # in their last box
     cdef readonly bint whole  # their last box reached from head to feet
     cdef double whole_s  # for how long they have been seen whole

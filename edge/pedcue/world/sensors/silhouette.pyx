@@ -22,11 +22,11 @@ cdef struct Constants:
 cdef Constants P = asdict(PARAMETERS.box) | asdict(PARAMETERS.track) | asdict(COMMON)
 cdef double LYING_ASPECT = measurements.LYING_WIDTH_PER_HEIGHT
 cdef double STATURE_SD_M = PARAMETERS.stature.adult_sd_m
-cdef double ANYONES_SD_M = parameters.STATURE_SD_SHARE * parameters.ADULT_M
+cdef double POPULATION_SD_M = parameters.STATURE_SD_SHARE * parameters.ADULT_M
 cdef double USELESS_SD_SHARE = 10
 
 
-cdef struct Witnesses:  # of the logarithm of range, each weighed by its own variance
+cdef struct RangeEstimate:  # an inverse-variance weighted mean of the logarithm of range
     double weight, total
 
 
@@ -43,23 +43,23 @@ cdef class Silhouette:
         self.expected.bottom += sink_rad
 
     def update(self, double dt_s, Observation seen, double size_m, Imm motion):
-        """Gives the factor by which their range must be put right, which is mostly 1."""
+        """Returns the factor by which the track's range must be corrected, which is usually 1."""
         box, cut, self.viewpoint = seen.outline, seen.cut, seen.viewpoint
         x_m, y_m = motion.x_m - self.viewpoint.x_m, motion.y_m - self.viewpoint.y_m
         range_m = self.range_to(motion.x_m, motion.y_m)
         aspect, ratio = width_of(box) / height_of(box), size_m / size_of(box) / range_m
         uncut = not (cut.top or cut.bottom)
-        # With the feet lost the variance grows, and that must not let the short box back in.
+        # The variance grows while the feet are hidden, and must not let a short box pass as whole.
         sds = P.outlier_sds if self.whole else 0.5
-        doubt = sds * sd_toward(x_m / range_m, y_m / range_m, &motion.combined) / range_m
-        jumped = uncut and fabs(log(ratio)) > P.size_sd_share + doubt
+        margin = sds * sd_toward(x_m / range_m, y_m / range_m, &motion.combined) / range_m
+        jumped = uncut and fabs(log(ratio)) > P.size_sd_share + margin
         # Feet can stay hidden for long. Any other jump that lasts means that the track was wrong.
         patience_s = P.independent_s
         if ratio > 1 and aspect > self.aspect * sqrt(ratio):
             patience_s = 2 * min(P.hidden_s, self.whole_s)
-        believed = jumped and self.jumped_s + dt_s > patience_s
-        self.jumped_s = self.jumped_s + dt_s if jumped and not believed else 0.0
-        self.whole, self.cut = uncut and (believed or not jumped), cut
+        accepted = jumped and self.jumped_s + dt_s > patience_s
+        self.jumped_s = self.jumped_s + dt_s if jumped and not accepted else 0.0
+        self.whole, self.cut = uncut and (accepted or not jumped), cut
 
         if self.whole and not (cut.left or cut.right):
             blend = (dt_s + 1e-6) / (dt_s + 1e-6 + min(self.whole_s, P.kind_memory_s))
@@ -72,44 +72,44 @@ cdef class Silhouette:
             follow(old.right, box.right, exact or cut.right),
             follow(old.bottom, box.bottom, exact or cut.bottom),
         )
-        return ratio if believed else 1.0
+        return ratio if accepted else 1.0
 
     def position(self, Observation seen, double size_m, double expected_m=0):
-        """Where this box puts someone of this size.
+        """The position that this box implies for a person of this size.
 
         A whole box gives the range by its size. Otherwise the feet, the head and the width each
-        give it if they show. Errors scale with the range that is expected, if there is one, or
-        readings that are too near would weigh more.
+        give it if they show. Errors scale with `expected_m`, if it is given. Were they scaled by
+        the measured range, measurements that are too near would get more weight.
         """
-        cdef Witnesses witnesses = Witnesses(0, 0)
+        cdef RangeEstimate estimate = RangeEstimate(0, 0)
         box, cut, noise, camera = seen.outline, seen.cut, seen.noise, seen.viewpoint
         at_side, height_m = cut.left or cut.right, self.height_m(size_m)
         farthest_m = size_m / size_of(box) if self.whole else height_m / height_of(box)
         if self.whole:
-            sd_share = hypot(noise.height_sd, noise.height_grain / size_of(box))
-            hear(&witnesses, farthest_m, sd_share * (2 if at_side else 1))
+            sd_share = hypot(noise.height_sd, noise.height_floor_sd / size_of(box))
+            add_range(&estimate, farthest_m, sd_share * (2 if at_side else 1))
         else:
             has_width = not (at_side or self.jumped_s > 0)
             if has_width:
                 by_width_m = min(self.aspect * height_m / width_of(box), farthest_m)
-                hear(&witnesses, by_width_m, P.width_sd_share)
+                add_range(&estimate, by_width_m, P.width_sd_share)
             else:
-                hear(&witnesses, farthest_m, USELESS_SD_SHARE)
+                add_range(&estimate, farthest_m, USELESS_SD_SHARE)
             if cut.top and not cut.bottom:
-                hear_ray(&witnesses, box.bottom, camera.height_m, 0, camera)
+                add_ray(&estimate, box.bottom, camera.height_m, 0, camera)
             # A stature that was itself taken from the head and the width adds nothing to them.
             elif cut.bottom and not cut.top and (self.whole_s > 0 or not has_width):
-                stature_sd_m = STATURE_SD_M if self.whole_s > 0 else ANYONES_SD_M
-                hear_ray(&witnesses, box.top, camera.height_m - height_m, stature_sd_m, camera)
-        range_m = min(exp(witnesses.total / witnesses.weight), farthest_m)
+                stature_sd_m = STATURE_SD_M if self.whole_s > 0 else POPULATION_SD_M
+                add_ray(&estimate, box.top, camera.height_m - height_m, stature_sd_m, camera)
+        range_m = min(exp(estimate.total / estimate.weight), farthest_m)
 
         scale_m = expected_m or range_m
         missing = max(self.aspect * height_m / range_m - width_of(box), 0) * (cut.left - cut.right)
-        blur = noise.centre_grain + fabs(missing) * P.width_sd_share
+        blur = noise.centre_floor_sd + fabs(missing) * P.width_sd_share
         return PositionFix(
             camera.x_m, camera.y_m, camera.heading_rad + azimuth_of(box) + missing / 2, range_m,
-            scale_m / sqrt(witnesses.weight), hypot(noise.centre_sd * size_m, blur * scale_m),
-            noise.lasting_share,
+            scale_m / sqrt(estimate.weight), hypot(noise.centre_sd * size_m, blur * scale_m),
+            noise.bias_share,
         )
 
     def feet(self, double size_m, double range_m):
@@ -126,14 +126,14 @@ cdef class Silhouette:
         return size_m / height, box.top + height, P.width_sd_share * fabs(box.top)
 
     def raised_probability(self, double range_m):
-        """That their feet are well above the ground: up some steps, or on a vehicle."""
+        """The probability that their feet are well above the ground: on steps, or on a vehicle."""
         camera = self.viewpoint
         feet_m = camera.height_m - self.expected.bottom * range_m
         sd_m = hypot(camera.height_sd_m, camera.tilt_sd_slope * range_m)
         return above_zero(feet_m - P.raised_m, sd_m) if self.whole else 0.0
 
     def height_m(self, double size_m):
-        """Above the ground, which for someone lying is less than their size."""
+        """Their height above the ground, which for someone lying is less than their size."""
         return size_m * min(LYING_ASPECT / self.aspect, 1)
 
     def line_of_sight(self, double x_m, double y_m):
@@ -150,11 +150,11 @@ cdef class Silhouette:
         return sides_of(self.expected)
 
     def outline_at(self, double x_m, double y_m, double to_x_m, double to_y_m):
-        """If they went from one place to another."""
+        """The outline that they would have after moving from one place to another."""
         return sides_of(self.moved(x_m, y_m, to_x_m, to_y_m))
 
     cdef double range_to(self, double x_m, double y_m) noexcept:
-        """Safe to divide by."""
+        """The range from the camera. It is never 0, so it is safe to divide by."""
         return max(hypot(x_m - self.viewpoint.x_m, y_m - self.viewpoint.y_m), P.body_radius_m)
 
     cdef Outline moved(self, double x_m, double y_m, double to_x_m, double to_y_m) noexcept:
@@ -167,22 +167,22 @@ cdef class Silhouette:
 
 
 cdef inline double size_of(Outline outline) noexcept:
-    """Its height; or for someone lying, whose height is small and uncertain, by its width."""
+    """The outline's height. For someone lying that is too uncertain, so the width is used."""
     return max(height_of(outline), width_of(outline) / LYING_ASPECT)
 
 
-cdef void hear(Witnesses *witnesses, double range_m, double sd_share) noexcept:
-    witnesses.weight += 1 / square(sd_share)
-    witnesses.total += log(range_m) / square(sd_share)
+cdef void add_range(RangeEstimate *estimate, double range_m, double sd_share) noexcept:
+    estimate.weight += 1 / square(sd_share)
+    estimate.total += log(range_m) / square(sd_share)
 
 
-cdef void hear_ray(
-    Witnesses *witnesses, double slope, double drop_m, double drop_sd_m, Viewpoint camera
+cdef void add_ray(
+    RangeEstimate *estimate, double slope, double drop_m, double drop_sd_m, Viewpoint camera
 ) noexcept:
-    """A ray that slopes down to a point `drop_m` below the camera."""
+    """Adds the range at which a ray of this slope is `drop_m` below the camera."""
     if slope * drop_m > 0:
         drop_sd_m = hypot(drop_sd_m, camera.height_sd_m)
-        hear(witnesses, drop_m / slope, hypot(drop_sd_m / drop_m, camera.tilt_sd_slope / slope))
+        add_range(estimate, drop_m / slope, hypot(drop_sd_m / drop_m, camera.tilt_sd_slope / slope))
 
 
 cdef tuple sides_of(Outline outline):

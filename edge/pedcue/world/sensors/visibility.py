@@ -12,24 +12,24 @@ P = PARAMETERS.visibility
 
 
 def unreadable_below(cause: Reason | None, is_reported: bool) -> float:
-    """The visibility under which this cause is trouble. Ending one takes a little more."""
+    """The visibility below which this cause is reported. Ending a report takes a little more."""
     lasts = cause in ("raindrops", "dark")
     limit = P.lastingly_blind_below_probability if lasts else P.blind_below_probability
     return limit + P.hysteresis_probability * is_reported
 
 
 class VisibilityMonitor:
-    """Steadies the verdicts of single cycles, so that neither trouble nor its cause flickers."""
+    """Smooths the visibility of single cycles, so that neither trouble nor its cause flickers."""
 
     def __init__(self, *, is_panorama: bool = False, is_all_path: bool = False) -> None:
-        """In a panorama someone near is twice as wide. Beside the vehicle all ground matters."""
+        """In a panorama a near person is twice as wide. To a side, more columns count as path."""
         self._columns_a_person = 4 if is_panorama else 2
         self._half_width_share = P.path_half_width_share * (2 if is_all_path else 1)
         self.trouble: PathUnreadable | None = None
         self._t_s = self._blind_s = -math.inf
         self._found = 1.0
         self._recent: deque[tuple[float, list[float]]] = deque(maxlen=64)
-        self._blame: dict[PathUnreadable, float] = {}
+        self._cause_weights: dict[PathUnreadable, float] = {}
 
     def update(self, t_s: float, visibility: Visibility, ahead_share: float) -> None:
         """`ahead_share` is where in the frame's width the vehicle is heading."""
@@ -53,13 +53,16 @@ class VisibilityMonitor:
         gap_s, self._t_s = abs(t_s - self._t_s), t_s
         self._found = found + (self._found - found) * math.exp(-gap_s / P.lapse_s)
         fading = math.exp(-gap_s / P.cause_memory_s)
-        blame = self._blame = {cause: fading * each for cause, each in self._blame.items()}
+        weights = self._cause_weights = {
+            cause: fading * each for cause, each in self._cause_weights.items()
+        }
         for column in path:
             cause = visibility.cause[column]
-            blame[cause] = blame.get(cause, 0) + 1 - columns[column]
+            weights[cause] = weights.get(cause, 0) + 1 - columns[column]
 
         cause = max(
-            blame, key=lambda each: blame[each] * P.cause_ousted_factor ** (each == self.trouble)
+            weights,
+            key=lambda each: weights[each] * P.cause_ousted_factor ** (each == self.trouble),
         )
         if self._found < unreadable_below(cause, self.trouble is not None):
             self.trouble, self._blind_s = cause, t_s

@@ -57,7 +57,7 @@ def shown_places(coverage: Coverage, places: Iterable[Place]) -> frozenset[Place
 
 
 def coverages(settings: Settings, size_px: tuple[int, int]) -> dict[str, Coverage]:
-    """Of each camera, by its settings alone."""
+    """The coverage of each camera, from its settings alone."""
     found = {}
     for name, each in settings.all_cameras.items():
         camera = CameraSensor(each, settings.vehicle, name)
@@ -76,7 +76,7 @@ def covered_zones(settings: Settings, size_px: tuple[int, int]) -> set[Zone]:
 
 
 def blind_zone_advice(settings: Settings, size_px: tuple[int, int]) -> str | None:
-    """What is wrong with a fitting that has a blind zone."""
+    """Says what is wrong if the fitting leaves a blind zone before the bumper, and else None."""
     if "close" in covered_zones(settings, size_px):
         return None
     return (

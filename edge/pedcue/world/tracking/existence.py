@@ -14,7 +14,7 @@ _LARGEST_EXPONENT = 700.0  # math.exp overflows soon after
 
 @dataclass(slots=True)
 class Evidence:
-    """A sum for each kind, which `priors.Existence` weighs."""
+    """A fading sum for each kind of evidence, which `priors.Existence` weighs."""
 
     cycles: float = 0.0
     score: float = 0.0
@@ -23,12 +23,12 @@ class Evidence:
     duplicate: float = 0.0
 
     def add(self, dt_s: float, seen: Observation, duplication: float) -> None:
-        """Only a detection fades the sums, so that someone sure outlasts being hidden."""
+        """Only a detection fades the sums, so that a sure track survives being hidden."""
         kept = math.exp(-dt_s / P.evidence_memory_s)
         weight = min(dt_s / COMMON.independent_s, 1.0) if self.cycles else 1.0
         margin, presence = COMMON.gross_error_share, seen.detection.presence
         score = math.log((seen.score + margin) / (1 + margin - seen.score))
-        # Half of all false boxes are on part of someone, so only the forest's "no" says much.
+        # Half of all false boxes are on part of someone, so only a low presence says much.
         presence = 1.0 if presence is None else max(presence, margin)
         self.cycles = kept * self.cycles + weight
         self.score = kept * self.score + weight * score

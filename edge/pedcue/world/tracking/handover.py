@@ -17,7 +17,10 @@ _GATE = COMMON.outlier_sds**2
 def claims(
     tracks: list[Track], observations: list[Observation], taken: set[Observation], view: Coverage
 ) -> list[tuple[Track, Observation]]:
-    """A box that this camera's own tracks have `taken` is claimed only if no other one fits."""
+    """Associates other cameras' tracks with this camera's boxes.
+
+    A box that this camera's own tracks have `taken` is claimed only if no other one fits.
+    """
     assignment = GreedyAssignment(len(tracks), len(observations))
     silhouettes = [Silhouette(seen) for seen in observations]
     for row, track in enumerate(tracks):
@@ -26,22 +29,22 @@ def claims(
         # A box is then likely their neighbour's, unless they are only just out of this picture.
         gate = COMMON.doubt_sds**2 if is_elsewhere else _GATE
         for column, seen in enumerate(observations):
-            if (misfit := _misfit(track, seen, silhouettes[column])) < gate:
+            if (distance := _mahalanobis_squared(track, seen, silhouettes[column])) < gate:
                 # A doubtful track is often a part of the sure one beside it.
-                doubts = (seen in taken) + 1 - track.existence
-                assignment.allow(row, column, misfit + _GATE * doubts)
+                penalty = (seen in taken) + 1 - track.existence
+                assignment.allow(row, column, distance + _GATE * penalty)
     columns = zip(tracks, assignment.solve(), strict=True)
     return [(track, observations[column]) for track, column in columns if column is not None]
 
 
 def is_better_view(track: Track, seen: Observation, *, is_front: bool) -> bool:
-    """Than their own camera's. All else being equal, the front one has the better network."""
+    """Whether this box beats the track's own. In a tie the front camera's larger network wins."""
     own, new = track.silhouette, Silhouette(seen)
     is_clear, was_clear = new.whole and not new.at_side, own.whole and not own.at_side
     return not track.seen or (is_clear and (is_front or not was_clear))
 
 
-def _misfit(track: Track, seen: Observation, silhouette: Silhouette) -> float:
+def _mahalanobis_squared(track: Track, seen: Observation, silhouette: Silhouette) -> float:
     """The squared Mahalanobis distance. Each camera knows a bearing far better than a range."""
     fix, motion = silhouette.position(seen, track.size_m), track.motion
     xx, xy, yy = motion.position_covariance

@@ -10,8 +10,8 @@ cdef struct Kerb:
     double on_road
     double road_left, road_right  # that there is road within a few steps
     double kerb_left, kerb_right  # that there is road within a stride
-    # That the path, as the vehicle now steers, has left the road there and could keep to it.
-    double path_astray
+    # The path, as the vehicle now steers, is off the road there, while there is road nearby.
+    double path_off_road
 
 
 @cython.final

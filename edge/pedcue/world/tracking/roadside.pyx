@@ -31,7 +31,7 @@ cdef class Roadside:
 
     @property
     def on_road(self):
-        """NaN if their feet have not been seen."""
+        """The probability that they stand on the road; NaN if their feet have not been seen."""
         cdef double road[ROAD_PLACES]
         for i in range(ROAD_PLACES):
             road[i] = self.road_at(i, NAN)
@@ -44,7 +44,7 @@ cdef class Roadside:
         return kerb.road_left, kerb.road_right
 
     cdef double road_at(self, int place, double unread) noexcept:
-        """Sharpened, since the road map is right more often than it says."""
+        """The probability of road at one place, sharpened since the road map is underconfident."""
         road = self.totals[place] / self.count if self.count > 0 else unread
         return square(road) / (square(road) + square(1 - road))
 
@@ -67,7 +67,7 @@ cdef class Roadside:
         at_path = road[0]
         for i in range(1, ROAD_PLACES):
             at_path += (road[i] - road[i - 1]) * ramp(path_heights, STEPS[i - 1], STEPS[i])
-        kerb.path_astray = max(max(kerb.road_left, kerb.road_right) - at_path, 0)
+        kerb.path_off_road = max(max(kerb.road_left, kerb.road_right) - at_path, 0)
         return kerb
 
 

@@ -9,7 +9,7 @@ from pedcue.records import FRONT, POSTURES, Posture
 from pedcue.world.ego.odometry import Odometry, Travel
 from pedcue.world.filters.imm import Dynamics, Imm, Transition
 from pedcue.world.filters.orientation import OrientationFilter
-from pedcue.world.filters.stature import Footing, usual_size_m
+from pedcue.world.filters.stature import SizeEvidence, usual_size_m
 from pedcue.world.parameters import LIKELY, PARAMETERS
 from pedcue.world.path import SweptPath
 from pedcue.world.sensors.coverage import Coverage
@@ -17,8 +17,8 @@ from pedcue.world.sensors.gating import Gate
 from pedcue.world.sensors.projection import Observation
 from pedcue.world.sensors.silhouette import Silhouette
 from pedcue.world.tracking.existence import Evidence
+from pedcue.world.tracking.hypotheses import Hypotheses
 from pedcue.world.tracking.roadside import Roadside
-from pedcue.world.tracking.whereabouts import Whereabouts
 
 P = PARAMETERS.track
 
@@ -31,7 +31,7 @@ class CueState:
     """An index into CUES."""
     why: Why | None = None
     is_for_flank: bool = False
-    """It is the vehicle's side that they are near, or that will meet them."""
+    """The cue is about the vehicle's flank, and not its front."""
     held_until_s: float = -math.inf
     looked_s: float = -math.inf
     """When they last looked at the vehicle."""
@@ -56,32 +56,32 @@ class Track:
     ) -> None:
         """`update` must follow, with the same observation."""
         self.camera = camera
-        """The one whose boxes it follows. Cameras err differently, so it keeps to one if it can."""
+        """The camera whose boxes update it. Cameras have different biases, so it keeps to one."""
         self.given_id = first.detection.id
-        """If their boxes come with one. They are then always believed."""
+        """The id that their boxes come with, if any. Such a track's existence is always 1."""
         self.id = self.given_id or 0
         self.confirmed = self.given_id is not None
-        """Until then the track is tentative, and has no id."""
+        """Until it is confirmed, a track is tentative and has no id."""
         self.was_sure = False
         """At some time their existence has been near certain."""
         self.age_s = self.existence = self.riding = 0.0
-        self.whereabouts: Whereabouts | None = None
-        """From the first detection cycle that misses them until one finds them."""
+        self.hypotheses: Hypotheses | None = None
+        """Where they may be, from the first cycle that misses them until one finds them."""
         self.found_share = PARAMETERS.coverage.findable_share
-        """The least of them that has been in view when they were detected."""
+        """The least share of their height that has been in view when they were detected."""
         self.nearest_view: tuple[float, float] | None = None
         """The height of their largest whole outline, and the slope to its feet."""
 
         self.silhouette = Silhouette(first)
         self.may_be_returning = not self.silhouette.at_side
-        """From below the picture. Whoever enters by one of its sides comes from elsewhere."""
+        """They may be someone who was held below the picture, unless they entered from a side."""
         self._postures = [FadingMean(P.kind_memory_s, each) for each in _posture_of(first)]
         self.size_m = usual_size_m(self.posture_probabilities)
         """Their stature if they are upright. The range that their boxes give rests on it."""
         self._size_sd_m = PARAMETERS.stature.small_sd_m
         self.motion = Imm(dynamics, self.silhouette.position(first, self.size_m), scale_sd_share)
         self.orientation, self.roadside = OrientationFilter(), Roadside()
-        self.score, self._looks_riding = (
+        self.score, self._visual_riding = (
             FadingMean(P.evidence_memory_s),
             FadingMean(P.kind_memory_s),
         )
@@ -89,18 +89,18 @@ class Track:
 
     @property
     def seen(self) -> bool:
-        """In the last detection cycle."""
-        return self.whereabouts is None
+        """Whether the last detection cycle found them."""
+        return self.hypotheses is None
 
     @property
     def unseen_s(self) -> float:
         """For how long they have been missed, counting only as far as they could be seen."""
-        return self.whereabouts.missed_s if self.whereabouts else 0.0
+        return self.hypotheses.missed_s if self.hypotheses else 0.0
 
     @property
     def below_picture(self) -> bool:
         """They may well be in the vehicle's way, where the camera cannot see them."""
-        blind = self.whereabouts.in_blind_path if self.whereabouts and self.was_sure else 0.0
+        blind = self.hypotheses.in_blind_path if self.hypotheses and self.was_sure else 0.0
         return blind >= P.possible_probability and self.published
 
     @property
@@ -130,27 +130,34 @@ class Track:
         x_m, y_m = motion.x_m, motion.y_m
         motion.predict(step)
         self.silhouette.predict(x_m, y_m, motion.x_m, motion.y_m, sink_rad)
-        if self.whereabouts:
-            self.whereabouts.predict(travel.dt_s, travel.distance_m, travel.turn_rad, path)
+        if self.hypotheses:
+            self.hypotheses.predict(travel.dt_s, travel.distance_m, travel.turn_rad, path)
         self.age_s += travel.dt_s
 
     def gate(self) -> Gate:
         return Gate(self.silhouette, self.motion, self.existence, self.below_picture, self.given_id)
 
     def hand_over(self, camera: str, seen: Observation) -> None:
-        """`update` must follow. Where the two cameras disagree, that is no step of theirs."""
+        """Moves the track to another camera. `update` must follow.
+
+        The position is reset, or the offset between the cameras would be taken for a velocity.
+        """
         self.camera, self.silhouette, self.nearest_view = camera, Silhouette(seen), None
         self.orientation = OrientationFilter()  # its angles count from the line of sight
         if seen.is_whole:
             self.motion.move_to(*self.silhouette.position(seen, self.size_m).place_m)
 
-    def take_over(self, twin: "Track") -> None:
-        """From another track of the same person, which ends."""
-        if twin.confirmed and (not self.confirmed or twin.age_s > self.age_s):
-            self.id, self.given_id, self.confirmed = twin.id, None, True
-            self.age_s, self.evidence, self.existence = twin.age_s, twin.evidence, twin.existence
-        self.cue = max(self.cue, twin.cue, key=lambda cue: cue.level)
-        self.was_sure |= twin.was_sure
+    def take_over(self, duplicate: "Track") -> None:
+        """Takes the identity and the cue of another track of the same person, which then ends."""
+        if duplicate.confirmed and (not self.confirmed or duplicate.age_s > self.age_s):
+            self.id, self.given_id, self.confirmed = duplicate.id, None, True
+            self.age_s, self.evidence, self.existence = (
+                duplicate.age_s,
+                duplicate.evidence,
+                duplicate.existence,
+            )
+        self.cue = max(self.cue, duplicate.cue, key=lambda cue: cue.level)
+        self.was_sure |= duplicate.was_sure
 
     def update(
         self,
@@ -165,46 +172,46 @@ class Track:
             motion.rescale_range(factor, seen.viewpoint.x_m, seen.viewpoint.y_m)
         self.score.add(dt_s, seen.score)
         if detection.riding is not None:
-            self._looks_riding.add(dt_s, detection.riding)
+            self._visual_riding.add(dt_s, detection.riding)
         if silhouette.whole:
             self._update_whole(dt_s, seen)
-        self.orientation.remember(dt_s, detection.body, detection.head)
+        self.orientation.update(dt_s, detection.body, detection.head)
 
         fix = silhouette.position(seen, self.size_m, self.line_of_sight[0])
         if since_m:
             fix.shift(*since_m)
         along, left, right = self.orientation.heading_likelihoods(fix.bearing_rad)
-        motion.revise_mode_prior(dynamics, self._looks_riding.value, along, left, right)
+        motion.revise_mode_prior(dynamics, self._visual_riding.value, along, left, right)
         motion.update(fix)
-        self.riding = motion.riding_probability(dynamics, self._looks_riding.value)
-        self.whereabouts = None
+        self.riding = motion.riding_probability(dynamics, self._visual_riding.value)
+        self.hypotheses = None
 
     def miss(
         self, dt_s: float, coverages: list[Coverage], path: SweptPath, miss_rate: float
     ) -> None:
-        self.orientation.remember(dt_s, None, None)
-        if self.whereabouts is None:
-            self.whereabouts = Whereabouts(self.motion, self.height_m, self.found_share, miss_rate)
-        (whereabouts := self.whereabouts).miss(dt_s, coverages, path)
+        self.orientation.update(dt_s, None, None)
+        if self.hypotheses is None:
+            self.hypotheses = Hypotheses(self.motion, self.height_m, self.found_share, miss_rate)
+        (hypotheses := self.hypotheses).miss(dt_s, coverages, path)
         if self.below_picture:  # they are reported where they would be in danger
             x_m, y_m = self.motion.x_m, self.motion.y_m
-            self.motion.move_to(whereabouts.x_m, whereabouts.y_m)
-            self.silhouette.predict(x_m, y_m, whereabouts.x_m, whereabouts.y_m, 0)
+            self.motion.move_to(hypotheses.x_m, hypotheses.y_m)
+            self.silhouette.predict(x_m, y_m, hypotheses.x_m, hypotheses.y_m, 0)
 
-    def footing(self) -> Footing | None:
+    def size_evidence(self) -> SizeEvidence | None:
         """None if this cycle says nothing of their size."""
         if not (self.seen and self.existence >= LIKELY):
             return None
         if not (feet := self.silhouette.feet(self.size_m, self.line_of_sight[0])):
             return None
-        return Footing(
+        return SizeEvidence(
             self.size_m, *feet, *self.motion.gain_likelihood(), self.posture_probabilities
         )
 
     def place_covariance_m2(self, motion: Imm) -> tuple[float, float, float]:
-        """xx, xy and yy of their filter, or of a forecast of it. Those take their size as known.
+        """xx, xy and yy of `motion`, which is their filter or a forecast of it.
 
-        Someone larger than that is further along the line of sight.
+        The filter takes their size as known, so its uncertainty is added along the line of sight.
         """
         camera, share = self.silhouette.viewpoint, self._size_sd_m / self.size_m
         x_m, y_m = share * (motion.x_m - camera.x_m), share * (motion.y_m - camera.y_m)
@@ -231,7 +238,7 @@ class Track:
         return self.silhouette.outline_at(x_m, y_m, x_m + ahead_m, y_m + left_m)
 
     def _update_whole(self, dt_s: float, seen: Observation) -> None:
-        """What only a box from head to feet can tell."""
+        """Updates what only a box from head to feet can tell."""
         if seen.detection.road is not None:
             self.roadside.update(dt_s, seen.detection.road)
         for mean, reading in zip(self._postures, _posture_of(seen), strict=True):
@@ -242,7 +249,7 @@ class Track:
 
 
 def _posture_of(seen: Observation) -> list[float]:
-    """With no word from the body forest, only the shape of the box can tell."""
+    """The body forest's posture probabilities, or else a guess from the shape of the box."""
     left, top, right, bottom = seen.detection.box
     if not seen.is_whole:
         return [1.0, 0.0, 0.0]

@@ -25,13 +25,13 @@ _MOST_TRACKS = 1000
 _LEAST_FOUND_SHARE = 2 * PARAMETERS.coverage.head_share  # head and shoulders
 
 
-class Sighting(NamedTuple):
+class CameraCycle(NamedTuple):
     """One camera's detection cycle."""
 
     camera: str
     observations: list[Observation]
     since_last: Travel
-    """Since that camera's last one."""
+    """The vehicle's travel since that camera's last cycle."""
     late_s: float
     """By how much its picture is older than the present."""
 
@@ -43,8 +43,8 @@ class Tracker:
         self.tracks: list[Track] = []
         self._odometry, self._rig, self._ids = odometry, rig, ids
         self._hidden_s = max(settings.cues.hidden_hold_s, P.hidden_s)
-        self._since_sizes_s = dict.fromkeys(rig.lookouts, math.inf)
-        self._twins_s: dict[frozenset[Track], float] = {}
+        self._since_sizes_s = dict.fromkeys(rig.cameras, math.inf)
+        self._duplicates_s: dict[frozenset[Track], float] = {}
         """For how long two cameras' tracks have seemed to be of one person."""
 
     def predict(
@@ -52,7 +52,7 @@ class Tracker:
     ) -> None:
         if travel.dt_s > 2 * P.hidden_s:
             self.tracks = [track for track in self.tracks if track.below_picture]
-        for name, lookout in self._rig.lookouts.items():
+        for name, camera in self._rig.cameras.items():
             if not (tracks := self._tracks_of(name)):
                 continue
             realignment = realigned.get(name, Realignment(0.0, 0.0))
@@ -63,9 +63,9 @@ class Tracker:
                 turn_rad=travel.turn_rad,
                 realigned_rad=realignment.left_rad,
                 lever_m=self._odometry.axle_m,
-                camera_x_m=-lookout.sensor.settings.to_bumper_m,
+                camera_x_m=-camera.sensor.settings.to_bumper_m,
                 speed_sd_mps=self._odometry.speed_sd_mps,
-                heading_sd_rad=lookout.sensor.extrinsics.yaw.sd_rad,
+                heading_sd_rad=camera.sensor.extrinsics.yaw.sd_rad,
                 yaw_rate_sd_radps=self._odometry.yaw_rate_sd_radps,
             )
             for track in tracks:
@@ -74,36 +74,32 @@ class Tracker:
     def update(
         self,
         t_s: float,
-        sighting: Sighting,
+        cycle: CameraCycle,
         path: SweptPath,
         dynamics: Dynamics,
         weights: Existence,
     ) -> None:
-        """A camera that has failed gives sightings of nobody, so that its tracks fade."""
-        camera, observations, dt_s = (
-            sighting.camera,
-            sighting.observations,
-            sighting.since_last.dt_s,
-        )
+        """A camera that has failed gives cycles with no observations, so that its tracks fade."""
+        camera, observations, dt_s = cycle.camera, cycle.observations, cycle.since_last.dt_s
         if not (observations or self.tracks):
             return
         own = self._tracks_of(camera)
         pairs = dict(
             zip(own, associate([track.gate() for track in own], observations), strict=True)
         )
-        explained = self._hand_over(sighting, pairs) if len(own) < len(self.tracks) else []
-        pairs |= self._start_tracks(sighting, [*filter(None, pairs.values()), *explained], dynamics)
+        explained = self._hand_over(cycle, pairs) if len(own) < len(self.tracks) else []
+        pairs |= self._start_tracks(cycle, [*filter(None, pairs.values()), *explained], dynamics)
         tracked = [seen for seen in pairs.values() if seen]
         for track, seen in pairs.items():
             if seen:
-                track.update(dt_s, seen, dynamics, self._moved_since(track, sighting))
+                track.update(dt_s, seen, dynamics, self._moved_since(track, cycle))
                 track.evidence.add(dt_s, seen, duplication(seen, tracked))
         if not all(seen and seen.is_whole for seen in pairs.values()):
-            self._weigh_misses(t_s, sighting, pairs, path, weights)
+            self._weigh_misses(t_s, cycle, pairs, path, weights)
         for track in pairs:
-            believed = track.given_id is not None
+            has_given_id = track.given_id is not None
             track.existence = (
-                1.0 if believed else track.evidence.probability(track.unseen_s, weights)
+                1.0 if has_given_id else track.evidence.probability(track.unseen_s, weights)
             )
         self._update_sizes(camera, dt_s)
         for track, seen in pairs.items():
@@ -115,34 +111,41 @@ class Tracker:
     def _tracks_of(self, camera: str) -> list[Track]:
         return [track for track in self.tracks if track.camera == camera]
 
-    def _moved_since(self, track: Track, sighting: Sighting) -> tuple[float, float] | None:
-        travel, late_s = sighting.since_last, sighting.late_s
+    def _moved_since(self, track: Track, cycle: CameraCycle) -> tuple[float, float] | None:
+        travel, late_s = cycle.since_last, cycle.late_s
         if not (late_s and travel.dt_s):
             return None
         since = Travel(late_s, 0.0, travel.turn_rad * late_s / travel.dt_s)
         return track.travel_m(since, self._odometry)
 
     def _hand_over(
-        self, sighting: Sighting, pairs: dict[Track, Observation | None]
+        self, cycle: CameraCycle, pairs: dict[Track, Observation | None]
     ) -> list[Observation]:
-        """Amends `pairs`. Gives the boxes of those whom another camera goes on following."""
-        camera, explained = sighting.camera, []
+        """Adds to `pairs` the tracks that move to this camera, and merges duplicate tracks.
+
+        Returns the boxes of people whom another camera goes on following.
+        """
+        camera, explained = cycle.camera, []
         owners = {seen: track for track, seen in pairs.items() if seen}
         others = [track for track in self.tracks if track.camera != camera]
-        fit = [
+        candidates = [
             seen
-            for seen in sighting.observations
+            for seen in cycle.observations
             if seen in owners or may_start_track(seen, [*owners])
         ]
-        before_s = self._twins_s
-        self._twins_s = {pair: each for pair, each in before_s.items() if not pair & pairs.keys()}
-        for track, seen in claims(others, fit, set(owners), self._rig.lookouts[camera].coverage()):
-            if twin := owners.get(seen):
-                pair = frozenset([track, twin])
-                self._twins_s[pair] = before_s.get(pair, 0) + sighting.since_last.dt_s
-                is_new = twin.age_s < P.hidden_s and not track.seen
-                if track.given_id is None and (is_new or self._twins_s[pair] > P.hidden_s / 2):
-                    twin.take_over(track)
+        before_s = self._duplicates_s
+        self._duplicates_s = {
+            pair: each for pair, each in before_s.items() if not pair & pairs.keys()
+        }
+        for track, seen in claims(
+            others, candidates, set(owners), self._rig.cameras[camera].coverage()
+        ):
+            if duplicate := owners.get(seen):
+                pair = frozenset([track, duplicate])
+                self._duplicates_s[pair] = before_s.get(pair, 0) + cycle.since_last.dt_s
+                is_new = duplicate.age_s < P.hidden_s and not track.seen
+                if track.given_id is None and (is_new or self._duplicates_s[pair] > P.hidden_s / 2):
+                    duplicate.take_over(track)
                     self.tracks.remove(track)
             elif track.given_id is None and is_better_view(track, seen, is_front=camera == FRONT):
                 track.hand_over(camera, seen)
@@ -154,17 +157,17 @@ class Tracker:
     def _weigh_misses(
         self,
         t_s: float,
-        sighting: Sighting,
+        cycle: CameraCycle,
         pairs: dict[Track, Observation | None],
         path: SweptPath,
         weights: Existence,
     ) -> None:
         """A miss counts only as far as the place could be seen."""
-        lookouts = self._rig.lookouts.items()
-        views = {name: each.coverage() for name, each in lookouts if each.is_searching(t_s)}
+        cameras = self._rig.cameras.items()
+        views = {name: each.coverage() for name, each in cameras if each.is_searching(t_s)}
         for track, seen in pairs.items():
             if seen and track.published:
-                coverage = views[sighting.camera]
+                coverage = views[cycle.camera]
                 coverage.add_occluder(track.silhouette, track.line_of_sight[0])
                 if not (seen.is_whole or track.silhouette.at_side):
                     share = coverage.share_in_view(
@@ -174,42 +177,41 @@ class Tracker:
         miss_rate = max(-weights.missed_s, 0)
         for track, seen in pairs.items():
             if not seen:
-                track.miss(sighting.since_last.dt_s, [*views.values()], path, miss_rate)
+                track.miss(cycle.since_last.dt_s, [*views.values()], path, miss_rate)
 
     def _start_tracks(
-        self, sighting: Sighting, tracked: list[Observation], dynamics: Dynamics
+        self, cycle: CameraCycle, tracked: list[Observation], dynamics: Dynamics
     ) -> dict[Track, Observation]:
         taken, scale_sd_share = set(tracked), self._odometry.scale_sd_share
-        fit = (seen for seen in sighting.observations if seen not in taken)
-        firsts = [seen for seen in fit if may_start_track(seen, tracked)]
+        candidates = (seen for seen in cycle.observations if seen not in taken)
+        firsts = [seen for seen in candidates if may_start_track(seen, tracked)]
         del firsts[_MOST_TRACKS - len(self.tracks) :]
-        new = {Track(seen, dynamics, scale_sd_share, sighting.camera): seen for seen in firsts}
+        new = {Track(seen, dynamics, scale_sd_share, cycle.camera): seen for seen in firsts}
         if new:
             self.tracks += new
-            self._since_sizes_s[sighting.camera] = math.inf
+            self._since_sizes_s[cycle.camera] = math.inf
         return new
 
     def _update_sizes(self, camera: str, dt_s: float) -> None:
-        """Now and then, and at once for a new track."""
+        """Estimates everyone's size again: at intervals, and at once when a track starts."""
         self._since_sizes_s[camera] += dt_s
         if self._since_sizes_s[camera] < COMMON.independent_s:
             return
-        footings = {
-            each: footing for each in self._tracks_of(camera) if (footing := each.footing())
-        }
-        if not footings:
+        tracks = self._tracks_of(camera)
+        evidence = {track: each for track in tracks if (each := track.size_evidence())}
+        if not evidence:
             return
-        self._since_sizes_s[camera], sensor = 0.0, self._rig.lookouts[camera].sensor
-        doubts = sensor.height.sd_m, sensor.extrinsics.pitch.sd_rad, self._odometry.scale_sd_share
-        found = sizes_m([*footings.values()], sensor.height.m, *doubts)
-        for (track, footing), size_m in zip(footings.items(), found, strict=True):
-            track.update_size(size_m, footing.size_sd_m)
+        self._since_sizes_s[camera], sensor = 0.0, self._rig.cameras[camera].sensor
+        errors = sensor.height.sd_m, sensor.extrinsics.pitch.sd_rad, self._odometry.scale_sd_share
+        found = sizes_m([*evidence.values()], sensor.height.m, *errors)
+        for (track, each), size_m in zip(evidence.items(), found, strict=True):
+            track.update_size(size_m, each.size_sd_m)
 
     def _confirm(self, track: Track, seen: Observation) -> None:
-        # A first box may be a fluke, so it has to be surer.
+        # A single box may be a false alarm, so a track needs more existence in its first cycle.
         needed = LIKELY if track.age_s > 0 else P.sure_probability
-        twins = (each for pair in self._twins_s if track in pair for each in pair)
-        if any(each.published and each.seen for each in twins):
+        duplicates = (each for pair in self._duplicates_s if track in pair for each in pair)
+        if any(each.published and each.seen for each in duplicates):
             return  # another camera already reports someone here
         if seen.score >= PARAMETERS.box.start_score and track.existence >= needed:
             track.id, track.confirmed = next(self._ids), True
@@ -219,40 +221,38 @@ class Tracker:
         for track in self.tracks:
             track.was_sure |= track.existence >= P.certain_probability
             is_new = track.may_be_returning and track.age_s < self._hidden_s
-            if is_new and track.was_sure and track.seen and (old := self._hidden_self(track)):
+            if is_new and track.was_sure and track.seen and (old := self._reappeared(track)):
                 ended.add(old)
                 track.may_be_returning = False
         if not ended:
             return
         for track in [each for each in self.tracks if each in ended and each.was_sure]:
-            sensor = self._rig.lookouts[track.camera].sensor
+            sensor = self._rig.cameras[track.camera].sensor
             if track.nearest_view and track.posture == "upright" and not sensor.height.is_given:
                 sensor.height.update(*track.nearest_view, sensor.viewpoint.tilt_sd_slope)
         self.tracks = [track for track in self.tracks if track not in ended]
 
     def _is_lost(self, track: Track) -> bool:
-        if not (whereabouts := track.whereabouts) or track.below_picture:
+        if not (hypotheses := track.hypotheses) or track.below_picture:
             return False
         if track.unseen_s > self._hidden_s or track.existence < COMMON.gross_error_share:
             return True
         # In the picture they may be behind someone. Outside it they matter only for a cue, or
         # for another camera.
-        if whereabouts.in_view >= LIKELY:
-            return whereabouts.absent_s > self._hidden_s * (2 if track.was_sure else 1)
-        return whereabouts.absent_s > self._hidden_s or (
+        if hypotheses.in_view >= LIKELY:
+            return hypotheses.absent_s > self._hidden_s * (2 if track.was_sure else 1)
+        return hypotheses.absent_s > self._hidden_s or (
             track.cue.level < CAUTION
-            and not whereabouts.in_blind_path
-            and len(self._rig.lookouts) == 1
+            and not hypotheses.in_blind_path
+            and len(self._rig.cameras) == 1
         )
 
-    def _hidden_self(self, new: Track) -> Track | None:
-        """Of those who are unseen in the vehicle's way, the one who has come out as this track."""
+    def _reappeared(self, new: Track) -> Track | None:
+        """The track held below the picture whose person has reappeared as `new`, if any."""
         shares = {
-            old: old.whereabouts.share_near(
-                new.motion.x_m, new.motion.y_m, not new.silhouette.whole
-            )
+            old: old.hypotheses.share_near(new.motion.x_m, new.motion.y_m, not new.silhouette.whole)
             for old in self.tracks
-            if old.whereabouts
+            if old.hypotheses
             and old.below_picture
             and abs(math.log(old.size_m / new.size_m)) < COMMON.outlier_sds * STATURE_SD_SHARE
         }

@@ -38,9 +38,10 @@ cdef struct Hypothesis:
 
 
 @cython.final
-cdef class Whereabouts:
-    """For someone `height_m` tall, who has been detected with `found_share` of them in view.
+cdef class Hypotheses:
+    """The possible places of a missed person, who is `height_m` tall.
 
+    `found_share` is the least share of them that has been in view when they were detected.
     `miss_rate` is how fast, in each second, a hypothesis fades where they would surely be found.
     """
 
@@ -67,7 +68,7 @@ cdef class Whereabouts:
                     )
 
     def predict(self, double dt_s, double distance_m, double turn_rad, SweptPath path):
-        """They walk on, but not through the vehicle, and the axes move with it."""
+        """Each hypothesis walks on, but not through the vehicle. The axes move with the vehicle."""
         turn_cos, turn_sin, axle_m = cos(turn_rad), sin(turn_rad), path.axle_to_bumper_m
         for n in range(HYPOTHESES):
             it = &self.all[n]
@@ -84,7 +85,7 @@ cdef class Whereabouts:
             it.vy_mps = turn_cos * it.vy_mps - turn_sin * vx_mps
 
     def miss(self, double dt_s, list coverages, SweptPath path):
-        """A detection cycle has not found them, and nor has any other camera that is searching."""
+        """Lowers the weight of each hypothesis at which some camera should have detected them."""
         cdef Coverage coverage
         in_view = blind = x_m = y_m = 0.0
         total = 1e-300
@@ -112,7 +113,10 @@ cdef class Whereabouts:
             self.x_m, self.y_m = x_m / blind, y_m / blind
 
     def share_near(self, double x_m, double y_m, bint from_below):
-        """Of the remaining weight. Whoever comes `from_below` may have been anywhere nearer."""
+        """The share of the remaining weight that is near a place.
+
+        For someone who rises into the picture `from_below`, any nearer place counts too.
+        """
         total, near = 1e-300, 0.0
         for n in range(HYPOTHESES):
             it = &self.all[n]

@@ -5,7 +5,7 @@ from pedcue.world.path import SweptPath
 from pedcue.world.sensors.coverage import Coverage
 
 @final
-class Whereabouts:
+class Hypotheses:
     def __init__(
         self, motion: Imm, height_m: float, found_share: float, miss_rate: float
     ) -> None: ...
