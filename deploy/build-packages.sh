@@ -30,7 +30,7 @@ wheel_for() {
     compgen -G "$WHEELS/pedcue-*_${MACHINE[$1]}.whl" || "$SOURCE/deploy/build-wheel.sh" "$WHEELS" "$1"
 }
 
-# Runs the release's own Python, whose bytecode no other version can make.
+# Runs that Debian release's own Python, since bytecode is specific to a version.
 python_of() {
     local root=$work/$1 libraries=lib/x86_64-linux-gnu
     [[ -d $root ]] || mmdebstrap --quiet --variant=extract --include=python3 "$1" "$root"

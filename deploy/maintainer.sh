@@ -1,7 +1,7 @@
 #!/bin/bash
 # The end of each of the package's four scripts, after system.sh. dpkg says which one is running.
 
-# An installer's venv is kept until the package is whole, in case it is not.
+# A venv that install.sh made is moved here, and put back if the package fails to install.
 SET_ASIDE=$VENV.before-package
 
 case $DPKG_MAINTSCRIPT_NAME:$1 in

@@ -24,7 +24,7 @@ check_root_lasts() {
     fi
 }
 
-# Everything but the venv, from the checkout SOURCE into the tree ROOT.
+# place_files SOURCE ROOT copies everything but the venv from a checkout into a root tree.
 place_files() {
     local source=$1 root=$2
     install -Dm644 -t "$root/usr/lib/systemd/system" "$source"/deploy/pedcue*.{service,socket,path}
@@ -36,7 +36,7 @@ place_files() {
     ln -sf "$VENV/bin/pedcue" "$root/usr/bin/pedcue"
 }
 
-# Up to 0.2.0 the installer put these where they would hide the ones above.
+# The installers of 0.1.0 and 0.2.0 put these files where they would override the ones above.
 remove_files_of_0_2() {
     rm -f /etc/systemd/system/pedcue{,-update@,-can}.service /etc/modules-load.d/pedcue.conf \
         /etc/udev/rules.d/99-pedcue-{update,can}.rules /usr/local/bin/pedcue
@@ -81,7 +81,7 @@ stop_service() {
     done
 }
 
-# With what Python has cached in it since.
+# dpkg alone would leave the bytecode that Python has cached in it.
 remove_venv() {
     rm -rf "$VENV"
     ! runs_systemd || systemctl daemon-reload

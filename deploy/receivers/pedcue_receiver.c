@@ -60,7 +60,7 @@ static void read_clock(pedcue_receiver *receiver, char **field, uint32_t now_ms)
     uint32_t clock_ms = (uint32_t)strtoul(field[CLOCK_MS], NULL, 10);
     uint32_t passed_ms = clock_ms - receiver->clock_ms;
     bool continues = receiver->has_clock && boot == receiver->boot && passed_ms <= INT32_MAX;
-    /* Not while late, or a steady lag would in time pass for drift. */
+    /* No drift is allowed while late, or a steady lag would in time be taken for drift. */
     if (!receiver->late) passed_ms += (receiver->clock_ms % DRIFT_ONE_IN + passed_ms) / DRIFT_ONE_IN;
     uint32_t lag_ms = now_ms - receiver->made_ms - passed_ms;
     if (!continues || lag_ms > INT32_MAX) lag_ms = 0;
@@ -103,7 +103,7 @@ void pedcue_feed(pedcue_receiver *receiver, char byte, uint32_t now_ms) {
 
 static pedcue_level if_fresh(const pedcue_receiver *receiver, pedcue_level *cue, uint32_t heard_ms,
                              uint32_t now_ms) {
-    /* Forgotten for good, or the cue would come back when the clock wraps after 49 days. */
+    /* An expired cue is cleared, or it would come back when the clock wraps after 49 days. */
     if ((uint32_t)(now_ms - heard_ms) > receiver->valid_ms) *cue = PEDCUE_UNKNOWN;
     /* A frame's clock comes after its cue, so until then the cue is as old as the frame before. */
     bool lags = receiver->has_clock && (uint32_t)(now_ms - receiver->made_ms) > receiver->valid_ms;

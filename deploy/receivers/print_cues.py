@@ -74,7 +74,7 @@ class Receiver:
         """The quickest message so far is taken to have no lag."""
         last, self._clock = self._clock, clock
         if last and last.boot == clock.boot and last.clock_ms <= clock.clock_ms:
-            # No drift is granted while late, or a steady lag would in time pass for it.
+            # No drift is allowed while late, or a steady lag would in time be taken for drift.
             passed_ms = (clock.clock_ms - last.clock_ms) * (1 if self._late else 1 + DRIFT)
             self._made_ms = min(self._made_ms + passed_ms, now_ms)
         else:

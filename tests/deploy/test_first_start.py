@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pedcue.settings.layers import load_settings
-from pedcue.setup.stations import stations_of
+from pedcue.setup.marks import marks_of
 from support import machine as qemu
 from support import pi_card, rig, walker
 from support.phone import Phone
@@ -45,15 +45,15 @@ ip netns exec outside busybox wget -qO- http://10.42.0.1:8080/
 
 @pytest.fixture
 def system(tmp_path_factory):
-    """With pictures of a walker at each station, from a camera that is not quite straight."""
+    """With pictures of a walker at each mark, from a camera that is not quite straight."""
     if why := qemu.why_unavailable():
         pytest.skip(why)
     folder = pi_card.build_system(qemu.kept_folder(tmp_path_factory) / "pi", "trixie")
     aim = "profile=pi3-wide", "height_m=1.6", "pitch_deg=7", "yaw_deg=-3"
     truth = load_settings([], ["vehicle.profile=van", *(f"camera.{each}" for each in aim)])
     (scenes := folder / "root/srv/scenes").mkdir(exist_ok=True)
-    for index, station in enumerate(stations_of(truth)):
-        np.save(scenes / f"{index}.npy", walker.pictures(truth, station[1:3])["front"])
+    for index, mark in enumerate(marks_of(truth)):
+        np.save(scenes / f"{index}.npy", walker.pictures(truth, mark[1:3])["front"])
     return folder
 
 

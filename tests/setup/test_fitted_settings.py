@@ -11,7 +11,8 @@ from pedcue.settings.fitted import checked_fitted, may_be_fitted
 from pedcue.settings.layers import Layers
 from pedcue.settings.toml import fields_of
 from pedcue.setup.form import Mistakes, field_groups, read_form, typed_form
-from pedcue.update.fitting import FittingFolder, driven_settings
+from pedcue.update.effective_settings import effective_settings
+from pedcue.update.fitting_folder import FittingFolder
 from support import rig
 
 WITH_REAR = {"cameras": {"rear": {"source": "/dev/video2"}}}
@@ -49,7 +50,7 @@ def test_no_key_no_path_and_nothing_that_is_sent_can_be_saved_or_smuggled_in(own
         checked_fitted(layers, fitted)
     FittingFolder(unit.store.folder).save(fitted | {"vehicle": {"width_m": 2.2}})
     expected = unit_with(own | {"vehicle": {"width_m": 2.2}}, *unit.assignments).settings()
-    assert driven_settings(layers) == expected
+    assert effective_settings(layers) == expected
 
 
 def test_the_page_wins_over_the_units_file_and_the_fleet_and_set_wins_over_it(unit):
@@ -59,7 +60,7 @@ def test_the_page_wins_over_the_units_file_and_the_fleet_and_set_wins_over_it(un
     layers = unit_with(own, *unit.assignments, "vehicle.width_m=2.4")
     fitted = {"camera": {"profile": "pi3", "height_m": 1.2}, "vehicle": {"profile": "van"}}
     FittingFolder(unit.store.folder).save(fitted)
-    settings = driven_settings(layers)
+    settings = effective_settings(layers)
     camera = settings.camera
     assert (camera.height_m, camera.to_bumper_m, camera.left_m) == (1.2, 1.5, 0.3)
     assert (camera.hfov_deg, camera.distortion) == (66, ()), "two lenses were mixed"

@@ -16,7 +16,7 @@ import pytest
 
 from pedcue.outputs.sentences import sentence
 from pedcue.settings.layers import load_settings
-from pedcue.setup.stations import stations_of
+from pedcue.setup.marks import marks_of
 from support import rig, walker
 from support.phone import Phone
 
@@ -28,7 +28,7 @@ CHANGES = {
     "alert": {},
     "output": {"name": "left"},
     "bitrate": {},
-    "walk": {"station": 0, "stature": "1.8"},
+    "walk": {"mark": 0, "stature": "1.8"},
     "angles": {},
     "verdict": {"date": "today"},
 }
@@ -123,7 +123,7 @@ def test_bad_requests_are_refused_and_what_was_saved_on_a_desktop_is_printed(ope
     assert page.ask("form", b" " * 20_000)[0] == 413
     for name in ("update.public_key", "capture.source", "can.obd2_requests", "mqtt.url"):
         assert "cannot be set on this page" in page.ask("form", {name: "x"})[1]["error"]
-    assert page.ask("walk", {"station": 99, "stature": "1.8"})[0] == 409
+    assert page.ask("walk", {"mark": 99, "stature": "1.8"})[0] == 409
     assert page.ask("picture/nowhere")[0] == page.ask("record")[0] == 409
 
     assert page.ask("form", {"camera.lens": "pi3", "camera.height_m": "1.4"})[0] == 200
@@ -257,7 +257,7 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     rear = "lens_model=fisheye", "hfov_deg=160", "height_m=1.2", "pitch_deg=24", "yaw_deg=176"
     truth = ["vehicle.profile=van", *(f"camera.{each}" for each in front)]
     truth = load_settings([], [*truth, *(f"cameras.rear.{each}" for each in rear)])
-    scenes = [walker.pictures(truth, each[1:3]) for each in stations_of(truth)]
+    scenes = [walker.pictures(truth, each[1:3]) for each in marks_of(truth)]
     cameras = {"front": camera, "rear": camera.on_port_0()}
 
     def stand_at(index):
@@ -312,7 +312,7 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     phone.look_over("wire")
 
     phone.go_to("walk")
-    assert "walker's height" in phone.press("#stations button")
+    assert "walker's height" in phone.press("#marks button")
     phone.fill({"stature": "1.78"})
     phone.walk(len(scenes), stand_at)
     assert phone.press("#save-angles") == "Saved, and in use."

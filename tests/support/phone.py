@@ -89,11 +89,11 @@ class Phone:
                 field.clear()
                 field.send_keys(text)
 
-    def walk(self, stations, stand_at):
-        """`stand_at` gets each station's index, and returns once the walker is in the picture."""
-        for index in range(stations):
+    def walk(self, marks, stand_at):
+        """`stand_at` gets each mark's index, and returns once the walker is in the picture."""
+        for index in range(marks):
             stand_at(index)
-            assert not self.press(f"#stations li:nth-child({index + 1}) button")
+            assert not self.press(f"#marks li:nth-child({index + 1}) button")
 
     def download(self, button, pattern):
         assert not self.press(button)

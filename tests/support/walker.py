@@ -1,4 +1,4 @@
-"""Someone who stands at the stations of the walk test, in a simulated yard."""
+"""Someone who stands at the marks of the walk test, in a simulated yard."""
 
 import math
 
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pedcue.pipeline import Pipeline
 from pedcue.records import Frame
-from pedcue.tap.protocol import Stretch
+from pedcue.tap.protocol import MeasurementWindow
 from pedcue_trainer.simulate.render.film import film
 from pedcue_trainer.simulate.scenario import Actor, Driving, Scenario, Street
 from pedcue_trainer.simulate.simulation import play
@@ -33,7 +33,7 @@ def pictures(truth, place_m, stature_m=1.78, seed=0, size_px=(960, 540), others=
     return {name: next(film(world.seen_by(name)))[0].image for name in truth.all_cameras}
 
 
-def stretch_of(images, settings, bundle, frames=20):
+def window_of(images, settings, bundle, frames=20):
     """What a service with these settings would collect, from cameras with a little noise."""
     pipeline, rng, measured = Pipeline(settings, bundle, live=True), np.random.default_rng(0), []
     for index in range(frames):
@@ -45,4 +45,4 @@ def stretch_of(images, settings, bundle, frames=20):
         }
         pipeline.step(noisy.pop("front"), cameras=noisy)
         measured.append(pipeline.measured)
-    return Stretch(measured, [], [], bundle.world_models, False, 0)
+    return MeasurementWindow(measured, [], [], bundle.world_models, False, 0)

@@ -23,7 +23,7 @@ FOLDER = "pedcue"
 RELEASES = {"12": "Bookworm", "13": "Trixie"}
 
 _BOOT = Path(__file__).with_name("boot")
-# prepare.sh finds these two lines again, and so they come first.
+# The first line of config.txt. It starts prepare.sh, which then replaces it with the second.
 _HOOK, _NO_HOOK = f"cmdline={FOLDER}/cmdline.txt", "# The card is prepared."
 _PACKAGE_NAME = re.compile(r"pedcue_(?P<version>.+)\+deb(?P<debian>12|13)_(?P<arch>\w+)\.deb")
 _OVERRIDES_HOOK = re.compile(r"^(cmdline|os_prefix|initramfs)[= ]", re.MULTILINE)
@@ -34,7 +34,7 @@ _SECRETS = ("password_file", "key_file")
 _COPIED = {*PATH_SETTINGS["can"], *PATH_SETTINGS["mqtt"], "public_key"}
 
 Files = dict[str, bytes | Path]
-"""By their paths in the card's folder."""
+"""The content or the source of each file, by its path in the card's folder."""
 
 
 def card_files(layers: Layers, packages: Sequence[Path], setup_key: str) -> Files:
@@ -95,7 +95,7 @@ def systems_served(packages: Sequence[Path]) -> list[str]:
 
 
 def _check_suits_a_unit(settings: Settings) -> None:
-    """No phone could mend any of these."""
+    """Refuses the mistakes that the fitting page could not mend later."""
     sources = {f"cameras.{name}.source": each.source for name, each in settings.cameras.items()}
     for name, source in ({"capture.source": settings.capture.source} | sources).items():
         if source == STANDARD_INPUT or not is_camera(source or ""):
@@ -137,7 +137,7 @@ def _checked_packages(packages: Sequence[Path]) -> Files:
 
 
 def _bring_along(section: dict[str, Any], name: str, files: Files) -> None:
-    """Puts the files that a setting names on the card, and has it name them as on the unit."""
+    """Adds the files that a setting names to the card, and gives it their paths on the unit."""
 
     def moved(given: str) -> str:
         _check_name(path := Path(given), r"(?!(pedcue\.toml|setup\.key)$).+")

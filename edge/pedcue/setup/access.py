@@ -13,7 +13,7 @@ KEY_FILE = Path("/etc/pedcue/setup.key")
 WIFI_HOST = "10.42.0.1"
 PORT = 8080
 
-# Without the letters and digits that look alike, in case it has to be typed.
+# A key may have to be typed, so it has no letters and digits that look alike.
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 _KEY_LENGTH = 26
 _PASSWORD_LENGTH = 16
@@ -36,18 +36,18 @@ def page_address(key: str, host: str = WIFI_HOST, port: int = PORT) -> str:
 
 
 def plain_name(unit_name: str | None) -> str:
-    """In letters, digits and dashes, for a network or a file."""
+    """The name in letters, digits and dashes, as a network or a file needs it."""
     letters = unicodedata.normalize("NFKD", unit_name or "").encode("ascii", "ignore").decode()
     return "-".join(re.findall("[a-z0-9]+", letters.lower()))[:20].strip("-") or "unit"
 
 
-class Network(NamedTuple):
+class WifiNetwork(NamedTuple):
     ssid: str
     password: str
 
     @classmethod
-    def of(cls, key: str, unit_name: str | None) -> "Network":
-        """Phones back their Wi-Fi passwords up, so the page's key cannot be had from this one."""
+    def of(cls, key: str, unit_name: str | None) -> "WifiNetwork":
+        """The password is a hash of the key, since phones copy Wi-Fi passwords to backups."""
         digest = hashlib.sha256(f"wifi {key}".encode()).digest()
         letters = "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in digest)
         return cls(f"pedcue-{plain_name(unit_name)}-{letters[-3:]}", letters[:_PASSWORD_LENGTH])

@@ -1,4 +1,4 @@
-"""What the running service does on this board, to put in the place of our estimates for a Pi."""
+"""The speed, memory and temperature of the running service on this board."""
 
 from typing import Any
 
@@ -8,18 +8,18 @@ from pedcue.diagnostics.bench import summary, this_computer
 from pedcue.diagnostics.doctor import running_service
 from pedcue.settings import Settings
 from pedcue.system import board
-from pedcue.tap.protocol import Stretch
+from pedcue.tap.protocol import MeasurementWindow
 
 SECONDS = 15.0
 
 
-def diagnostics(stretch: Stretch, settings: Settings) -> dict[str, Any]:
-    """With no picture, position, name or address, so that it can be sent to anyone."""
-    steps = zip(stretch.measured, stretch.stages_ms, strict=True)
+def diagnostics(window: MeasurementWindow, settings: Settings) -> dict[str, Any]:
+    """It holds no picture, position, name or address, so it can be sent to anyone."""
+    steps = zip(window.measured, window.stages_ms, strict=True)
     frames = [(measured, stages_ms) for measured, stages_ms in steps if measured.size_px]
     cycles = [(measured.cycle, stages_ms) for measured, stages_ms in frames if measured.cycle]
-    span_s = max(stretch.measured[-1].t_s - stretch.measured[0].t_s, 1e-3)
-    further = sum(bool(each.cycle) for measured in stretch.measured for each in measured.further)
+    span_s = max(window.measured[-1].t_s - window.measured[0].t_s, 1e-3)
+    further = sum(bool(each.cycle) for measured in window.measured for each in measured.further)
     service = running_service(settings)
     return this_computer() | {
         "runtime": {"threads": settings.runtime.threads, "network": settings.runtime.network},
@@ -35,8 +35,8 @@ def diagnostics(stretch: Stretch, settings: Settings) -> dict[str, Any]:
             for name in (cycles[0][1] if cycles else ())
         },
         "frame_ms": summary([sum(each.values()) for _, each in frames]) if frames else None,
-        "exposure_to_cue_ms": summary(stretch.ages_ms) if stretch.ages_ms else None,
-        "peak_memory_mb": stretch.peak_memory_mb,
+        "exposure_to_cue_ms": summary(window.ages_ms) if window.ages_ms else None,
+        "peak_memory_mb": window.peak_memory_mb,
         "reasons": msgspec.to_builtins(service.status.reasons) if service else None,
         "clock_mhz": board.clock_mhz(),
         "temperature_c": board.temperature_c(),

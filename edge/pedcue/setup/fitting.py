@@ -1,4 +1,4 @@
-"""One fitting: all that the page can do, with no HTTP in it."""
+"""The steps of fitting a unit to a vehicle. web.py offers them over HTTP."""
 
 import contextlib
 import functools
@@ -10,75 +10,68 @@ from typing import Any
 
 from pedcue.errors import PedcueError
 from pedcue.outputs.status_file import SYSTEM_STATUS_FILE
-from pedcue.records import Floats, Image
 from pedcue.settings import Settings
-from pedcue.settings.fitted import Table, checked_fitted, still_usable
+from pedcue.settings.fitted import Table
 from pedcue.settings.layers import Layers, merged
 from pedcue.setup import diagnostics, form, verdict, walk
-from pedcue.setup.record import Record, Records
-from pedcue.setup.stations import stations_of
-from pedcue.setup.steadiness import has_shifted, thumbnail
-from pedcue.storage.durable import why_not_lasting
+from pedcue.setup.marks import marks_of
+from pedcue.setup.record import FittingRecord
+from pedcue.setup.saved_settings import SavedSettings
+from pedcue.setup.steadiness import WalkViews
 from pedcue.tap.client import TapClient
-from pedcue.tap.protocol import Glimpse
-from pedcue.update.fitting import FittingFolder, driven_settings, given_names
+from pedcue.tap.protocol import LiveState
+from pedcue.update.effective_settings import effective_settings
 
-_IN_USE_WAIT_S, _POLL_S = 30.0, 0.1
+# A trouble must last this long to fail the verdict.
 _LASTING_S = 1.0
 
 
 class Fitting:
     def __init__(self, own: Layers) -> None:
         """`own` are the settings that the service was started with."""
-        self.own, settings = own, own.settings()
-        self.tap = TapClient(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
-        self.folder = FittingFolder(Path(settings.update.state_dir))
-        self.records = Records(self.folder.path, own.table())
+        self._own = own
+        self.tap = TapClient(Path(own.settings().runtime.status_file or SYSTEM_STATUS_FILE))
+        self.saved = SavedSettings(own, self.tap)
+        self.records = self.saved.records
         self.confirmed: set[str] = set()
-        """The lamps that the technician has seen, and the buzzer."""
+        """The lamps and the buzzer that the technician has ticked as working."""
         self._walk = walk.WalkTest()
-        self._views: dict[int, dict[str, Floats]] = {}
-        """Of each camera, at each station."""
+        self._views = WalkViews()
         self._lock = threading.Lock()
 
     def settings(self) -> Settings:
-        return driven_settings(self.own)
-
-    def saved(self) -> Table:
-        return still_usable(self.own, self.folder.read())
+        return effective_settings(self._own)
 
     def check_form(self, typed: Mapping[str, str]) -> tuple[Settings, list[str]]:
-        """The settings that saving it would give, and what they lack. Raises `form.Mistakes`."""
-        fitted = form.read_form(typed, self.own, self.saved())
-        return driven_settings(self.own, fitted), self._unmeasured(fitted)
+        """The settings that saving would give, and what they lack. Raises `form.Mistakes`."""
+        fitted = form.read_form(typed, self._own, self.saved.table())
+        return effective_settings(self._own, fitted), self.saved.unmeasured(fitted)
 
     def save_form(self, typed: Mapping[str, str]) -> None:
         with self._changing():
-            self._save(form.read_form(typed, self.own, self.saved()))
+            self.saved.replace(form.read_form(typed, self._own, self.saved.table()))
 
     def undo(self) -> None:
         with self._changing():
-            self.folder.undo()
-            self.records.mark(self.folder.read())
-            self._wait_until_in_use()
+            self.saved.undo()
 
     def enable_alert(self) -> None:
         with self._changing():
-            self._add({"alert": {"enabled": True}})
+            self.saved.add({"alert": {"enabled": True}})
 
     def try_output(self, name: str) -> None:
-        with self._changing() as glimpse:
-            self.tap.try_output(_known_output(name, glimpse.settings))
+        with self._changing() as live:
+            self.tap.try_output(_known_output(name, live.settings))
 
     def confirm_output(self, name: str, works: bool) -> None:
-        with self._changing() as glimpse:
+        with self._changing() as live:
             change = self.confirmed.add if works else self.confirmed.discard
-            change(_known_output(name, glimpse.settings))
+            change(_known_output(name, live.settings))
 
     def find_bitrate(self) -> str:
-        """Saves what it finds, and says so."""
+        """Finds CAN's bit rate by listening, saves it, and gives a sentence for the technician."""
         with self._changing():
-            bus, own = self.tap.find_bitrate(), self.own.settings().can
+            bus, own = self.tap.find_bitrate(), self._own.settings().can
             found = f"{bus.channel} hears the bus at {(bus.bitrate or 0) // 1000} kbit/s."
             if own.is_active and own.bitrate != bus.bitrate:
                 raise PedcueError(
@@ -87,7 +80,7 @@ class Fitting:
                 )
             if not own.is_active:
                 channel = {} if own.channel else {"channel": bus.channel}
-                self._add({"can": channel | {"bitrate": bus.bitrate}})
+                self.saved.add({"can": channel | {"bitrate": bus.bitrate}})
             return found
 
     def walk_result(self) -> walk.WalkResult:
@@ -95,102 +88,61 @@ class Fitting:
 
     def visit(self, index: int, stature: str) -> None:
         stature_m = form.read_stature_m(stature)
-        with self._changing() as glimpse:
-            settings = glimpse.settings
-            if missing := self._unmeasured(self.saved()):
+        with self._changing() as live:
+            settings = live.settings
+            if missing := self.saved.unmeasured(self.saved.table()):
                 raise PedcueError(f"first save this under Measure: {'; '.join(missing)}")
-            if not 0 <= index < len(stations := stations_of(settings)):
-                raise PedcueError("there is no such place")
-            stretch = self.tap.collect(walk.LEAST_S, walk.LEAST_CYCLES)
-            self._walk.visit(stations[index], stretch, stature_m, settings)
-            images = self.tap.peek(list(settings.all_cameras))[1]
-            self._views[index] = {name: thumbnail(image) for name, image in images.items()}
+            if not 0 <= index < len(marks := marks_of(settings)):
+                raise PedcueError("there is no such mark")
+            window = self.tap.collect(walk.LEAST_S, walk.LEAST_CYCLES)
+            self._walk.visit(marks[index], window, stature_m, settings)
+            self._views.keep(index, self.tap.live_state(list(settings.all_cameras))[1])
 
     def save_angles(self) -> None:
         with self._changing():
             if not (angles := self.walk_result().angles):
                 raise PedcueError("the walk test has given no angles yet")
             tables = (_nested(form.heading_of(name), found) for name, found in angles.items())
-            self._add(merged(tables))
+            self.saved.add(merged(tables))
 
-    def give_verdict(self, date: str) -> Record:
+    def give_verdict(self, date: str) -> FittingRecord:
         with self._changing() as before:
-            if self.records.has_passed and not self._views:
+            if self.records.has_passed and self._views.is_empty:
                 raise PedcueError("this unit has passed; to check it again, do the walk test first")
-            self._check_lasting()
-            self._wait_until_in_use()
-            settings, fitted, walked = self.settings(), self.folder.read(), self.walk_result()
+            self.saved.check_lasting()
+            self.saved.wait_until_in_use()
+            settings, walked = self.settings(), self.walk_result()
+            fitted = self.saved.folder.read()
             findings = [*verdict.doctors_findings(settings)]
-            messages = [before.message, self.tap.peek()[0].message]
+            messages = [before.message, self.tap.live_state()[0].message]
             time.sleep(_LASTING_S)
-            glimpse, images = self.tap.peek(list(settings.all_cameras))
+            live, images = self.tap.live_state(list(settings.all_cameras))
             untried = [name for name in outputs_of(settings) if name not in self.confirmed]
             findings += [
-                verdict.service_finding([*messages, glimpse.message]),
-                verdict.measurements_finding(self._unmeasured(self.saved())),
-                verdict.walk_finding(walked, self._shifted(images)),
+                verdict.service_finding([*messages, live.message]),
+                verdict.measurements_finding(self.saved.unmeasured(self.saved.table())),
+                verdict.walk_finding(walked, self._views.shifted_cameras(images)),
                 verdict.lamps_finding(settings, untried),
             ]
             record = verdict.make_record(settings, fitted, walked, findings, date)
-            self.records.keep(record, verdict.record_pictures(glimpse, images))
-            self.records.mark(fitted)
+            self.records.keep(record, verdict.record_pictures(live, images))
+            self.records.update_passed_flag(fitted)
             return record
 
     def diagnostics(self) -> dict[str, Any]:
         return diagnostics.diagnostics(self.tap.collect(diagnostics.SECONDS), self.settings())
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[Glimpse]:
-        """One change at a time, and none unless the service says that the vehicle stands."""
+    def _changing(self) -> Iterator[LiveState]:
+        """Allows one change at a time, and none while the vehicle moves."""
         with self._lock:
-            if (glimpse := self.tap.peek()[0]).is_moving:
+            if (live := self.tap.live_state()[0]).is_moving:
                 raise PedcueError("nothing can be changed while the vehicle moves")
-            yield glimpse
-
-    def _unmeasured(self, fitted: Table) -> list[str]:
-        return form.unmeasured(driven_settings(self.own, fitted), given_names(self.own, fitted))
-
-    def _shifted(self, images: dict[str, Image]) -> list[str]:
-        earlier = {
-            name: [views[name] for views in self._views.values() if name in views]
-            for name in images
-        }
-        return [
-            n for n, each in earlier.items() if each and has_shifted(each, thumbnail(images[n]))
-        ]
-
-    def _add(self, table: Table) -> None:
-        self._save(merged([self.saved(), table]))
-
-    def _save(self, fitted: Table) -> None:
-        checked_fitted(self.own, fitted)
-        self._check_lasting()
-        if fitted != self.folder.read():
-            self.records.mark(fitted)
-            self.folder.save(fitted)
-        self._wait_until_in_use()
-
-    def _check_lasting(self) -> None:
-        if self.tap.peek()[0].is_live and (why := why_not_lasting(self.folder.path)):
-            raise PedcueError(f"nothing is saved, since {self.folder.path} is {why}")
-
-    def _wait_until_in_use(self) -> None:
-        def fitted_part(each: Settings) -> object:
-            captures = [each.capture_of(name) for name in each.all_cameras]
-            return each.all_cameras, captures, each.vehicle, each.alert, each.can
-
-        wanted, until_s = fitted_part(self.settings()), time.monotonic() + _IN_USE_WAIT_S
-        while fitted_part(self.tap.peek()[0].settings) != wanted:
-            if time.monotonic() > until_s:
-                raise PedcueError(
-                    "the service runs with other settings than the page; if its file was edited, "
-                    "switch the unit off and on"
-                )
-            time.sleep(_POLL_S)
+            yield live
 
 
 def outputs_of(settings: Settings) -> list[str]:
-    """What the technician ticks. With the alert off, that is that there is `none`."""
+    """The boxes that the technician ticks. With the alert off, the only one is `none`."""
     alert = settings.alert
     if not alert.enabled:
         return ["none"]

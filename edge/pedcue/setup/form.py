@@ -1,4 +1,4 @@
-"""The form of measurements: its fields, and from what was typed to settings or to mistakes."""
+"""The form of measurements: its fields, and the reading of what was typed into settings."""
 
 import contextlib
 import copy
@@ -32,11 +32,11 @@ _OUTSIDE_M = 0.6
 
 class Field(NamedTuple):
     name: str
-    """That of its setting. A camera's `lens` is its profile or its lens_model, and its `side` is
-    the sign of left_m."""
+    """The name of its setting. Two fields have none: a camera's `lens` sets its profile or its
+    lens_model, and its `side` is the sign of left_m."""
     label: str
     unit: str = ""
-    """With neither this nor choices, it is text."""
+    """A field with no unit and no choices takes text."""
     choices: Mapping[str, str] | None = None
     is_signed: bool = False
     is_rare: bool = False
@@ -53,7 +53,7 @@ def heading_of(camera: str) -> str:
 
 
 def field_groups(settings: Settings) -> dict[str, list[Field]]:
-    """By their titles. The letters are those of the page's drawing."""
+    """The fields under each title. The letters in labels refer to the page's drawing."""
     kinds = {name: name.capitalize() for name in read_toml(PROFILES)["vehicle"]}
     vehicle = [
         Field("vehicle.name", "Name in the fleet"),
@@ -68,12 +68,12 @@ def field_groups(settings: Settings) -> dict[str, list[Field]]:
 
 
 def typed_form(fitted: Table, settings: Settings) -> dict[str, str]:
-    """What the fields show of saved settings."""
+    """The text that each field shows for the saved settings."""
     return _shown(sections_of(fitted), settings)
 
 
 def values_in_use(settings: Settings) -> dict[str, str]:
-    """What an empty field stands for."""
+    """The value that each field has when it is left empty."""
     sections = {"vehicle": asdict(settings.vehicle), "capture": asdict(settings.capture)}
     for name, camera in settings.all_cameras.items():
         lens = camera.hfov_deg and f"{camera.hfov_deg:g}° across"
@@ -86,7 +86,7 @@ def values_in_use(settings: Settings) -> dict[str, str]:
 
 
 def unmeasured(settings: Settings, given: set[str]) -> list[str]:
-    """What must not be left to a default, in words. `given` are the names that some layer sets."""
+    """The measurements that are still missing, in words. `given` are the names that are set."""
     sized = "vehicle.profile" in given or {"vehicle.width_m", "vehicle.length_m"} <= given
     wanted = {
         "the kind of vehicle, or its width and length": sized,
@@ -212,7 +212,7 @@ def _read_value(field: Field, text: str, own: Layers) -> Any:
 
 
 def _read_number(text: str, unit: str) -> float:
-    """In `unit`, but a percentage as a share."""
+    """The number in `unit`. A percentage is given as a share of 1."""
     number = _NUMBER.fullmatch(text.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     if not (number and (scale := _PER_UNIT[unit].get(number[2] or unit))):
         raise PedcueError(f"Type a number, such as {'1.35' if unit == 'm' else '20'}.")

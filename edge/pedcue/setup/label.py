@@ -8,7 +8,7 @@ import segno
 import segno.helpers
 from PIL import ImageDraw, ImageFont
 
-from pedcue.setup.access import Network, page_address
+from pedcue.setup.access import WifiNetwork, page_address
 
 _CODE_PX, _MARGIN_PX = 480, 40
 
@@ -17,11 +17,11 @@ class Code(NamedTuple):
     title: str
     qr: segno.QRCode
     lines: tuple[str, ...]
-    """The same in words, for a phone that cannot scan."""
+    """The code's content as text, for a phone that cannot scan."""
 
 
 def codes_of(key: str, unit_name: str | None) -> list[Code]:
-    network, address = Network.of(key, unit_name), page_address(key)
+    network, address = WifiNetwork.of(key, unit_name), page_address(key)
     wifi = segno.helpers.make_wifi_data(network.ssid, network.password, "WPA")
     said = f"Network: {network.ssid}", f"Password: {network.password}"
     return [

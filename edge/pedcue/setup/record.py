@@ -18,7 +18,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_RECORDS = 20
 
 
-class Record(msgspec.Struct, kw_only=True):
+class FittingRecord(msgspec.Struct, kw_only=True):
     schema: int = 1
     has_passed: bool
     unit: dict[str, str]
@@ -30,9 +30,11 @@ class Record(msgspec.Struct, kw_only=True):
     unit_settings_sha256: str = ""
 
 
-class Records:
-    """`passed` is what keeps the page shut at a start. It is there while the newest record has
-    passed, and the settings in use are that record's."""
+class FittingRecords:
+    """The records on the unit, and the file `passed`, which keeps the page from opening at boot.
+
+    That file exists while the newest record has passed, and its settings are still in use.
+    """
 
     def __init__(self, folder: Path, unit_settings: Table) -> None:
         self._folder, self._passed = folder, folder / "passed"
@@ -47,8 +49,8 @@ class Records:
     def newest(self) -> Path | None:
         return max(self._pages(), default=None)
 
-    def keep(self, record: Record, pictures: dict[str, tuple[str, bytes]]) -> None:
-        """`pictures` are a media type and its bytes, by their captions."""
+    def keep(self, record: FittingRecord, pictures: dict[str, tuple[str, bytes]]) -> None:
+        """`pictures` gives a media type and the bytes for each caption."""
         record.unit_settings_sha256 = self._digest
         make_folder(self._folder)
         number = int(newest.stem[-6:]) + 1 if (newest := self.newest()) else 1
@@ -56,16 +58,16 @@ class Records:
         replace_whole(path, _page(record, pictures).encode())
         replace_whole(path.with_suffix(".json"), msgspec.json.encode(record))
         path.chmod(0o640)
-        failed = [each for each in self._pages() if not self._facts(each).get("has_passed")]
+        failed = [each for each in self._pages() if not self._fields(each).get("has_passed")]
         for old in failed[:-_MOST_RECORDS]:
             old.unlink()
             old.with_suffix(".json").unlink(missing_ok=True)
 
-    def mark(self, fitted: Table) -> None:
-        """For the page's settings that are in use, or are about to be."""
-        facts = self._facts(newest) if (newest := self.newest()) else {}
+    def update_passed_flag(self, fitted: Table) -> None:
+        """Makes or removes `passed`. `fitted` are the page's settings from now on."""
+        fields = self._fields(newest) if (newest := self.newest()) else {}
         names = "has_passed", "fitted", "unit_settings_sha256"
-        if tuple(map(facts.get, names)) == (True, fitted, self._digest):
+        if tuple(map(fields.get, names)) == (True, fitted, self._digest):
             replace_whole(self._passed, b"")
         elif self._passed.exists():
             self._passed.unlink()
@@ -74,14 +76,14 @@ class Records:
     def _pages(self) -> list[Path]:
         return sorted(self._folder.glob(f"record-{'[0-9]' * 6}.html"))
 
-    def _facts(self, page: Path) -> dict[str, Any]:
+    def _fields(self, page: Path) -> dict[str, Any]:
         try:
             return msgspec.json.decode(page.with_suffix(".json").read_bytes(), type=dict[str, Any])
         except (OSError, msgspec.DecodeError):
             return {}
 
 
-def _page(record: Record, pictures: dict[str, tuple[str, bytes]]) -> str:
+def _page(record: FittingRecord, pictures: dict[str, tuple[str, bytes]]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,

@@ -14,7 +14,7 @@ from pedcue.system.worker import Worker
 
 log = logging.getLogger(__name__)
 
-# A phone that is left in the cab would keep using the page.
+# It closes after this long even if in use, since a phone left in the cab would keep it open.
 _LONGEST_S = 2 * 3600
 _POLL_S = 0.25
 _THREADS = 6
@@ -35,7 +35,7 @@ class PageServer:
                 channel_timeout=30,
                 max_request_body_size=MOST_REQUEST_BYTES,
                 max_request_header_size=MOST_REQUEST_BYTES,
-                outbuf_overflow=64 << 20,  # a larger reply, with its pictures, would go to a file
+                outbuf_overflow=64 << 20,  # waitress puts a larger reply on the disk
             )
         except (OSError, ValueError) as error:
             raise PedcueError(f"{host}:{port}: {error}; see --port and --listen") from None
@@ -48,7 +48,7 @@ class PageServer:
             watch()
             if time.monotonic() > min(self._used_s + idle_s, self._opened_s + _LONGEST_S):
                 break
-        stop.wait(_POLL_S)  # for the last reply to leave
+        stop.wait(_POLL_S)  # so that the last reply is sent
         log.info("the fitting page is closed")
 
     def _note_use(self) -> None:

@@ -8,17 +8,40 @@ import PIL.Image
 from pedcue.records import Floats, Image
 
 _SIZE_PX = 192, 108
-# One part in a hundred of the width: a degree or so.
+# This is 1% of the width, which is about one degree.
 _MOST_SHIFT_PX = 2
 
 
-def thumbnail(image: Image) -> Floats:
+class WalkViews:
+    """A thumbnail from each camera at each mark of the walk test."""
+
+    def __init__(self) -> None:
+        self._by_camera: dict[str, dict[int, Floats]] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._by_camera
+
+    def keep(self, mark: int, images: dict[str, Image]) -> None:
+        for name, image in images.items():
+            self._by_camera.setdefault(name, {})[mark] = _thumbnail(image)
+
+    def shifted_cameras(self, images: dict[str, Image]) -> list[str]:
+        """The cameras whose picture in `images` has shifted since the walk."""
+        return [
+            name
+            for name, earlier in self._by_camera.items()
+            if name in images and _has_shifted([*earlier.values()], _thumbnail(images[name]))
+        ]
+
+
+def _thumbnail(image: Image) -> Floats:
     small = PIL.Image.fromarray(image).convert("L").resize(_SIZE_PX, PIL.Image.Resampling.BOX)
     return np.asarray(small, np.float32)
 
 
-def has_shifted(earlier: Sequence[Floats], now: Floats) -> bool:
-    """The median of the `earlier` thumbnails leaves the walker out."""
+def _has_shifted(earlier: Sequence[Floats], now: Floats) -> bool:
+    """It compares with the median of the `earlier` thumbnails, which does not show the walker."""
     window = np.outer(*map(np.hanning, now.shape))
     before, after = (
         np.fft.rfft2((each - each.mean()) * window) for each in (np.median(earlier, axis=0), now)

@@ -13,14 +13,14 @@ from pedcue.records import Image
 from pedcue.settings import Settings
 from pedcue.settings.fitted import Table
 from pedcue.setup.form import field_groups, values_in_use
-from pedcue.setup.record import Record
+from pedcue.setup.record import FittingRecord
 from pedcue.setup.views import camera_view, encoded
 from pedcue.setup.walk import WalkResult
 from pedcue.setup.wifi import WHILE_OPEN
 from pedcue.system import board
-from pedcue.tap.protocol import Glimpse
+from pedcue.tap.protocol import LiveState
 
-# In place of doctor's, which are for someone who edits a file.
+# These replace doctor's remedies, which are written for someone who edits a file.
 _REMEDIES = {
     "calibration": "Give each camera's lens and height under Measure, and do the walk test.",
     "coverage": "Aim the camera under Look, and then do the walk test again.",
@@ -32,13 +32,13 @@ def doctors_findings(settings: Settings) -> Iterator[Finding]:
     for each in run_checks(settings):
         if (each.name, each.verdict) == ("broker", "failed") and _may_need_wifi(settings):
             yield Finding(each.name, "unused", "cannot be tried while this page has the Wi-Fi")
-        elif each.name != "service":  # the verdict asks more of it
+        elif each.name != "service":  # `service_finding` is stricter
             yield each._replace(remedy=each.remedy and _REMEDIES.get(each.name, each.remedy))
 
 
 def make_record(
     settings: Settings, fitted: Table, walk: WalkResult, findings: list[Finding], date: str
-) -> Record:
+) -> FittingRecord:
     service, values = running_service(settings), values_in_use(settings)
     unit = {
         "Unit": settings.vehicle.name or socket.gethostname(),
@@ -56,7 +56,7 @@ def make_record(
         }
         for title, fields in field_groups(settings).items()
     }
-    return Record(
+    return FittingRecord(
         has_passed=all(each.verdict != "failed" for each in findings),
         unit=unit,
         measurements=measurements,
@@ -66,23 +66,23 @@ def make_record(
     )
 
 
-def record_pictures(glimpse: Glimpse, images: dict[str, Image]) -> dict[str, tuple[str, bytes]]:
-    blur, settings = HeadBlur(searches=True), glimpse.settings
+def record_pictures(live: LiveState, images: dict[str, Image]) -> dict[str, tuple[str, bytes]]:
+    blur, settings = HeadBlur(searches=True), live.settings
     pictures = {
         f"The {name} camera, with people blurred": (
             "image/jpeg",
-            camera_view(name, image, glimpse, blur),
+            camera_view(name, image, live, blur),
         )
         for name, image in images.items()
     }
     if all(each.is_calibrated for each in settings.all_cameras.values()):
-        plan = draw_coverage(settings, glimpse.size_px)
+        plan = draw_coverage(settings, live.size_px)
         pictures["The ground that the cameras show"] = "image/png", encoded(plan, "PNG")
     return pictures
 
 
 def service_finding(messages: list[FrameMessage]) -> Finding:
-    """A reason counts if all of these messages, from some seconds, give it."""
+    """The messages span some seconds, and a reason counts only if all of them give it."""
     if lasting := [why for why in REASONS if all(why in each.reasons for each in messages)]:
         remedy = "docs/recover.md gives the remedy for each."
         return Finding("service", "failed", f"it reports: {', '.join(lasting)}.", remedy)
@@ -97,9 +97,9 @@ def measurements_finding(missing: list[str]) -> Finding:
 
 def walk_finding(walk: WalkResult, shifted: list[str]) -> Finding:
     """`shifted` are the cameras whose view is not what it was during the walk."""
-    count, passed = len(walk.stations), sum(each.has_passed for each in walk.stations)
+    count, passed = len(walk.marks), sum(each.has_passed for each in walk.marks)
     text = " ".join([f"the walker was found at {passed} of {count} places.", *walk.troubles])
-    if not walk.is_sound:
+    if not walk.has_passed:
         return Finding("walk test", "failed", text, "Stand at each place under Walk.")
     if walk.has_new_angles:
         return Finding("walk test", "failed", "its angles are not in use.", "Save them under Walk.")
@@ -110,7 +110,7 @@ def walk_finding(walk: WalkResult, shifted: list[str]) -> Finding:
 
 
 def lamps_finding(settings: Settings, untried: list[str]) -> Finding:
-    """`untried` are the things to tick that the technician has not."""
+    """`untried` are the boxes that the technician has not ticked."""
     if untried and not settings.alert.enabled:
         remedy = "Under Wire, switch them on, or tick that there are none."
         return Finding("lamps", "failed", "they are switched off.", remedy)

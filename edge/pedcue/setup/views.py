@@ -1,4 +1,4 @@
-"""The page's pictures: each camera's with what pedcue makes of it, and the ground from above."""
+"""The page's pictures: each camera's with an overlay, and the ground from above."""
 
 import io
 
@@ -15,28 +15,28 @@ from pedcue.outputs.labels import Labels
 from pedcue.outputs.overlay import CUE_COLOURS
 from pedcue.records import FRONT, Image
 from pedcue.settings import Settings
-from pedcue.setup.stations import gap_m
-from pedcue.tap.protocol import Glimpse
+from pedcue.setup.marks import gap_m
+from pedcue.tap.protocol import LiveState
 
-# Twice a phone's width in its own points, with lines and letters to suit.
+# A picture is about twice as wide as a phone in CSS pixels.
 _WIDTH_PX, _STROKE_PX, _TEXT_PX = 768, 3, 26
 _PLAN_AHEAD_M = 10.0
 
 
-def camera_view(name: str, image: Image, glimpse: Glimpse, blur: HeadBlur | None = None) -> bytes:
-    """As JPEG. A picture that is to be kept gets a `blur`."""
+def camera_view(name: str, image: Image, live: LiveState, blur: HeadBlur | None = None) -> bytes:
+    """The picture with its overlay, as JPEG. Give `blur` for one that will be stored."""
     height_px, width_px, _ = image.shape
-    scale, settings = _WIDTH_PX / width_px, glimpse.settings
+    scale, settings = _WIDTH_PX / width_px, live.settings
     size_px = _WIDTH_PX, max(round(height_px * scale), 1)
     picture = PIL.Image.fromarray(image).resize(size_px, PIL.Image.Resampling.BILINEAR, None, 1.0)
-    people = [each for each in glimpse.message.pedestrians if each.camera == name]
+    people = [each for each in live.message.pedestrians if each.camera == name]
     if blur:
         known = np.reshape([(*each.box, 1) for each in people], (-1, 5))
         everyone = blur.people(image, known / (*[width_px, height_px] * 2, 1), leans=True)
         blur_whole_people(picture, everyone, everyone)
     labels = Labels(pen := ImageDraw.Draw(picture))
-    if aim := glimpse.aims.get(name):
-        camera = replace(settings.all_cameras[name], **asdict(aim))
+    if pose := live.poses.get(name):
+        camera = replace(settings.all_cameras[name], **asdict(pose))
         labels = draw_ground(picture, camera, settings.vehicle, _STROKE_PX)
     for person in people:
         left, top, right, bottom = (round(side * scale) for side in person.box)
@@ -46,16 +46,16 @@ def camera_view(name: str, image: Image, glimpse: Glimpse, blur: HeadBlur | None
     return encoded(picture, "JPEG")
 
 
-def seeing(glimpse: Glimpse) -> list[str]:
+def seeing(live: LiveState) -> list[str]:
     """The cameras that can see at this moment."""
-    reasons = glimpse.message.cameras or {FRONT: glimpse.message.reasons}
+    reasons = live.message.cameras or {FRONT: live.message.reasons}
     return [name for name, own in reasons.items() if not set(own) & set(UNSEEING)]
 
 
-def plan_view(glimpse: Glimpse) -> tuple[bytes, list[float]]:
+def plan_view(live: LiveState) -> tuple[bytes, list[float]]:
     """A PNG with the vehicle pointing up, and how far it reaches ahead, behind and to a side."""
-    settings, size_px = glimpse.settings, glimpse.size_px
-    colours, xs_m, ys_m = shown_ground(settings, size_px, _PLAN_AHEAD_M, seeing(glimpse))
+    settings, size_px = live.settings, live.size_px
+    colours, xs_m, ys_m = shown_ground(settings, size_px, _PLAN_AHEAD_M, seeing(live))
     reach_m = np.round([xs_m[-1], -xs_m[0], ys_m[0]], 2).tolist()
     return encoded(PIL.Image.fromarray(np.rot90(colours)), "PNG"), reach_m
 

@@ -33,18 +33,18 @@ _HEADERS = {
 }
 
 
-class _Visit(Struct):
-    station: int
+class _VisitRequest(Struct):
+    mark: int
     stature: Typed
 
 
-class _Output(Struct):
+class _OutputRequest(Struct):
     name: Typed
     works: bool | None = None
-    """Left out, it is turned on for a moment."""
+    """Without this, the request turns the output on for a moment."""
 
 
-class _Verdict(Struct):
+class _VerdictRequest(Struct):
     date: Typed
 
 
@@ -93,10 +93,10 @@ def make_app(
 def _add_views(api: flask.Blueprint, fitting: Fitting) -> None:
     @api.get("/state")
     def state() -> flask.Response:
-        glimpse, _ = fitting.tap.peek()
-        message, settings = glimpse.message, glimpse.settings
+        live, _ = fitting.tap.live_state()
+        message, settings = live.message, live.settings
         service, vehicle = running_service(settings), settings.vehicle
-        geometry = *settings.all_cameras.values(), vehicle, glimpse.size_px
+        geometry = *settings.all_cameras.values(), vehicle, live.size_px
         cameras = [
             {
                 "name": name,
@@ -110,31 +110,31 @@ def _add_views(api: flask.Blueprint, fitting: Fitting) -> None:
             {
                 "name": vehicle.name,
                 "size_m": (vehicle.width_m, vehicle.tail_m),
-                "geometry": str(hash((*views.seeing(glimpse), *geometry))),
+                "geometry": str(hash((*views.seeing(live), *geometry))),
                 "message": message,
                 "cameras": cameras,
-                "is_live": glimpse.is_live,
-                "is_moving": glimpse.is_moving,
+                "is_live": live.is_live,
+                "is_moving": live.is_moving,
                 "has_passed": fitting.records.has_passed,
-                "can_undo": bool(fitting.folder.versions()),
+                "can_undo": bool(fitting.saved.folder.versions()),
                 "inputs": service.inputs if service else [],
                 "links": service.links if service else {},
                 "outputs": {name: name in fitting.confirmed for name in outputs_of(settings)},
-                "button_presses": glimpse.button_presses,
+                "button_presses": live.button_presses,
             }
         )
 
     @api.get("/picture/<name>")
     def picture(name: str) -> flask.Response:
-        glimpse, images = fitting.tap.peek([name[:32]])
+        live, images = fitting.tap.live_state([name[:32]])
         if name not in images:
             raise PedcueError("this camera gives no picture")
-        return flask.Response(views.camera_view(name, images[name], glimpse), mimetype="image/jpeg")
+        return flask.Response(views.camera_view(name, images[name], live), mimetype="image/jpeg")
 
     @api.get("/plan")
     def plan() -> flask.Response:
-        glimpse, _ = fitting.tap.peek()
-        png, reach_m = views.plan_view(glimpse)
+        live, _ = fitting.tap.live_state()
+        png, reach_m = views.plan_view(live)
         return _json({"png": png, "reach_m": reach_m})
 
 
@@ -148,12 +148,12 @@ def _add_form(api: flask.Blueprint, fitting: Fitting) -> None:
             title: [field._asdict() for field in fields]
             for title, fields in form.field_groups(settings).items()
         }
-        return _json({"groups": groups, "typed": form.typed_form(fitting.saved(), settings)})
+        return _json({"groups": groups, "typed": form.typed_form(fitting.saved.table(), settings)})
 
     @api.post("/form/check")
     def check_form() -> flask.Response:
-        (settings, missing), (glimpse, _) = fitting.check_form(typed()), fitting.tap.peek()
-        advice = blind_zone_advice(settings, glimpse.size_px)
+        (settings, missing), (live, _) = fitting.check_form(typed()), fitting.tap.live_state()
+        advice = blind_zone_advice(settings, live.size_px)
         advice = f"still needed: {'; '.join(missing)}" if missing else advice
         return _json({"in_use": form.values_in_use(settings), "advice": advice})
 
@@ -176,7 +176,7 @@ def _add_tests(api: flask.Blueprint, fitting: Fitting) -> None:
 
     @api.post("/output")
     def try_output() -> flask.Response:
-        if (output := _body(_Output)).works is None:
+        if (output := _body(_OutputRequest)).works is None:
             fitting.try_output(output.name)
         else:
             fitting.confirm_output(output.name, output.works)
@@ -192,8 +192,8 @@ def _add_tests(api: flask.Blueprint, fitting: Fitting) -> None:
 
     @api.post("/walk")
     def visit() -> flask.Response:
-        asked = _body(_Visit)
-        fitting.visit(asked.station, asked.stature)
+        asked = _body(_VisitRequest)
+        fitting.visit(asked.mark, asked.stature)
         return show_walk()
 
     @api.post("/angles")
@@ -203,7 +203,7 @@ def _add_tests(api: flask.Blueprint, fitting: Fitting) -> None:
 
     @api.post("/verdict")
     def give_verdict() -> flask.Response:
-        record = fitting.give_verdict(_body(_Verdict).date)
+        record = fitting.give_verdict(_body(_VerdictRequest).date)
         findings = [each._asdict() for each in record.findings]
         return _json({"has_passed": record.has_passed, "findings": findings})
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from pedcue.errors import PedcueError
 from pedcue.settings.layers import SYSTEM_SETTINGS, load_settings
-from pedcue.setup.access import WIFI_HOST, Network, read_key
+from pedcue.setup.access import WIFI_HOST, WifiNetwork, read_key
 
 WHILE_OPEN = Path("/run/pedcue-wifi")
-"""systemd makes this folder, and removes it."""
+"""systemd keeps this folder for as long as the network is open."""
 
 _NAME = "pedcue-setup"
 _PROFILE = Path(f"/run/NetworkManager/system-connections/{_NAME}.nmconnection")
@@ -50,8 +50,8 @@ method=disabled
 
 
 def open_network() -> None:
-    network = Network.of(read_key(), load_settings([SYSTEM_SETTINGS]).vehicle.name)
-    if _nmcli("radio", "wifi") == "disabled":  # as it is until someone names the country
+    network = WifiNetwork.of(read_key(), load_settings([SYSTEM_SETTINGS]).vehicle.name)
+    if _nmcli("radio", "wifi") == "disabled":  # it is, until the Wi-Fi country is set
         _RADIO_WAS_OFF.touch()
         _nmcli("radio", "wifi", "on")
     device = _wait_for_device()
@@ -69,7 +69,7 @@ def open_network() -> None:
 
 
 def close_network() -> None:
-    """NetworkManager then goes back to any network that Imager set."""
+    """Afterwards, NetworkManager rejoins any network that was set in Raspberry Pi Imager."""
     with contextlib.suppress(PedcueError):  # it never came up
         _nmcli("connection", "delete", _NAME)
     _PROFILE.unlink(missing_ok=True)

@@ -11,24 +11,25 @@ from pedcue.settings import Settings
 from pedcue.world import Models
 
 OPEN_SETUP = "open-setup"
-"""Beside the status file. pedcue-setup.path opens the page when this file is written."""
+"""A file beside the status file. When it is written, pedcue-setup.path opens the page."""
 
 
 def socket_beside(status_file: Path) -> Path:
     return status_file.with_name(f"{status_file.name}.tap")
 
 
-class Peek(Struct, tag=True):
-    """For a `Glimpse`, with the pictures of these cameras."""
+class GetLiveState(Struct, tag=True):
+    """Asks for a `LiveState`, and for the pictures of these cameras."""
 
     cameras: tuple[str, ...] = ()
 
 
-class Collect(Struct, tag=True):
-    """For a `Stretch` of at least this long, and with this many cycles of each working camera."""
+class CollectWindow(Struct, tag=True):
+    """Asks for a `MeasurementWindow`."""
 
     least_s: float
     least_cycles: int = 0
+    """How many detection cycles each working camera must have had."""
 
 
 class TryOutput(Struct, tag=True):
@@ -39,35 +40,38 @@ class FindBitrate(Struct, tag=True):
     pass
 
 
-Request = Peek | Collect | TryOutput | FindBitrate
+Request = GetLiveState | CollectWindow | TryOutput | FindBitrate
 
 
-class Aim(Struct):
-    """A camera's angles and height as the cues take them: as set, or as learned."""
+class CameraPose(Struct):
+    """The angles and height that the cues use for a camera, whether set or learned."""
 
     pitch_deg: float
     yaw_deg: float
     height_m: float
 
 
-class Glimpse(Struct):
+class LiveState(Struct):
+    """The service as it is at one frame."""
+
     message: FrameMessage
     settings: Settings
-    aims: dict[str, Aim]
+    poses: dict[str, CameraPose]
     sizes_px: dict[str, tuple[int, int]]
-    """Of each camera that has a picture."""
+    """The picture size of each camera that has a picture."""
     is_live: bool
+    """False while the service plays recorded footage."""
     is_moving: bool
     button_presses: int
 
     @property
     def size_px(self) -> tuple[int, int]:
-        """Of the front camera's frames, or as they are meant to be."""
+        """The front camera's picture size. While it has no picture, the size in the settings."""
         return self.sizes_px.get(FRONT, self.settings.capture.size_px)
 
 
-class Stretch(Struct):
-    """Some seconds of the service's work, with no pictures."""
+class MeasurementWindow(Struct):
+    """What the service measured over some seconds, and how long it took. It has no pictures."""
 
     measured: list[Measurements]
     stages_ms: list[dict[str, float]]

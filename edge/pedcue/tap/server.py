@@ -1,4 +1,4 @@
-"""The service's end. Unless a request is waiting, a frame costs it two comparisons."""
+"""The service's end of the socket. It does almost no work unless a request is waiting."""
 
 import contextlib
 import logging
@@ -26,7 +26,15 @@ from pedcue.records import FRONT, Image
 from pedcue.settings.wiring import Bus
 from pedcue.system.worker import Worker
 from pedcue.tap import protocol
-from pedcue.tap.protocol import Aim, Collect, FindBitrate, Glimpse, Peek, Stretch, TryOutput
+from pedcue.tap.protocol import (
+    CameraPose,
+    CollectWindow,
+    FindBitrate,
+    GetLiveState,
+    LiveState,
+    MeasurementWindow,
+    TryOutput,
+)
 from pedcue.world.ground_view import GroundView
 
 log = logging.getLogger(__name__)
@@ -34,10 +42,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _MOVING_MPS = 0.3
-# New settings start the estimate of speed afresh, and that must not look like a stop.
+# New settings reset the estimate of speed for a moment, which must not count as standing still.
 _STANDING_AFTER_S = 2.0
 _FRAME_WAIT_S = 5.0
-_LONGEST_STRETCH_S = 20.0
+_LONGEST_WINDOW_S = 20.0
 _MOST_CLIENTS = 8
 _MOST_REQUEST_BYTES = 1024
 
@@ -50,13 +58,13 @@ class Wiring(Protocol):
 
 
 class Tap:
-    """The last of the outputs, so that every cue has left before a picture is copied."""
+    """It is the last of the outputs, so every cue has been sent before it copies a picture."""
 
     def __init__(self, status_file: Path, wiring: Wiring | None) -> None:
-        """Footage has no `wiring`."""
+        """`wiring` is None when the service plays recorded footage."""
         self._path, self._wiring = protocol.socket_beside(status_file), wiring
-        self._takers: tuple[Callable[[Report], None], ...] = ()
-        self._takers_lock = threading.Lock()
+        self._readers: tuple[Callable[[Report], None], ...] = ()
+        self._readers_lock = threading.Lock()
         self._clients = threading.BoundedSemaphore(_MOST_CLIENTS)
         self._moved_s = -math.inf
         self._long_presses = 0
@@ -64,7 +72,7 @@ class Tap:
         try:
             if self._path.is_socket():
                 self._path.unlink()
-            os.fchmod(self._listener.fileno(), 0o600)  # which bind gives to the file
+            os.fchmod(self._listener.fileno(), 0o600)  # bind gives the file this mode
             self._listener.bind(str(self._path))
             self._listener.listen()
         except OSError as error:
@@ -79,8 +87,8 @@ class Tap:
             self._long_presses = alert.long_presses
             if alert.long_presses and not self._is_moving:
                 Worker("button", self._open_setup).start()
-        for take in self._takers:
-            take(report)
+        for reader in self._readers:
+            reader(report)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -98,11 +106,11 @@ class Tap:
         return time.monotonic() - self._moved_s < _STANDING_AFTER_S
 
     def _moves(self, report: Report) -> bool:
-        """The vehicle in footage is not the one that is being fitted."""
-        told, taken = report.measured and report.measured.vehicle, report.message.vehicle
-        if not self._wiring and taken.source not in ("mqtt", "serial"):
+        """Motion in recorded footage does not count, since that is not the vehicle being fitted."""
+        reported, used = report.measured and report.measured.vehicle, report.message.vehicle
+        if not self._wiring and used.source not in ("mqtt", "serial"):
             return False
-        speeds_mps = taken.speed_mps, told.speed_mps if told else None
+        speeds_mps = used.speed_mps, reported.speed_mps if reported else None
         return any(abs(each or 0) > _MOVING_MPS for each in speeds_mps)
 
     def _open_setup(self) -> None:
@@ -111,7 +119,7 @@ class Tap:
         flag.touch()
 
     def _accept(self) -> None:
-        with contextlib.suppress(OSError):  # it is closed
+        with contextlib.suppress(OSError):  # raised once the listener is closed
             while self._clients.acquire():
                 connection = Connection(self._listener.accept()[0].detach())
                 threading.Thread(target=self._serve, args=[connection], daemon=True).start()
@@ -127,14 +135,14 @@ class Tap:
             self._clients.release()
 
     def _reply(self, request: protocol.Request) -> list[bytes | memoryview]:
-        """A refusal is a string."""
+        """The reply and then any pictures. If the request is refused, the reply is a string."""
         reply: object = None
         pictures: list[Image] = []
         try:
             match request:
-                case Peek():
-                    reply, pictures = self._peek(request.cameras)
-                case Collect():
+                case GetLiveState():
+                    reply, pictures = self._live_state(request.cameras)
+                case CollectWindow():
                     reply = self._collect(request)
                 case _ if self._is_moving:
                     raise PedcueError("the vehicle is moving")
@@ -149,12 +157,15 @@ class Tap:
         return [msgspec.msgpack.encode(reply), *(each.reshape(-1).data for each in pictures)]
 
     @contextlib.contextmanager
-    def _taking(self, take: Callable[[Report], T]) -> Iterator[Callable[[], T]]:
-        """`take` runs on the frame loop, while pictures are lent. Gives its next result."""
+    def _reading_reports(self, read: Callable[[Report], T]) -> Iterator[Callable[[], T]]:
+        """Gives a function that waits for the next result of `read`.
+
+        `read` runs on the frame loop for each report, since its pictures are valid only there.
+        """
         results: queue.SimpleQueue[T] = queue.SimpleQueue()
 
-        def taker(report: Report) -> None:
-            results.put(take(report))
+        def reader(report: Report) -> None:
+            results.put(read(report))
 
         def next_result() -> T:
             try:
@@ -162,50 +173,50 @@ class Tap:
             except queue.Empty:
                 raise PedcueError("the service is busy starting") from None
 
-        with self._takers_lock:
-            self._takers += (taker,)
+        with self._readers_lock:
+            self._readers += (reader,)
         try:
             yield next_result
         finally:
-            with self._takers_lock:
-                self._takers = tuple(each for each in self._takers if each is not taker)
+            with self._readers_lock:
+                self._readers = tuple(each for each in self._readers if each is not reader)
 
-    def _peek(self, cameras: tuple[str, ...]) -> tuple[Glimpse, list[Image]]:
-        def take(report: Report) -> tuple[Glimpse, list[Image]] | None:
+    def _live_state(self, cameras: tuple[str, ...]) -> tuple[LiveState, list[Image]]:
+        def read(report: Report) -> tuple[LiveState, list[Image]] | None:
             measured, settings, alert = report.measured, report.settings, self._alert
             if not (settings and measured and (measured.size_px or measured.troubles)):
-                return None  # it has news of the further cameras alone
+                return None  # this report is only about the further cameras
             views = {FRONT: FurtherView(report.image, None, report.ground), **report.further}
             images = {name: view.image for name, view in views.items() if view.image is not None}
-            glimpse = Glimpse(
+            live = LiveState(
                 report.message,
                 settings,
-                {name: _aim(view.ground) for name, view in views.items() if view.ground},
+                {name: _pose(view.ground) for name, view in views.items() if view.ground},
                 {name: (image.shape[1], image.shape[0]) for name, image in images.items()},
                 self._wiring is not None,
                 self._is_moving,
                 alert.presses if alert else 0,
             )
-            return glimpse, [
-                np.array(images[name], order="C") for name in cameras if name in images
-            ]
+            return live, [np.array(images[name], order="C") for name in cameras if name in images]
 
-        with self._taking(take) as next_result:
+        with self._reading_reports(read) as next_result:
             while not (result := next_result()):
                 pass
         return result
 
-    def _collect(self, request: Collect) -> Stretch:
+    def _collect(self, request: CollectWindow) -> MeasurementWindow:
         began_s, cycles = time.monotonic(), Counter[str]()
-        stretch = Stretch([], [], [], None, False, 0)
-        with self._taking(lambda r: (r.measured, r.stages_ms, r.message, r.models)) as next_result:
-            while (lasted_s := time.monotonic() - began_s) < _LONGEST_STRETCH_S:
-                measured, stages_ms, message, stretch.models = next_result()
+        window = MeasurementWindow([], [], [], None, False, 0)
+        with self._reading_reports(
+            lambda r: (r.measured, r.stages_ms, r.message, r.models)
+        ) as next_result:
+            while (lasted_s := time.monotonic() - began_s) < _LONGEST_WINDOW_S:
+                measured, stages_ms, message, window.models = next_result()
                 assert measured
-                stretch.measured.append(measured)
-                stretch.stages_ms.append(dict(stages_ms))
-                stretch.ages_ms += [] if message.age_ms is None else [message.age_ms]
-                stretch.is_moving |= self._is_moving
+                window.measured.append(measured)
+                window.stages_ms.append(dict(stages_ms))
+                window.ages_ms += [] if message.age_ms is None else [message.age_ms]
+                window.is_moving |= self._is_moving
                 if measured.size_px:
                     cycles[FRONT] += bool(measured.cycle)
                 cycles.update(each.camera for each in measured.further if each.cycle)
@@ -213,11 +224,11 @@ class Tap:
                 fewest = min((cycles[n] for n in (*cycles, *others)), default=request.least_cycles)
                 if lasted_s >= request.least_s and fewest >= request.least_cycles:
                     break
-        stretch.peak_memory_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        return stretch
+        window.peak_memory_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        return window
 
 
-def _aim(ground: GroundView) -> Aim:
+def _pose(ground: GroundView) -> CameraPose:
     ahead, left, down = ground.lens.axes[2].tolist()
     pitch_rad, yaw_rad = math.atan2(down, math.hypot(ahead, left)), math.atan2(left, ahead)
-    return Aim(math.degrees(pitch_rad), math.degrees(yaw_rad), ground.viewpoint.height_m)
+    return CameraPose(math.degrees(pitch_rad), math.degrees(yaw_rad), ground.viewpoint.height_m)

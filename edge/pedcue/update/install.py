@@ -1,4 +1,4 @@
-"""From a stick into an unused slot. Nothing that runs is touched until the last, atomic write."""
+"""Copies an update from a stick into an unused slot. Only the last, atomic write puts it to use."""
 
 import errno
 import hashlib
@@ -36,7 +36,7 @@ def install(
     key_files: str | Iterable[str],
     self_test: Callable[[Path], None] = run_self_test,
 ) -> tuple[Slot, bool]:
-    """Puts the stick's update on trial, or raises Refused. False if it was here already."""
+    """Puts the stick's update on trial, or raises Refused. Gives its slot, and if it is new."""
     slot = None
     try:
         try:
@@ -88,7 +88,7 @@ def _put_on_trial(
         if held and held.digest == slot.digest:
             store.post_refusal(None)
             return held, False
-    state.check_welcome(slot)
+    state.check_installable(slot)
     store.remove_unused_slots()
     try:
         _copy(stick, manifest, signed, store.path_of(slot))
@@ -96,9 +96,9 @@ def _put_on_trial(
             store.check(slot)
         except PedcueError as error:
             raise Refused("altered", str(error)) from None
-        if slot.giver("settings"):
+        if slot.source_of("settings"):
             _check_settings(store.path_of(slot))
-        if slot.giver("models"):
+        if slot.source_of("models"):
             self_test(store.path_of(slot))
         with store.edit() as state:
             slot = state.build_on_newest(slot)

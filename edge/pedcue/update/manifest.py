@@ -46,7 +46,7 @@ class Manifest(_Heading, forbid_unknown_fields=True):
     version: Annotated[int, Meta(ge=1, le=MAX_VERSION)]
     files: Annotated[dict[str, Entry], Meta(min_length=1)]
     answers: dict[str, list[float]]
-    """What each forest said of the self-test's crops where it was signed."""
+    """Each forest's output for the self-test's crops, on the computer that signed the update."""
 
     @property
     def holds(self) -> Literal["models", "settings", "both"]:
@@ -60,7 +60,7 @@ class Manifest(_Heading, forbid_unknown_fields=True):
 
 def parse_manifest(data: bytes) -> Manifest:
     try:
-        # On its own first: the manifest of a later pedcue may have fields that this one refuses.
+        # This is read first, since a later pedcue's manifest may have fields that this one refuses.
         compatible = msgspec.json.decode(data, type=_Heading).compatible
         if compatible != COMPATIBLE:
             raise Refused("incompatible", f"made for {compatible[:40]!r}, not {COMPATIBLE!r}")

@@ -32,11 +32,11 @@ class SavedMounting(msgspec.Struct, frozen=True):
 
 
 class MountingMemory:
-    """The disk is touched on a thread of its own: it may be slow, or be mounted late."""
+    """It reads and writes on a thread of its own, since the disk may be slow or mounted late."""
 
     def __init__(self, state_dir: Path, source: str) -> None:
         self._path, self._source = state_dir / FILE_NAME, source
-        self._kept: SavedMounting | None = None
+        self._saved: SavedMounting | None = None
         self._learned: SavedMounting | None = None
         self._warned = False
         self._worker = Worker("mounting", self._work)
@@ -45,11 +45,11 @@ class MountingMemory:
     def exchange(self, camera: Camera, learned: Mounting | None) -> Mounting | None:
         """Takes the angles learned on this drive, and gives those remembered for this lens."""
         lens = camera.hfov_deg, camera.lens_model, camera.distortion, camera.centre
-        kept = self._kept
+        saved = self._saved
         if learned:
             self._learned = SavedMounting(self._source, lens, learned)
-        fits = kept is not None and (kept.source, kept.lens) == (self._source, lens)
-        return kept.mounting if kept and fits else None
+        fits = saved is not None and (saved.source, saved.lens) == (self._source, lens)
+        return saved.mounting if saved and fits else None
 
     def close(self) -> None:
         self._worker.stop()
@@ -57,21 +57,24 @@ class MountingMemory:
     def _work(self) -> None:
         due_s, closing = -math.inf, False
         while True:
-            if self._kept is None:  # what cannot be read is learned again, and then replaced
+            if self._saved is None:  # a damaged file is replaced once the angles are learned
                 with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-                    self._kept = msgspec.json.decode(self._path.read_bytes(), type=SavedMounting)
+                    self._saved = msgspec.json.decode(self._path.read_bytes(), type=SavedMounting)
             learned, due = self._learned, closing or time.monotonic() >= due_s
-            if learned and due and self._is_news(learned):
+            if learned and due and self._has_changed(learned):
                 self._write(learned)
                 due_s = time.monotonic() + _WRITE_EVERY_S
             if closing:
                 return
             closing = self._worker.stopping.wait(_POLL_S)
 
-    def _is_news(self, learned: SavedMounting) -> bool:
-        if not (kept := self._kept) or (kept.source, kept.lens) != (learned.source, learned.lens):
+    def _has_changed(self, learned: SavedMounting) -> bool:
+        if not (saved := self._saved) or (saved.source, saved.lens) != (
+            learned.source,
+            learned.lens,
+        ):
             return True
-        old, new = kept.mounting, learned.mounting
+        old, new = saved.mounting, learned.mounting
         if math.dist((old.pitch_deg, old.yaw_deg), (new.pitch_deg, new.yaw_deg)) > _CHANGE_DEG:
             return True
         if not (old.bonnet and new.bonnet):
@@ -81,7 +84,7 @@ class MountingMemory:
     def _write(self, learned: SavedMounting) -> None:
         try:
             replace_whole(self._path, msgspec.json.encode(learned))
-            self._kept = learned
+            self._saved = learned
         except OSError as error:
             if not self._warned:
                 log.warning("%s: %s; the mounting is not remembered", self._path, error.strerror)

@@ -31,7 +31,7 @@ def sign(manifest: bytes, key: Ed25519PrivateKey) -> bytes:
 def verify(manifest: bytes, signature: bytes, trusted: Iterable[Ed25519PublicKey]) -> None:
     if len(signature) != SIGNATURE_BYTES:
         raise Refused("altered", f"{SIGNATURE} is not a whole signature")
-    # The key in the file only chooses among the installed ones.
+    # The key in the signature file is not trusted. It only selects one of the installed keys.
     key = next((key for key in trusted if _raw(key) == signature[:_KEY_BYTES]), None)
     if key is None:
         raise Refused("wrong_key", "signed with a key that is not installed here")

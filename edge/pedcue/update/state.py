@@ -21,8 +21,8 @@ class Slot(Struct, frozen=True, omit_defaults=True):
     base: "Slot | None" = None
     """The earlier update from which it keeps the part that it does not hold."""
 
-    def giver(self, part: Part) -> "Slot | None":
-        """The slot that has this part's files. None for the default models, or no settings."""
+    def source_of(self, part: Part) -> "Slot | None":
+        """The slot that has this part's files. None means the default models, or no settings."""
         return self if self.holds in (part, "both") else self.base
 
 
@@ -34,9 +34,11 @@ class State(Struct):
     current: Slot | None = None
     previous: Slot | None = None
     trial_starts: int = 0
+    """The starts on the trial slot that have not ended in an orderly stop."""
     floor: int = 0
-    """The highest version ever kept; lower ones are refused."""
+    """The highest version that ever passed its trial. Lower ones are refused."""
     failed: tuple[str, ...] = ()
+    """The digests of the updates that were rolled back and barred."""
     outcome: UpdateOutcome | None = None
 
     @property
@@ -48,10 +50,10 @@ class State(Struct):
         """New settings keep the newest models, and new models the newest settings."""
         if slot.holds == "both" or not self.slots:
             return slot
-        base = self.slots[0].giver("models" if slot.holds == "settings" else "settings")
+        base = self.slots[0].source_of("models" if slot.holds == "settings" else "settings")
         return structs.replace(slot, base=base and structs.replace(base, base=None))
 
-    def check_welcome(self, slot: Slot) -> None:
+    def check_installable(self, slot: Slot) -> None:
         if slot.digest in self.failed:
             raise Refused("failed_before", f"version {slot.version} was rolled back here before")
         newest = max((held.version for held in (self.trial, self.current) if held), default=0)
@@ -61,7 +63,7 @@ class State(Struct):
             )
 
     def begin_trial(self, slot: Slot) -> None:
-        self.check_welcome(slot)
+        self.check_installable(slot)
         self.trial, self.trial_starts = slot, 0
         self.outcome = UpdateOutcome("trial", slot.version)
 
@@ -72,7 +74,7 @@ class State(Struct):
             self.outcome = UpdateOutcome("committed", slot.version)
 
     def roll_back(self, slot: Slot, why: str, *, bar: bool = True) -> None:
-        """A barred bundle is refused from then on, so that a stick left in does not loop."""
+        """`bar` refuses this update from now on, or a stick left in would install it again."""
         if slot == self.trial:
             self.trial = None
         elif slot == self.current:

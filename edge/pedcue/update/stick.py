@@ -1,4 +1,4 @@
-"""Reads an update from a stick that nobody vouches for, and that may be pulled at any time."""
+"""Reads an update from a stick that is not trusted, and that may be pulled out at any time."""
 
 import errno
 import os
@@ -31,7 +31,7 @@ class Stick:
         return self._spelling(name) is not None
 
     def read(self, name: str, max_bytes: int) -> bytes:
-        """At most one byte more than `max_bytes`, however large the file."""
+        """Reads up to `max_bytes` + 1 bytes, so the caller can tell that a file is too large."""
         fd = self._open(name)
         try:
             if not stat.S_ISREG(os.fstat(fd).st_mode):

@@ -38,7 +38,7 @@ class Store:
         except FileNotFoundError:
             return State()
         except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
-            # Cues and later updates matter more than a record that cannot be read.
+            # A damaged file must not stop the cues, or later updates.
             if not self._warned:
                 log.warning(
                     "%s cannot be read (%s); using the default models", self._state_file, error
@@ -71,14 +71,14 @@ class Store:
         return self.slots_folder / f"{slot.version}-{slot.digest[:12]}"
 
     def models_of(self, slot: Slot | None) -> tuple[Path | None, int]:
-        """The folder and version of the models that run with a slot; None and 0 by default."""
-        giver = slot and slot.giver("models")
-        return (self.path_of(giver), giver.version) if giver else (None, 0)
+        """The folder and version of a slot's models. None and 0 stand for the default ones."""
+        source = slot and slot.source_of("models")
+        return (self.path_of(source), source.version) if source else (None, 0)
 
     def settings_of(self, slot: Slot | None) -> tuple[Path | None, int]:
-        """The same for the file of its settings."""
-        giver = slot and slot.giver("settings")
-        return (self.path_of(giver) / SETTINGS, giver.version) if giver else (None, 0)
+        """The file and version of a slot's signed settings. None and 0 if it has none."""
+        source = slot and slot.source_of("settings")
+        return (self.path_of(source) / SETTINGS, source.version) if source else (None, 0)
 
     def newest_settings(self) -> Path | None:
         """The signed settings that the service would start with."""
@@ -120,7 +120,7 @@ class Store:
             return self.read().outcome
 
     def become_owner(self) -> None:
-        """Under sudo, carries on as the service's user, who must be able to change what is left."""
+        """Under sudo, switches to the service's user, so that it can change the files later."""
         if os.geteuid() == 0 and self.folder.exists() and (owner := self.folder.stat()).st_uid:
             os.setgroups([])
             os.setgid(owner.st_gid)

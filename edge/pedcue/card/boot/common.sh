@@ -1,6 +1,6 @@
 #!/bin/bash
 # What both halves of the first start share. The power may go at any line, so every step can be
-# done again, and a half is struck off only once its work is on the card.
+# done again, and a half is marked as done only once its work is synced to the card.
 # shellcheck disable=SC2034
 set -Eeuo pipefail
 shopt -s nullglob
@@ -14,7 +14,7 @@ UNITS=/etc/systemd/system
 LED=/sys/class/leds/ACT
 OVERLAY='overlayroot=tmpfs '
 
-# Repeats this until it is called again: COUNT flashes of ON seconds, and then a PAUSE.
+# blink COUNT [ON [PAUSE]] flashes the LED COUNT times for ON seconds, pauses, and repeats that.
 blink() {
     local count=$1 on_s=${2:-0.2} pause_s=${3:-1.2} flash
     [[ -z ${blinker:-} ]] || kill "$blinker"

@@ -5,11 +5,11 @@ source "$(dirname "$0")/common.sh"
 
 export DEBIAN_FRONTEND=noninteractive
 APT=(apt-get -qy -o DPkg::Lock::Timeout=900 --no-install-recommends --allow-downgrades)
-# A system with no user waits at its console for ever.
+# If Imager set no user, the system asks for one at its console and never finishes starting.
 SYSTEM_PATIENCE_S=300
 RETRY_S=15
 
-mark() {
+mark_done() {
     sync
     touch "$STAGED/$1"
     sync
@@ -25,7 +25,7 @@ wait_for_system() {
     timeout "$SYSTEM_PATIENCE_S" systemctl is-system-running --wait > /dev/null || true
     while systemctl is-active cloud-{config,final}.service | grep -qx activating; do sleep 1; done
     sync
-    # What Imager set is now in /etc, and cloud-init would miss the files that are wiped below.
+    # What Imager set is now in /etc. cloud-init must not run again, since its files are wiped next.
     [[ ! -d /etc/cloud ]] || touch /etc/cloud/cloud-init.disabled
     sync
 }
@@ -40,16 +40,17 @@ wipe_secrets() {
     dd if=/dev/zero of="$BOOT/zeros" bs=1M status=none 2> /dev/null || true
     sync
     rm "$BOOT/zeros"
-    mark wiped
+    mark_done wiped
 }
 
-# Those that the system lacked at first. The others need no internet, even after a power cut.
+# Notes, once, the packages that the system lacks. Only those are fetched and installed again after
+# a power cut, so a system that has them all needs no internet.
 list_missing() {
     local name
     while read -r name; do
         dpkg-query -Wf '${Status}' "$name" 2> /dev/null | grep -q ' installed' || echo "$name"
     done < "$STAGED/packages.txt" > "$STAGED/missing.txt"
-    mark listed
+    mark_done listed
 }
 
 install_packages() {
@@ -70,10 +71,11 @@ install_packages() {
         "${APT[@]}" update || true
     done
     blink 3
-    # overlayroot has the initramfs on FAT written again. Until that is whole, the Pi starts without.
+    # Installing overlayroot rewrites the initramfs on FAT, which a power cut could damage. So the
+    # Pi starts without one until the installation is done.
     edit_in_place "$BOOT/config.txt" 's/^auto_initramfs=1/auto_initramfs=0/'
     "${install[@]}"
-    mark installed
+    mark_done installed
     "${APT[@]}" clean
 }
 
@@ -84,7 +86,7 @@ set_up_unit() {
     systemctl daemon-reload
     systemctl enable --quiet --now var-lib-pedcue.mount
     chown pedcue: /var/lib/pedcue
-    # With other settings, an earlier fitting proves nothing.
+    # If the settings have changed, an earlier fitting no longer counts.
     cmp -s {"$STAGED/etc",/etc/pedcue}/pedcue.toml || rm -f /var/lib/pedcue/fitting/passed
     sync
     for file in "$STAGED"/etc/*; do
@@ -106,7 +108,7 @@ set_up_board() {
     systemctl disable --quiet dphys-swapfile.service 2> /dev/null || true
 }
 
-# In the form that raspi-config can undo.
+# It makes the same changes as raspi-config, so that raspi-config can undo them.
 make_read_only() {
     sed -E "\|$BOOT|s|defaults(,ro)?|defaults,ro|" /etc/fstab > /etc/fstab.new
     sync
@@ -119,7 +121,8 @@ make_read_only() {
 
 mount -o remount,rw "$BOOT"
 if [[ $(findmnt -no FSTYPE /) == overlay ]]; then
-    # The power went just before the end, which cannot be written down under the overlay.
+    # The power went after the overlay was switched on, but before this script removed itself. That
+    # cannot be done under the overlay, so switch it off and start again.
     edit_in_place "$BOOT/cmdline.txt" "s/$OVERLAY//"
     restart
 fi

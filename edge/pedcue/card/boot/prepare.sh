@@ -10,7 +10,7 @@ ROOT_GROWTH_MB=3072
 LEAST_STATE_MB=512
 UNFORMATTED=/var/lib/pedcue-card.unformatted
 HOOK='cmdline=pedcue/cmdline.txt'
-# Of the same length, so that nothing after it moves.
+# This is as long as HOOK, so replacing one with the other moves nothing else in config.txt.
 NO_HOOK='# The card is prepared.   '
 
 check_files() {
@@ -34,7 +34,8 @@ make_state_partition() {
             remove_hook
             give_up "There is no room for pedcue's partition. Use a card of 16 GB or more, and copy pedcue's files before its first start."
         fi
-        # An earlier unit's files may still lie there, so the label alone proves nothing.
+        # A reused card may still hold an old file system with our label there, so note that this
+        # partition must be formatted.
         touch "$UNFORMATTED"
         sync
         {

@@ -1,5 +1,5 @@
-// What every screen uses: the unit's interface, and building elements. Text only ever goes into
-// text nodes.
+// What every screen uses: requests to the unit, and helpers that build elements. Text goes only
+// into text nodes, so it is never read as HTML.
 
 const key = decodeURIComponent(location.hash.slice(1));
 const SVG_TAGS = ["svg", "image", "rect", "circle", "text"];
@@ -17,7 +17,7 @@ export function make(tag, attributes = {}, ...children) {
   return element;
 }
 
-// Throws an error with the unit's own words, and any mistakes by field.
+// On failure it throws the unit's message. The error's `mistakes` names any wrong fields.
 export async function request(path, body) {
   const options = { headers: { Authorization: `Bearer ${key}` }, signal: AbortSignal.timeout(180000) };
   if (body !== undefined) Object.assign(options, { method: "POST", body: JSON.stringify(body) });
@@ -38,7 +38,7 @@ export function toast(text, isBad = false) {
   toastTimer = setTimeout(() => (find("toast").hidden = true), isBad ? 15000 : 4000);
 }
 
-// The button is busy while `work` runs. What that returns or throws is shown.
+// The button is busy while `work` runs. The text that `work` returns or throws goes in a toast.
 export function onPress(button, work) {
   button.onclick = async () => {
     if (button.hasAttribute("aria-busy")) return;

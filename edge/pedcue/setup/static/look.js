@@ -19,7 +19,7 @@ function setPicture(image, blob) {
   else image.removeAttribute("src");
 }
 
-// An old picture must not pass for a live one.
+// Clears the pictures when the unit stops answering, so that none is taken for a live one.
 export function blank() {
   for (const image of find("pictures").querySelectorAll("img")) setPicture(image, null);
   for (const plan of document.querySelectorAll(".plan")) plan.replaceChildren();

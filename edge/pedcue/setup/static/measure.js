@@ -1,4 +1,4 @@
-// Screen 2: the form. The unit checks it at each pause in the typing, as it would a file.
+// Screen 2: the form. At each pause in the typing, the unit checks it like a settings file.
 
 import { ask, find, make, onPress, sentence } from "./common.js";
 
@@ -69,7 +69,7 @@ async function check() {
   Object.assign(find("advice"), { textContent: result.advice && sentence(result.advice), hidden: !result.advice });
 }
 
-// What has been typed and not saved stays, unless `afresh`.
+// Loads the saved values. Unsaved typing is kept, unless `afresh`.
 export async function open(afresh = false) {
   const unsaved = Object.entries(typed()).filter(([name, value]) => !afresh && value !== saved[name]);
   const reply = await ask("form");

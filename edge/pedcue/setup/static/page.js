@@ -1,4 +1,4 @@
-// The tabs, and the unit's state, which the open screen is handed twice a second.
+// Switches between the tabs, and keeps polling the unit's state for the screen that is open.
 
 import { ask, find, pause, sentence } from "./common.js";
 import * as look from "./look.js";
@@ -48,7 +48,7 @@ for (const tab of tabs) tab.onclick = () => choose(tab.dataset.tab);
 find("toast").onclick = () => (find("toast").hidden = true);
 onhashchange = () => location.reload();
 choose("look");
-// A hidden page asks for nothing, so that the unit closes it.
+// A hidden page sends no requests, so the unit closes it after its idle time.
 while (!verdict.isClosed) {
   if (!document.hidden) await refresh();
   await pause(current === "look" ? 150 : 500);

@@ -6,7 +6,7 @@ let ground = {};
 
 const dot = ([xM, yM], r, kind) => make("circle", { cx: -yM, cy: -xM, r, class: kind });
 
-export async function drawPlan(holder, state, stations = []) {
+export async function drawPlan(holder, state, marks = []) {
   if (!state.cameras.every((camera) => camera.is_calibrated)) {
     const text = "The ground that no camera sees shows here once you have measured.";
     return holder.replaceChildren(make("p", { class: "note" }, text));
@@ -29,11 +29,11 @@ export async function drawPlan(holder, state, stations = []) {
   }
   const svg = holder.firstChild;
   for (const old of svg.querySelectorAll(".live")) old.remove();
-  for (const [index, station] of stations.entries()) {
-    const mark = station.has_passed ? "good" : station.has_failed ? "bad" : "";
+  for (const [index, mark] of marks.entries()) {
+    const kind = mark.has_passed ? "good" : mark.has_failed ? "bad" : "";
     svg.append(
-      dot([station.x_m, station.y_m], 0.75, `live mark ${mark}`),
-      make("text", { x: -station.y_m, y: -station.x_m, class: "live" }, String(index + 1)),
+      dot([mark.x_m, mark.y_m], 0.75, `live mark ${kind}`),
+      make("text", { x: -mark.y_m, y: -mark.x_m, class: "live" }, String(index + 1)),
     );
   }
   for (const person of state.message.pedestrians.filter((each) => each.x_m !== null)) {

@@ -16,13 +16,13 @@ async function download(path, ending) {
   make("a", { href, download: `${unitName} ${path}.${ending}` }).click();
 }
 
-// A verdict is of the moment at which it was given.
+// An earlier verdict may no longer hold, so it is cleared when this screen opens.
 export const open = () => find("findings").replaceChildren();
 export const show = (state) => (unitName = state.name ?? "pedcue");
 
 onPress(find("check"), async () => {
   open();
-  const date = new Date().toLocaleString("sv-SE", { timeZoneName: "short" }); // the year first
+  const date = new Date().toLocaleString("sv-SE", { timeZoneName: "short" }); // Swedish puts the year first
   const { has_passed, findings } = await ask("verdict", { date });
   const those = (verdict) => findings.filter((each) => each.verdict === verdict).map(finding);
   const summary = `${those("ok").length} checks passed, and ${those("unused").length} do not apply`;

@@ -1,6 +1,7 @@
 """Whether the forests tell a back from a face, in a simulated picture and in its mirror.
 
-A look delays a warning, so a head model that has never seen a back does harm.
+Someone who has looked at the vehicle is warned of later. So a head model that takes the back of a
+head for a face would delay warnings.
 """
 
 from pathlib import Path
@@ -16,7 +17,7 @@ from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.road import road_at_feet
 from pedcue.records import Floats
 
-_PICTURE = Path(__file__).parents[1] / "assets" / "selftest-backs.jpg"
+_PICTURE = Path(__file__).parents[2] / "assets" / "selftest-backs.jpg"
 BOXES = np.array(
     [
         (81, 221, 150, 420),
@@ -58,7 +59,7 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
         ("takes people on foot for cyclists", both[0].riding),
         ("takes people who stand for low or lying", 1 - both[0].posture[:, 0]),
     ):
-        if probability.mean() > 0.5:  # which NaN, from a model without that axis, is not
+        if probability.mean() > 0.5:  # a model without that axis gives NaN, and passes
             raise PedcueError(f"body.crpf {mistake} in the test scene")
     road = road_at_feet(bundle.street.whole_pass(image).maps.road, BOXES, (width_px, height_px))
     if road[_IN_THE_LANE].mean() < 0.5:

@@ -1,4 +1,4 @@
-"""Whether a bundle's priors and crossing model give the plainest cues, in drives with no pixels."""
+"""Whether a bundle's priors and crossing model give the obvious cues for made-up detections."""
 
 import math
 
@@ -15,7 +15,7 @@ _CAMERA_M, _STATURE_M, _KERB_M = 1.3, 1.72, -2.0
 _SETTINGS = Settings(Camera(hfov_deg=66, height_m=_CAMERA_M, pitch_deg=0, yaw_deg=0))
 _SIZE_PX = (1280, 720)
 _SPEED_MPS, _PACE_MPS = 8.0, 1.4
-_FIRST_S, _LAST_S, _CYCLE_S = 3.5, 1.0, 0.1  # before the bumper is level with the person
+_FIRST_S, _LAST_S, _CYCLE_S = 3.5, 1.0, 0.1  # times before the bumper reaches the person
 
 
 def check(models: Models) -> None:
@@ -32,7 +32,7 @@ def check(models: Models) -> None:
 
 
 def _drive_at(models: Models, y_m: float, vy_mps: float) -> list[Pedestrian]:
-    """What is said of someone who will be at `y_m`. If they stand, their back is turned."""
+    """Drives at someone who will be at `y_m`. If they stand, they face away from the vehicle."""
     world, lens, people = World(_SETTINGS, models), Lens(_SETTINGS.camera, _SIZE_PX), []
     facing = [0.0] * YAW_BINS
     facing[YAW_BINS * 3 // 4 if vy_mps else YAW_BINS // 2] = 1.0

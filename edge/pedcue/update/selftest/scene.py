@@ -13,9 +13,9 @@ from pedcue.messages import Orientation, Pedestrian, Reason
 from pedcue.pipeline import Pipeline
 from pedcue.records import Boxes, Detections, Frame, Image
 from pedcue.settings import Cues
-from pedcue.update import known_backs, known_drives
+from pedcue.update.selftest import backs, drives
 
-_PICTURE = Path(__file__).parents[1] / "assets" / "selftest.jpg"
+_PICTURE = Path(__file__).parents[2] / "assets" / "selftest.jpg"
 BOXES = np.array(
     [
         (81, 311, 128, 467),
@@ -38,40 +38,40 @@ _FPS = 10
 
 
 @dataclass
-class Tally:
+class SceneScore:
     found: int = 0
-    invented: int = 0
+    false_positives: int = 0
     body: int = 0
-    """Those seen facing the way they do, less those seen facing the opposite way."""
+    """The number read as facing the right way, minus the number read as facing the opposite."""
     head: int = 0
     looking: int = 0
-    """Nobody does."""
+    """Those said to look at the vehicle. In the picture, nobody does."""
 
 
 def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
-    """Refuses only what is plainly broken: models trained on other scenes may be weak on this."""
-    known_drives.check(bundle.world_models)
-    tally = score(bundle)
-    if tally.invented > _PEOPLE / 2:
+    """Refuses only what is plainly broken, since a model for other scenes may be weak here."""
+    drives.check(bundle.world_models)
+    counts = score(bundle)
+    if counts.false_positives > _PEOPLE / 2:
         raise PedcueError(
-            f"{detector_name} sees {tally.invented} people who are not in the test scene"
+            f"{detector_name} sees {counts.false_positives} people who are not in the test scene"
         )
-    if tally.found <= _PEOPLE / 2:
+    if counts.found <= _PEOPLE / 2:
         raise PedcueError(
-            f"{detector_name} finds {tally.found} of the {_PEOPLE} people in the test scene"
+            f"{detector_name} finds {counts.found} of the {_PEOPLE} people in the test scene"
         )
-    for part, agreement in (("body", tally.body), ("head", tally.head)):
-        if agreement <= -tally.found / 2:
+    for part, agreement in (("body", counts.body), ("head", counts.head)):
+        if agreement <= -counts.found / 2:
             raise PedcueError(f"{part}.crpf swaps left and right in the test scene")
-    if tally.looking > tally.found / 2:
+    if counts.looking > counts.found / 2:
         raise PedcueError("head.crpf takes people who are side on for looking in the test scene")
     _check_visibility(bundle, detector_name)
-    known_backs.check(bundle, detector_name)
+    backs.check(bundle, detector_name)
 
 
 def _check_visibility(bundle: Bundle, detector_name: str) -> None:
     def reason(image: Image) -> Reason | None:
-        nobody = Detections(BOXES[:0], np.zeros(0))  # which spares the detector's passes
+        nobody = Detections(BOXES[:0], np.zeros(0))  # so that the detector need not run
         return Pipeline(bundle=bundle).step(Frame(0, 0.0, image), detections=nobody).message.reason
 
     if trouble := reason(image := _picture()):
@@ -86,11 +86,11 @@ def _picture() -> Image:
         return np.array(picture)
 
 
-def score(bundle: Bundle) -> Tally:
-    image, tally = _picture(), Tally()
-    _count(tally, _people_in(image, bundle), BOXES, 1)
-    _count(tally, _people_in(image[:, ::-1].copy(), bundle), mirrored(BOXES, image.shape[1]), -1)
-    return tally
+def score(bundle: Bundle) -> SceneScore:
+    image, counts = _picture(), SceneScore()
+    _count(counts, _people_in(image, bundle), BOXES, 1)
+    _count(counts, _people_in(image[:, ::-1].copy(), bundle), mirrored(BOXES, image.shape[1]), -1)
+    return counts
 
 
 def _people_in(image: Image, bundle: Bundle) -> list[Pedestrian]:
@@ -101,19 +101,19 @@ def _people_in(image: Image, bundle: Bundle) -> list[Pedestrian]:
     return step.message.pedestrians
 
 
-def _count(tally: Tally, people: list[Pedestrian], boxes: Boxes, mirror: int) -> None:
+def _count(counts: SceneScore, people: list[Pedestrian], boxes: Boxes, mirror: int) -> None:
     unmatched = np.ones(len(boxes), bool)
     for person in people:
         overlaps = iou(np.array([person.box], np.float32), boxes)[0] * unmatched
         if overlaps[who := overlaps.argmax()] < _SAME_PERSON_IOU:
-            tally.invented += 1
+            counts.false_positives += 1
             continue
         unmatched[who] = False
         facing = mirror * int(FACING_RIGHTWARD[who])
-        tally.found += 1
-        tally.looking += (person.looking or 0) >= Cues().look_probability
-        tally.body += facing * _rightward(person.body)
-        tally.head += facing * _rightward(person.head)
+        counts.found += 1
+        counts.looking += (person.looking or 0) >= Cues().look_probability
+        counts.body += facing * _rightward(person.body)
+        counts.head += facing * _rightward(person.head)
 
 
 def _rightward(orientation: Orientation | None) -> int:

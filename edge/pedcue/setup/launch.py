@@ -1,4 +1,4 @@
-"""Where the page's service comes from: an installed unit's, or a run of its own on a desktop."""
+"""Starts the service that the page needs: through systemd on a unit, or itself on a desktop."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ def open_on_unit() -> str:
             file.flush()
             os.fsync(file.fileno())
     key = read_key()
-    # As the service's user, whose folder that is.
+    # The file is made as the service's user, who owns its folder and must be able to replace it.
     for command, user in (
         (["systemctl", "start", "pedcue.service"], None),
         (["touch", str(SYSTEM_STATUS_FILE.with_name(OPEN_SETUP))], "pedcue"),
@@ -51,7 +51,7 @@ def open_on_unit() -> str:
 def own_run(
     source: str, config_files: Sequence[Path], assignments: Sequence[str], status_file: Path
 ) -> Iterator[Callable[[], None]]:
-    """`pedcue run` in a process of its own, as on a unit. Gives a check that it still runs."""
+    """Starts `pedcue run` as a process. Gives a function that raises if that has ended."""
     command = [sys.executable, "-P", "-m", "pedcue", "run"]
     command += [] if is_camera(source) else ["--loop", "--realtime"]
     command += [f"--config={path}" for path in config_files]

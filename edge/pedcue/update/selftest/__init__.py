@@ -9,22 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from pedcue.bundle import NETWORK_FILES, Bundle
-from pedcue.errors import PedcueError
 from pedcue.forest import Forest
 from pedcue.records import Image
-from pedcue.update import known_scene
-from pedcue.update.manifest import MANIFEST, Refused, parse_manifest
+from pedcue.update.manifest import Refused
+from pedcue.update.selftest import scene
 
 _CROPS = 16
-_TOLERANCE = 1e-4
 _TIMEOUT_S = 120
 
 
 def answers(folder: Path, names: list[str]) -> dict[str, list[float]]:
-    """Checks the whole bundle; gives each forest's highest probability for some fixed crops."""
-    known_scene.check(bundle := Bundle.load(folder))
+    """Checks the whole bundle, and gives each forest's top probability for some fixed crops."""
+    scene.check(bundle := Bundle.load(folder))
     if (slim := NETWORK_FILES["slim"]) in names:
-        known_scene.check(Bundle.load(folder, network="slim"), slim)
+        scene.check(Bundle.load(folder, network="slim"), slim)
     found = {}
     for name in names:
         if name.endswith(".crpf"):
@@ -35,7 +33,7 @@ def answers(folder: Path, names: list[str]) -> dict[str, list[float]]:
 
 
 def run_self_test(folder: Path) -> None:
-    # -P: the working directory may be the stick, and nothing is ever imported from there.
+    # The working directory may be the stick, so -P keeps Python from importing from there.
     command = [sys.executable, "-P", "-m", __name__, str(folder)]
     try:
         result = subprocess.run(command, capture_output=True, text=True, timeout=_TIMEOUT_S)
@@ -53,18 +51,3 @@ def _pattern(count: int, height: int, width: int) -> Image:
     shape = count, height // 4 + 1, width // 4 + 1, 3
     blocks = np.frombuffer(hashlib.shake_128(b"pedcue").digest(math.prod(shape)), np.uint8)
     return blocks.reshape(shape).repeat(4, axis=1).repeat(4, axis=2)[:, :height, :width].copy()
-
-
-def _compare(folder: Path) -> None:
-    manifest = parse_manifest((folder / MANIFEST).read_bytes())
-    for name, found in answers(folder, list(manifest.files)).items():
-        expected = manifest.answers.get(name, [])
-        if len(found) != len(expected) or not np.allclose(found, expected, rtol=0, atol=_TOLERANCE):
-            raise PedcueError(f"{name} answers differently here than where it was signed")
-
-
-if __name__ == "__main__":
-    try:
-        _compare(Path(sys.argv[1]))
-    except PedcueError as error:
-        sys.exit(str(error))
