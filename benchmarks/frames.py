@@ -1,67 +1,68 @@
 """Whole frames and single people, beside one pass of YOLOX-nano."""
 
-from time import perf_counter, thread_time
-from unittest.mock import patch
+import os
+import subprocess
+import sys
+from time import thread_time
 
+import multiply_adds
 import numpy as np
 from footage import real_people
 from timing import interleaved
 
-from pedcue import Bundle, Frame, Pipeline
+from pedcue import Bundle, Frame, Pipeline, default_bundle
 from pedcue.perception.detector.model import Model
 from pedcue.perception.orientation import OrientationReader
-from pedcue.records import Detections, Tracks
+from pedcue.records import Tracks
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
 
+FPS = 30
+ONE_THREAD = "--set", "runtime.threads=1"
 
-def frame_rows(bundle, yolox):
-    """Every frame of the 1080p test clips; at 60 frames a second, every second one."""
+
+def clips_at_1080p():
+    videos = (clip.video for clip in Jaad(shared_root() / "data/jaad").clips("test"))
+    return [each for each in videos if next(read_video(each)).size_px == (1920, 1080)]
+
+
+def pass_s(yolox):
+    return interleaved({"yolox": lambda _: yolox.run()}, rounds=1)["yolox"]
+
+
+def frame_rows(bundle, street_path, yolox):
+    """Of a clip at 60 frames a second, every second frame is used."""
     frames_s, passes_s = [], []
-    for clip in Jaad(shared_root() / "data/jaad").clips("test"):
-        # Decoded first: a decoder between the steps would slow them, and a camera needs none.
-        frames, pipeline = list(read_video(clip.video)), Pipeline(bundle=bundle)
-        if frames[0].size_px != (1920, 1080):
-            continue
-        for index, frame in enumerate(frames[:: round(1 / frames[1].t_s / 30)]):
-            before_s = thread_time()
-            pipeline.step(frame)
-            frames_s.append(thread_time() - before_s)
-            if index % 20 == 19:
-                passes_s += interleaved({"yolox": lambda _: yolox.run()}, rounds=1).values()
-    yield "Whole frame, mean: a YOLOX-nano pass", np.mean(frames_s), np.median(passes_s)
-    yield "Whole frame, 99th percentile: a pass", np.percentile(frames_s, 99), np.median(passes_s)
+    bundle.street.band.load_strips()  # as the service does before its first frame
+    with multiply_adds.counted(bundle, street_path) as counts:
+        for video in clips_at_1080p():
+            # Decoded first: a decoder between the steps would slow them, and a camera needs none.
+            frames, pipeline = list(read_video(video)), Pipeline(bundle=bundle)
+            for index, frame in enumerate(frames[:: round(1 / frames[1].t_s / FPS)]):
+                before_s = thread_time()
+                pipeline.step(frame)
+                frames_s.append(thread_time() - before_s)
+                if index % 20 == 19:
+                    passes_s.append(pass_s(yolox))
+    giga = {name: count * FPS / len(frames_s) / 1e9 for name, count in counts.items()}
+    parts = ", ".join(f"{name} {each:.2f}" for name, each in giga.items())
+    print(f"{street_path.name}: {sum(giga.values()):.2f} G multiply-adds a second ({parts})")
+    for name, ours_s in ("mean", np.mean(frames_s)), ("99%", np.percentile(frames_s, 99)):
+        yield f"Whole frame with {street_path.name}, {name}: a pass", ours_s, np.median(passes_s)
 
 
-def overhead_rows(bundle, yolox):
-    """A drive's frames with eight people, less the street network's look and the forests' read."""
-    video = read_video(shared_root() / "data/jaad/JAAD_clips/video_0046.mp4")
-    eight = Detections(crowd(np.array([900, 600, 970, 780]), 8).boxes, np.full(8, 0.9))
-    pipeline = Pipeline(bundle=bundle)
-    read, rest_s, passes_s = OrientationReader.read, [], []
-
-    def uncounted_read(*arguments):
-        before_s = perf_counter()
-        readings = read(*arguments)
-        rest_s[-1] -= perf_counter() - before_s
-        return readings
-
-    with patch.object(OrientationReader, "read", uncounted_read):
-        for frame in list(video):
-            rest_s.append(0)
-            found = pipeline.detect(frame)
-            pipeline.step(frame, found=found._replace(detections=found.detections and eight))
-            rest_s[-1] += (
-                sum(pipeline.stages_ms.values()) - pipeline.stages_ms["detection"]
-            ) / 1000
-            if frame.index % 20 == 19:
-                passes_s += interleaved({"yolox": lambda _: yolox.run()}, rounds=1).values()
-    yield (
-        "All but the networks and forests, eight people: a pass",
-        np.mean(rest_s),
-        np.median(passes_s),
-    )
+def command_rows(yolox):
+    """The CPU time of all threads of `pedcue run`, with its start and its decoding."""
+    spent_s, frames, passes_s = 0.0, 0, []
+    for video in clips_at_1080p():
+        command = [sys.executable, "-m", "pedcue", "run", video, "--jsonl", "-"]
+        before_s = sum(os.times()[2:4])
+        lines = subprocess.run([*command, *ONE_THREAD], capture_output=True, check=True).stdout
+        spent_s += sum(os.times()[2:4]) - before_s
+        frames += lines.count(b'"pedestrians"')
+        passes_s += [pass_s(yolox) for _ in range(5)]
+    yield "`pedcue run` on a clip, for each frame: a pass", spent_s / frames, np.median(passes_s)
 
 
 def crowd(box, count):
@@ -103,5 +104,6 @@ def rows():
     yolox = Model(shared_root() / "detectors/yolox_nano_416_fp16.tflite", threads=1)
     yolox.input_view()[:] = np.random.default_rng(0).uniform(0, 255, yolox.input.shape[1:])
     yield from people_rows(bundle, yolox)
-    yield from overhead_rows(bundle, yolox)
-    yield from frame_rows(bundle, yolox)
+    yield from frame_rows(bundle, default_bundle() / "detector.tflite", yolox)
+    yield from frame_rows(Bundle.load(network="slim"), default_bundle() / "slim.tflite", yolox)
+    yield from command_rows(yolox)

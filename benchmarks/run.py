@@ -1,4 +1,4 @@
-"""Prints the table of docs/speed.md: python benchmarks/run.py [PART ...]"""
+"""Prints the table of docs/reference/speed.md: python benchmarks/run.py [PART ...]"""
 
 import os
 import sys
@@ -16,6 +16,6 @@ if __name__ == "__main__":
         sys.exit(f"The parts are {', '.join(PARTS)}")
     rows = [row for part in sys.argv[1:] or PARTS for row in import_module(part).rows()]
     print(f"\n{board.name()}, {active_kernel()} kernel, one thread\n")
-    print("| Ours: peer | Ours, µs | Peer, µs | Peer / ours |\n|---|--:|--:|--:|")
+    print("| Ours: peer | Ours, µs | Peer, µs | Ours / peer |\n|---|--:|--:|--:|")
     for name, ours_s, peer_s in rows:
-        print(f"| {name} | {ours_s * 1e6:,.1f} | {peer_s * 1e6:,.1f} | {peer_s / ours_s:.2f} |")
+        print(f"| {name} | {ours_s * 1e6:,.1f} | {peer_s * 1e6:,.1f} | {ours_s / peer_s:.3f} |")

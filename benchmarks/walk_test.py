@@ -16,7 +16,7 @@ from msgspec.structs import replace
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from pedcue import Bundle
 from pedcue.settings.layers import Layers
-from pedcue.setup.stations import stations_of
+from pedcue.setup.marks import marks_of
 from pedcue.setup.walk import ANGLES, WalkTest
 from pedcue_trainer.simulate.around import FITTINGS
 from support import walker
@@ -47,8 +47,8 @@ def knocked(camera, rng):
 
 def walked(settings, images, stature_m, bundle):
     test = WalkTest()
-    for station, each in zip(stations_of(settings), images, strict=True):
-        test.visit(station, walker.stretch_of(each, settings, bundle), stature_m, settings)
+    for mark, each in zip(marks_of(settings), images, strict=True):
+        test.visit(mark, walker.window_of(each, settings, bundle), stature_m, settings)
     return test.result(settings)
 
 
@@ -64,12 +64,12 @@ def main(runs=10, first_seed=0):
             stature_m = rng.uniform(1.6, 1.95)
             images = [
                 walker.pictures(truth, rng.normal(each[1:3], 0.08).tolist(), stature_m, seed)
-                for each in stations_of(settings)
+                for each in marks_of(settings)
             ]
             stature_m += rng.normal(0, 0.02)
             result = walked(settings, images, stature_m, bundle)
-            passed["right"] += result.is_sound
-            for failed in (each for each in result.stations if not each.has_passed):
+            passed["right"] += result.has_passed
+            for failed in (each for each in result.marks if not each.has_passed):
                 print(f"  {vehicle}, seed {seed}, {failed.where}: {failed.text}")
             for trouble in result.troubles:
                 print(f"  {vehicle}, seed {seed}: {trouble}")
@@ -78,7 +78,7 @@ def main(runs=10, first_seed=0):
                 errors_deg.append(np.abs((np.add(off, 180) % 360) - 180))
             for mistake, make in MISTAKES.items():
                 wrong = replace(settings, camera=make(settings.camera))
-                passed[mistake] += walked(wrong, images, stature_m, bundle).is_sound
+                passed[mistake] += walked(wrong, images, stature_m, bundle).has_passed
         median, worst = np.median(errors_deg, axis=0).round(1), np.max(errors_deg, axis=0).round(1)
         print(f"{vehicle}: of {runs}, passed {dict(passed)}")
         print(

@@ -36,7 +36,7 @@ DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 WORLD_LAYERS = [
     {"__init__"},
     {"world"},
-    {"people", "ground_view", "forecast"},
+    {"people", "ground_view", "forecast", "status"},
     {"risk"},
     {"tracking"},
     {"sensors", "path"},

@@ -35,7 +35,7 @@ def default_bundle() -> Path:
 class Bundle:
     detector: Detector
     street: StreetNetwork
-    """For road and sight. Unless another kind of detector finds the people, it is that too."""
+    """It finds the road and the visibility. It is also `detector`, unless that is another kind."""
     body: Forest
     head: Forest
     finder: Forest
@@ -48,13 +48,13 @@ class Bundle:
     """The folder and the detector that it was loaded from."""
 
     def for_further_camera(self) -> "Bundle":
-        """The same with the slim network, loaded anew so that another thread can use it."""
+        """This bundle with the slim network, loaded again so that another thread can use it."""
         folder, detector = self.origin
         return Bundle.load(folder, detector=detector, network="slim", version=self.version)
 
     @property
     def world_models(self) -> Models:
-        return Models(self.version, self.crossing.file, self.priors)
+        return Models(self.version, self.crossing, self.priors)
 
     @classmethod
     def load(

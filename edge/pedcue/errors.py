@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions whose text is meant for users."""
 
 
 class PedcueError(Exception):
@@ -6,7 +6,7 @@ class PedcueError(Exception):
 
 
 class Unplugged(PedcueError):
-    """There is no such device yet. Waiting for one costs nothing, and needs no new process."""
+    """The device is not there yet. The caller can wait for it, and need not restart."""
 
 
 class Ended(PedcueError):

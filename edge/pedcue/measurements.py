@@ -15,8 +15,8 @@ MAX_DETECTIONS = 1000
 ROAD_STEPS = (-2.0, -1.2, -0.6, -0.25, 0.0, 0.25, 0.6, 1.2, 2.0)
 """Where the road is read: to the picture's right of someone's feet, in their own heights."""
 START_SCORE, SURE_SCORE = 0.4, 0.55
-"""A box under the first can keep a track, but not start one. A box over the second may start one
-close beside another."""
+"""A box that scores under START_SCORE can continue a track, but not start one. A box that scores
+over SURE_SCORE may start one close beside another."""
 BONNET_COLUMNS = 11
 LYING_WIDTH_PER_HEIGHT = 1.25
 """A box that is wider than this is of someone lying, unless the body forest says otherwise."""
@@ -39,12 +39,12 @@ _Bonnet = Annotated[list[_Probability], Meta(min_length=BONNET_COLUMNS, max_leng
 
 
 class Detection(Struct, frozen=True):
-    """One box, with an id only if it came with one. Null is what was not read.
+    """One box around a person. It has an id only if it came with one. What was not read is null.
 
     Body and head give the probability of each view yaw. Road is the probability of road at nine
-    places level with the feet, from two heights to the picture's left to two to its right. Posture
-    is the probability of being upright, low and lying. Someone found in a straightened picture
-    leans in the frame, so they also have sides: the middles of their own left, top, right and
+    places level with the feet, from two body heights left of them to two right. Posture is the
+    probability of being upright, low and lying. Someone found in a straightened picture leans in
+    the camera's frame, so they also have sides: the middles of their own left, top, right and
     bottom, each as x, y and whether the picture ends there.
     """
 
@@ -75,8 +75,9 @@ class Visibility(Struct, frozen=True):
 class Flow(Struct, frozen=True):
     """How the still world moved through the picture in span_s. Lengths are in frame widths.
 
-    Shift is what the camera's turning did, right and down. Growth is that of the road, for each
-    width that it lies below the horizon. Focus is the point that everything streams away from.
+    Shift is the motion, right and down, that the camera's rotation caused. Growth is the road's
+    relative expansion, for each width that it lies below the horizon. Focus is the focus of
+    expansion: the point that everything streams away from.
     """
 
     span_s: Annotated[float, Meta(ge=1e-4, le=10)]
@@ -91,7 +92,7 @@ class Flow(Struct, frozen=True):
 class DetectionCycle(Struct, frozen=True):
     """What one run of the networks found in a picture.
 
-    Road is the probability that the vehicle is on one, and horizon a share of the frame's height.
+    Road is the probability that the vehicle is on a road. Horizon is a share of the frame's height.
     Cut says that the picture has nothing in common with that of the last cycle. Bonnet is the share
     of the frame's height that the vehicle hides in each column, once that has been learned.
     """
@@ -106,7 +107,7 @@ class DetectionCycle(Struct, frozen=True):
 
 
 class Mounting(Struct, frozen=True):
-    """Where the camera points: down, and to the left of straight ahead. And its bonnet."""
+    """The camera's learned angles, down and to the left, and the bonnet in its picture."""
 
     pitch_deg: _Angle
     yaw_deg: _Angle
@@ -114,7 +115,7 @@ class Mounting(Struct, frozen=True):
 
 
 class FurtherFrame(Struct, frozen=True):
-    """The newest frame of a further camera, taken at t_s, or with no size a fault in its place."""
+    """The newest frame of a further camera, taken at t_s. If it has no size, it reports a fault."""
 
     camera: Annotated[str, Meta(max_length=16)]
     t_s: _Seconds
@@ -127,10 +128,11 @@ class FurtherFrame(Struct, frozen=True):
 
 
 class Measurements(Struct, frozen=True, kw_only=True):
-    """One frame, or with no size a fault in its place. Only some frames have a detection cycle.
+    """One frame of the front camera, or a fault if it has no size. Some have a detection cycle.
 
-    Troubles are those that need no setting. Remembered is from an earlier drive. Further has the
-    other cameras that have news. With neither a size nor a trouble, the front camera has none.
+    Troubles are the reasons that do not depend on the settings. Remembered is the mounting that an
+    earlier drive learned. Further lists the other cameras that have a new frame or a fault. With
+    neither a size nor a trouble, the front camera has no new frame.
     """
 
     frame: _Count | None

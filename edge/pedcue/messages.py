@@ -19,7 +19,7 @@ Why = Literal[
     "entering",  # their way reaches the path soon
     "crossing",  # they cross the road, or are about to
     "below_picture",  # they may be in the path, where the camera cannot see
-    "near_path",  # and facing or approaching it
+    "near_path",  # they are near the path, and face or approach it
     "beside",  # they are alongside the vehicle, or coming up to it
 ]
 Zone = Literal["ahead", "close", "left", "right", "behind"]
@@ -49,9 +49,9 @@ PathUnreadable = Literal[
 MayMissPeople = Literal[
     PathUnreadable,
     "crowded",  # more people than the limit; the most urgent are kept
-    "reversing",  # and no camera shows the path
+    "reversing",  # the vehicle is reversing, and no camera shows what is behind it
     "blind_zone",  # a standing adult could be unseen where the vehicle is about to go
-    "unsearched",  # nobody has been looked for in the last moment
+    "unsearched",  # no detection cycle has run lately
 ]
 LateOrInexact = Literal[
     "zone_unseen",  # a camera cannot watch its zone, which the vehicle is not heading for
@@ -67,7 +67,7 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 BLINDING: tuple[Reason, ...] = get_args(Literal[SeesNothing, MayMissPeople])
 """With one of these, seeing nobody does not mean that nobody is there."""
 UNSEEING: tuple[Reason, ...] = get_args(Literal[SeesNothing, PathUnreadable])
-"""Those of them that lie in a camera's picture."""
+"""Those of BLINDING whose cause is one camera or its picture."""
 
 Ending = Literal[
     "switch_off",  # the service was told to stop
@@ -142,7 +142,7 @@ class Zones(Struct, frozen=True):
 
 
 class Motion(Struct, frozen=True):
-    """The vehicle's own motion as the cues took it, and the source that it rests on."""
+    """The vehicle's own motion that the cues were decided with, and where it came from."""
 
     speed_mps: Number | None = None
     yaw_rate_dps: Number | None = None
@@ -151,7 +151,10 @@ class Motion(Struct, frozen=True):
 
 
 class FrameMessage(Struct, kw_only=True):
-    """One frame, or a fault in its place. After valid_ms with no newer one, assume unknown."""
+    """The result of one frame, or a fault that is sent when there is no frame.
+
+    If no newer message has come after valid_ms, take the cue to be unknown.
+    """
 
     schema: int = 1
     boot: str
@@ -181,7 +184,7 @@ class FrameMessage(Struct, kw_only=True):
 
 
 class CueMessage(Struct, kw_only=True):
-    """The cue alone, at each change and a few times a second. It holds for valid_ms."""
+    """The cue alone, sent at each change and a few times a second. It holds for valid_ms."""
 
     schema: int = 1
     boot: str
@@ -259,7 +262,7 @@ class StatusMessage(Struct, frozen=True, kw_only=True):
     cameras: dict[str, tuple[Reason, ...]] = {}
 
     def differs_from(self, other: "StatusMessage | None") -> bool:
-        """Once the frame rate and the temperature are known, their drift is no news."""
+        """Once the frame rate and the temperature are known, a change in them does not count."""
         if other is None or other.fps is None:
             return self != other
         return other != msgspec.structs.replace(

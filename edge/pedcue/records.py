@@ -10,7 +10,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 MAX_PEOPLE = 100
-"""In one message; past this the most urgent are kept, and the frame is `crowded`."""
+"""The most people in one message. Past this the most urgent are kept, and it is `crowded`."""
 
 FRONT = "front"
 """The name of a unit's first camera."""
@@ -23,13 +23,13 @@ MAX_SPEED_MPS = 70.0
 MAX_YAW_RATE_DPS = 90.0
 
 LONGEST_PAUSE_S = 21 * 86_400
-"""Between the trips on a card. A longer one is a clock that was set, or a misread date."""
+"""The longest gap between trips on a card. A longer one is taken for an error of the clock."""
 USUAL_FPS = 30.0
-"""Of footage that states no rate."""
+"""The frame rate that is assumed for footage that states none."""
 
 Number = Annotated[float, Meta(ge=-1e10, le=1e10)]
 Whole = Annotated[int, Meta(ge=-(1 << 40), le=1 << 40)]
-"""Far beyond any real value. What a log holds is checked against these."""
+"""These bounds are far beyond any real value. They catch damaged numbers in a log."""
 
 Image = NDArray[np.uint8]
 """[height, width, 3] RGB; rows and pixels may be padded."""
@@ -62,7 +62,7 @@ class Frame:
     file: str | None = None
     file_frame: int | None = None
     file_fingerprint: int | None = None
-    """Where in a drive of several files it comes from."""
+    """These three say where it comes from, in a drive of several files."""
     is_predicted: bool = False
     """A stream's encoder made it from other frames, so a still scene repeats exactly."""
 
@@ -98,18 +98,18 @@ class StreetMaps:
 
     road: Floats
     horizon: float
-    """From the top, as a share of the frame's height."""
+    """The horizon's distance from the top, as a share of the frame's height."""
     visibility: Floats
-    """That a person at each cell would be found."""
+    """The probability that a person at each cell would be detected."""
     street_level: Floats
-    """On the grid of `visibility`: that people who stand on the road ahead would show there."""
+    """On the same grid, the probability that people on the road ahead would appear there."""
     causes: Floats
-    """On that grid too, for each of `street.CAUSES_OF_BLINDNESS`: that it explains a miss."""
+    """On the same grid, the probability that each of `street.CAUSES_OF_BLINDNESS` is at fault."""
 
 
 @dataclass(frozen=True, slots=True)
 class Tracks:
-    """Boxes that come with ids, from outside."""
+    """Boxes with ids, from a tracker or labels outside pedcue."""
 
     ids: NDArray[np.int64]
     boxes: Boxes
@@ -131,21 +131,21 @@ class Readings:
     presence: Floats
     """[N] probability that the box holds a person; NaN where the crop or model cannot say."""
     riding: Floats
-    """Likewise, that they ride two wheels."""
+    """[N] probability that they ride two wheels, or NaN."""
     posture: Floats
-    """[N, len(POSTURES)] likewise."""
+    """[N, len(POSTURES)] probability of each posture, or NaN."""
 
 
 @dataclass(frozen=True, slots=True)
 class VehicleMotion:
-    """What the vehicle says of itself; None where it has said nothing fresh."""
+    """The signals that the vehicle reports. One that is missing or stale is None."""
 
     speed_mps: float | None = None
     """Negative when moving backwards."""
     yaw_rate_dps: float | None = None
     """Positive when turning left."""
     source: MotionSource | None = None
-    """Of the speed, or else of the yaw rate."""
+    """Where the speed came from, or the yaw rate if there is no speed."""
     reversing: bool = False
     """In reverse gear, or moving backwards: the path is then behind the vehicle."""
     indicator: Side | None = None
@@ -165,5 +165,5 @@ class Stamp:
 
 
 def names_a_person(label: str) -> bool:
-    """For the class names of other people's models and labels."""
+    """Whether a class name in someone else's model or labels means a person."""
     return bool(re.search(r"person|people|\bped|cyclist|rider|human|child|adult", label.lower()))

@@ -19,7 +19,8 @@ def briefly(monkeypatch):
 
 def test_the_json_names_the_board_and_has_a_row_for_each_number_of_threads():
     figures = json.loads(CliRunner().invoke(command, ["--json"], catch_exceptions=False).stdout)
-    assert (figures["frames"], figures["looks"], figures["size_px"]) == (12, 6, [1280, 720])
+    assert (figures["frames"], figures["size_px"]) == (12, [1280, 720])
+    assert 6 <= figures["detection_cycles"] < 12  # a newcomer gets an extra one
     assert {"board", "kernel", "clock_mhz", "throttling", "person_ms", "frame_ms"} <= figures.keys()
     counts = [row["threads"] for row in figures["by_threads"]]
     assert counts == list(range(1, min(os.cpu_count(), 4) + 1))

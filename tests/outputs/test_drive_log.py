@@ -25,7 +25,6 @@ from pedcue.outputs.report import Report
 from pedcue.records import Tracks, VehicleMotion
 from pedcue.settings.layers import Layers, load_settings
 from pedcue.world.parameters import PARAMETERS
-from pedcue.world.risk.crossing import CrossingModel
 from support import rig
 
 DEMO = default_bundle().parent / "demo.mp4"
@@ -208,7 +207,7 @@ def test_a_log_is_never_overwritten_unasked(driven, tmp_path):
 def drive_by_hand(path, frames, dropped=()):
     """A live drive with faults, a reported speed and a change of models, and no orderly end."""
     bundle, image, sent = Bundle.load(), rig.street(), []
-    bold = msgspec.structs.replace(bundle.crossing.file, output_bias=9.0)
+    bold = msgspec.structs.replace(bundle.crossing, output_bias=9.0)
     pipeline, log = Pipeline(live=True), DriveLog(path, durable=True)
 
     def publish(step):
@@ -222,7 +221,7 @@ def drive_by_hand(path, frames, dropped=()):
         if index == 20:
             publish(pipeline.fault("stalled", index / 10 + 0.05))
         if index == 30:
-            pipeline.use(replace(bundle, crossing=CrossingModel(bold), version=7))
+            pipeline.use(replace(bundle, crossing=bold, version=7))
         box = np.array([[250 - index * 2.3, 60, 280 - index * 2.3, 140 + index / 3]])
         tracks = Tracks(np.array([5]), box.astype(np.float32), np.array([0.9]), np.array([True]))
         frame, vehicle = Frame(index, (index + 1) / 10, image), VehicleMotion(8.0, 1.0)

@@ -4,33 +4,33 @@ import numpy as np
 import pytest
 
 from pedcue.measurements import ROAD_STEPS
-from pedcue.perception.attention import Attention, Reading
 from pedcue.perception.cadence import FULL_PACE, Cadence
 from pedcue.perception.effort import EFFORTS, FULL_EFFORT, LoadShedder, Work
+from pedcue.perception.read_schedule import Attributes, ReadSchedule
 
 NEAR, DISTANT = 300, 80
 
 
-def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, looks=60, between=False):
-    """[looks, people]: how old each one's reading is. A person is a height, a score and road.
-    There may be a frame `between` two looks."""
+def ages_s(people, reads_per_s=FULL_EFFORT.reads_per_s, cycles=60, between=False):
+    """[cycles, people]: how old each one's reading is. A person is a height, a score and road.
+    There may be a frame `between` two cycles."""
     heights, scores, road = np.array(people, float).T
     left = 200.0 * np.arange(len(people))
     boxes = np.column_stack([left, 0 * left, left + heights / 3, heights])
-    attention, ages = Attention(), []
-    for t_s in np.arange(looks) / 10:
+    schedule, ages = ReadSchedule(), []
+    for t_s in np.arange(cycles) / 10:
         beside = road[:, None].repeat(len(ROAD_STEPS), axis=1)
-        rows = attention.look(t_s, boxes, scores, beside, 1080, reads_per_s)
-        kept = attention.keep(t_s, rows, [Reading(riding=t_s)] * len(rows))
+        rows = schedule.choose(t_s, boxes, scores, beside, 1080, reads_per_s)
+        kept = schedule.keep(t_s, rows, [Attributes(riding=t_s)] * len(rows))
         ages.append(t_s - np.array([each.riding for each in kept], float))
         if between:
-            rows, _ = attention.catch_up(later_s := t_s + 1 / 30, reads_per_s)
-            attention.keep(later_s, rows, [Reading(riding=later_s)] * len(rows))
+            rows, _ = schedule.catch_up(later_s := t_s + 1 / 30, reads_per_s)
+            schedule.keep(later_s, rows, [Attributes(riding=later_s)] * len(rows))
     return np.array(ages)
 
 
 def test_a_newcomer_is_read_in_every_cycle_and_then_in_every_second():
-    assert (ages_s([(NEAR, 0.9, 1)], looks=10)[:, 0] == 0).tolist() == [True] * 4 + [
+    assert (ages_s([(NEAR, 0.9, 1)], cycles=10)[:, 0] == 0).tolist() == [True] * 4 + [
         False,
         True,
     ] * 3
@@ -54,29 +54,29 @@ def test_nobody_goes_without_a_fresh_reading_however_large_the_crowd(effort, bet
     assert ages_s([(DISTANT, 0.9, 0)] * 60, effort.reads_per_s, between=between).max() < 0.4
 
 
-def test_no_look_waits_for_someone_known_if_a_frame_between_looks_can_read_them():
+def test_no_cycle_waits_for_someone_known_if_a_frame_between_cycles_can_read_them():
     ages = ages_s([(NEAR, 0.9, 1)] * 3, between=True)
     assert not ages[0].any()
     assert ages[2:].min() > 0 and ages.max() < 0.2
 
 
 def test_a_weak_box_that_is_new_is_read_in_time_to_be_held_against_it():
-    attention, road = Attention(), np.ones((1, len(ROAD_STEPS)))
+    schedule, road = ReadSchedule(), np.ones((1, len(ROAD_STEPS)))
     for t_s in (0, 0.066):
         post = np.array([[600 * t_s, 0, 30 + 600 * t_s, DISTANT]])
-        assert attention.look(t_s, post, np.array([0.3]), road, 1080, 75) == [0]
-        attention.keep(t_s, [0], [Reading(presence=0.0)])
-        attention.catch_up(t_s + 0.033, 75)
+        assert schedule.choose(t_s, post, np.array([0.3]), road, 1080, 75) == [0]
+        schedule.keep(t_s, [0], [Attributes(presence=0.0)])
+        schedule.catch_up(t_s + 0.033, 75)
 
 
-def test_between_looks_a_walker_is_read_once_and_where_they_have_got_to():
-    attention, road = Attention(), np.ones((1, len(ROAD_STEPS)))
+def test_between_cycles_a_walker_is_read_once_and_where_they_have_got_to():
+    schedule, road = ReadSchedule(), np.ones((1, len(ROAD_STEPS)))
     for t_s in (0, 0.1):
         boxes = np.array([[100 * t_s, 0, 100 + 100 * t_s, NEAR]])
-        rows = attention.look(t_s, boxes, np.ones(1), road, 1080, 0)
-        attention.keep(t_s, rows, [Reading()] * len(rows))
-    assert attention.catch_up(0.14, 75)[1] == pytest.approx(np.array([[14, 0, 114, NEAR]]))
-    assert attention.catch_up(0.18, 75)[0] == []
+        rows = schedule.choose(t_s, boxes, np.ones(1), road, 1080, 0)
+        schedule.keep(t_s, rows, [Attributes()] * len(rows))
+    assert schedule.catch_up(0.14, 75)[1] == pytest.approx(np.array([[14, 0, 114, NEAR]]))
+    assert schedule.catch_up(0.18, 75)[0] == []
 
 
 def test_weak_boxes_get_their_turn_in_a_crowd_on_the_road():
@@ -84,19 +84,19 @@ def test_weak_boxes_get_their_turn_in_a_crowd_on_the_road():
     assert (ages[10:, 20:] == 0).any(axis=0).all()
 
 
-def chosen(*looks):
-    """The rows that must be read at each look: a time, the boxes' left edges, and optionally
+def chosen(*cycles):
+    """The rows that must be read at each cycle: a time, the boxes' left edges, and optionally
     their score and what the forests say of them."""
-    attention = Attention()
+    schedule = ReadSchedule()
 
-    def look(t_s, lefts, score=1.0, presence=1.0):
+    def cycle(t_s, lefts, score=1.0, presence=1.0):
         boxes = np.array([[left, 0, left + 30, DISTANT] for left in lefts], float)
         road, spare = np.zeros((len(lefts), len(ROAD_STEPS))), 75 * (score < 0.4)
-        rows = attention.look(t_s, boxes, np.full(len(lefts), score), road, 1080, spare)
-        attention.keep(t_s, rows, [Reading(presence=presence)] * len(rows))
+        rows = schedule.choose(t_s, boxes, np.full(len(lefts), score), road, 1080, spare)
+        schedule.keep(t_s, rows, [Attributes(presence=presence)] * len(rows))
         return rows
 
-    return [look(*each) for each in looks]
+    return [cycle(*each) for each in cycles]
 
 
 def test_a_reading_passes_neither_to_a_stranger_nor_back_in_time():
@@ -149,6 +149,6 @@ def test_the_work_is_taken_up_again_on_a_board_that_is_never_idle():
     assert (found[140], found[-1]) == ((20, False), (45, True))
 
 
-def test_the_least_effort_still_looks_ten_times_a_second():
+def test_the_least_effort_still_has_ten_cycles_a_second():
     cadence, pace = Cadence(), FULL_PACE.no_faster_than(EFFORTS[-1].least_gap_s)
     assert sum(cadence.is_due(index / 30, pace) for index in range(90)) == 30

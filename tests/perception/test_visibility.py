@@ -16,10 +16,10 @@ from pedcue.world.sensors.visibility import VisibilityMonitor
 from pedcue_trainer.evaluate.damages import DAMAGES, scaled
 
 
-def maps_with(hole=np.s_[:0], sight=0.0, cause="obstructed"):
+def maps_with(hole=np.s_[:0], visibility=0.0, cause="obstructed"):
     """People on the road would show in rows 5 and 6 of 10."""
     grid, street_level = np.ones((10, 22)), np.zeros((10, 22))
-    grid[hole], street_level[5:7] = sight, 1
+    grid[hole], street_level[5:7] = visibility, 1
     causes = np.broadcast_to(np.array(CAUSES_OF_BLINDNESS) == cause, (10, 22, 7)).astype(float)
     return StreetMaps(np.zeros((40, 88)), 0.5, grid, street_level, causes)
 
@@ -39,11 +39,12 @@ def test_only_the_part_that_holds_the_path_counts(hole, ahead, readable):
     assert troubles([maps_with(hole)], ahead) == [None if readable else "obstructed"]
 
 
-def troubles(looks, ahead=0.5):
-    """At 15 looks a second."""
-    monitor, sights = VisibilityMonitor(), map(visibility_by_column, looks)
+def troubles(cycles, ahead=0.5):
+    """At 15 cycles a second."""
+    monitor, visibilities = VisibilityMonitor(), map(visibility_by_column, cycles)
     return [
-        monitor.update(n / 15, sight, ahead) or monitor.trouble for n, sight in enumerate(sights)
+        monitor.update(n / 15, visibility, ahead) or monitor.trouble
+        for n, visibility in enumerate(visibilities)
     ]
 
 
@@ -51,7 +52,7 @@ def test_a_camera_that_starts_blind_is_never_called_clear():
     assert troubles([maps_with(np.s_[:], cause="dark")]) == ["dark"]
 
 
-def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
+def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_cycles():
     clear, covered = maps_with(), maps_with(np.s_[:])
     assert troubles([clear, covered, clear, clear]) == [None] * 4
     said = troubles([clear, *[covered] * 5, *[clear] * 16])
@@ -59,15 +60,15 @@ def test_a_wiper_is_let_pass_and_a_cover_is_reported_within_two_looks():
 
 
 @pytest.mark.parametrize(
-    ("cause", "sight", "said"),
+    ("cause", "visibility", "said"),
     [
         ("dark", 0.85, "dark"),
         ("raindrops", 0.85, "raindrops"),
         ("blurred", 0.78, None),
     ],
 )
-def test_the_share_of_misses_that_makes_the_path_unreadable(cause, sight, said):
-    assert troubles([maps_with(np.s_[:], sight, cause)]) == [said]
+def test_the_share_of_misses_that_makes_the_path_unreadable(cause, visibility, said):
+    assert troubles([maps_with(np.s_[:], visibility, cause)]) == [said]
 
 
 def test_neither_verdict_nor_cause_flickers_near_the_threshold():

@@ -14,7 +14,7 @@ from pedcue.service.lookahead import Lookahead
 
 
 class Feed:
-    """Always has a frame. Every second one is a look."""
+    """Always has a frame. Every second one has a detection cycle."""
 
     def __init__(self):
         self.given, self.released = 0, []
@@ -30,7 +30,7 @@ class Feed:
         return Detected(None, None if frame.index % 2 else "maps", 0)
 
 
-def test_the_next_look_is_searched_during_this_one_and_no_frame_beyond_it():
+def test_the_next_cycle_is_searched_during_this_one_and_no_frame_beyond_it():
     feed = Feed()
     with closing(Lookahead(feed, feed.detect)) as ahead:
         assert ahead.take(10)[0].index == 0
@@ -39,7 +39,7 @@ def test_the_next_look_is_searched_during_this_one_and_no_frame_beyond_it():
     assert feed.released == [1, 2]
 
 
-def test_a_cameras_next_look_waits_for_a_slow_taker(monkeypatch):
+def test_a_cameras_next_cycle_waits_for_a_slow_taker(monkeypatch):
     now_s = [0]
     monkeypatch.setattr(lookahead, "time", SimpleNamespace(monotonic=lambda: now_s[0]))
     feed = Feed()

@@ -45,12 +45,12 @@ def test_someone_crossing_is_followed_faced_and_announced_everywhere(
 
     labelled = labelled_crosser(shared)
     matches = (match(box, messages[frame]["pedestrians"]) for frame, box in labelled.items())
-    sightings = list(filter(None, matches))
-    assert len(sightings) > 0.8 * len(labelled)
-    (crosser,) = {person["id"] for person in sightings}
-    views = Counter(person["body"]["view"] for person in sightings if person["body"])
-    assert views["right"] > len(sightings) / 2
-    assert ALERTS & {person["cue"] for person in sightings}
+    reports = list(filter(None, matches))
+    assert len(reports) > 0.8 * len(labelled)
+    (crosser,) = {person["id"] for person in reports}
+    views = Counter(person["body"]["view"] for person in reports if person["body"])
+    assert views["right"] > len(reports) / 2
+    assert ALERTS & {person["cue"] for person in reports}
 
     wait_for(lambda: not listener.heard("status")[-1]["online"])
     by_mqtt = [person for message in listener.heard("frame") for person in message["pedestrians"]]

@@ -18,13 +18,13 @@ from pedcue.errors import PedcueError
 from pedcue.storage.tables import read_text
 
 MAX_FILE_BYTES = 1 << 20
-# YAML's aliases can make a small file hold values without end.
+# Through YAML's aliases, a small file can hold any number of values.
 _MOST_VALUES = 100_000
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 class Entries:
-    """Names are in lower case without punctuation. Of two alike, the outer or first counts."""
+    """Names are in lower case, without punctuation. If one repeats, the outermost first counts."""
 
     def __init__(self, path: Path) -> None:
         self._values: dict[str, Any] = {}
@@ -35,12 +35,12 @@ class Entries:
         return name in self._values
 
     def text(self, *names: str) -> str:
-        """Of the first name that is there."""
+        """The text under the first of these names that the file has."""
         value = self._first(names)
         return value.strip(" \n\"'").lower() if isinstance(value, str) else ""
 
     def numbers(self, *names: str) -> list[float]:
-        """Of the first name that is there, row by row."""
+        """The numbers under the first of these names that the file has, row by row."""
         value = self._first(names)
         if isinstance(value, dict):  # as OpenCV and ROS store a matrix
             value = value.get("data")

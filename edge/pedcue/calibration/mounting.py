@@ -1,8 +1,8 @@
 """The camera's pitch and yaw, from a short drive.
 
-It is the estimate that the world makes while driving: everything that stands still streams away
-from the direction of travel. That estimate wants a lens that is roughly aimed already, so here the
-drive is gone through again until the aim stops changing.
+It is the estimate that the world model makes while driving: the optical flow of everything that
+stands still points away from the direction of travel. That estimate needs angles that are roughly
+right already, so it is repeated over the drive until the angles stop changing.
 """
 
 import math
@@ -27,7 +27,7 @@ _WIDTH_PX = 384
 _PAIR_GAP_S = 0.06
 _MIN_PAIRS, _MAX_FRAMES = 20, 600
 _MOST_PASSES, _SETTLED_DEG = 12, 0.05
-_MAX_DOUBT_DEG = 1.0
+_MAX_SPREAD_DEG = 1.0
 _MAX_ANGLE_DEG = 30.0
 _NOBODY = Detections(np.zeros((0, 4), np.float32), np.zeros(0))
 _NO_ROAD = np.zeros((1, 1), np.float32)
@@ -37,41 +37,45 @@ _NO_ROAD = np.zeros((1, 1), np.float32)
 class MountingFit:
     pitch_deg: float
     yaw_deg: float
-    doubt_deg: float
+    spread_deg: float
     """By how much the two halves of the drive differ from the whole."""
     pairs: int
 
 
 def find_mounting(frames: Iterable[Frame], settings: Settings, origin: str) -> MountingFit:
-    small = list(islice(_reduced(frames), _MAX_FRAMES))
-    aim_deg = np.array([settings.camera.pitch_deg or 0, settings.camera.yaw_deg or 0], float)
+    small = list(islice(_thumbnails_while_moving(frames), _MAX_FRAMES))
+    angles_deg = np.array([settings.camera.pitch_deg or 0, settings.camera.yaw_deg or 0], float)
     for _ in range(_MOST_PASSES):
-        camera = replace(settings.camera, pitch_deg=aim_deg[0], yaw_deg=aim_deg[1])
-        if not len(aims := np.array([*_aims(small, replace(settings, camera=camera))])):
+        camera = replace(settings.camera, pitch_deg=angles_deg[0], yaw_deg=angles_deg[1])
+        if not len(estimates := np.array([*_estimates(small, replace(settings, camera=camera))])):
             break
-        before_deg, aim_deg = aim_deg, _middle_deg(aims)
-        if np.abs(aim_deg - before_deg).max() < _SETTLED_DEG:
+        before_deg, angles_deg = angles_deg, _trimmed_mean_deg(estimates)
+        if np.abs(angles_deg - before_deg).max() < _SETTLED_DEG:
             break
-    if len(aims) < _MIN_PAIRS:
+    if len(estimates) < _MIN_PAIRS:
         raise PedcueError(
             f"{origin}: too little straight driving; record ten seconds or more by day, "
             "on a straight street with things beside it"
         )
-    doubt_deg = max(np.abs(_middle_deg(half) - aim_deg).max() for half in np.array_split(aims, 2))
-    if doubt_deg > _MAX_DOUBT_DEG:
+    spread_deg = max(
+        np.abs(_trimmed_mean_deg(half) - angles_deg).max() for half in np.array_split(estimates, 2)
+    )
+    if spread_deg > _MAX_SPREAD_DEG:
         raise PedcueError(
-            f"{origin}: the two halves of the drive disagree by {2 * doubt_deg:.1f} degrees; "
+            f"{origin}: the two halves of the drive disagree by {2 * spread_deg:.1f} degrees; "
             "record a longer one, with less traffic"
         )
-    if np.abs(aim_deg).max() > _MAX_ANGLE_DEG:
+    if np.abs(angles_deg).max() > _MAX_ANGLE_DEG:
         raise PedcueError(
             f"{origin}: the camera points over {_MAX_ANGLE_DEG:.0f} degrees off ahead"
         )
-    return MountingFit(float(aim_deg[0]), float(aim_deg[1]), float(doubt_deg), len(aims))
+    return MountingFit(
+        float(angles_deg[0]), float(angles_deg[1]), float(spread_deg), len(estimates)
+    )
 
 
-def _reduced(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """Small enough to keep, and with no wait at a standstill among them."""
+def _thumbnails_while_moving(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Frames that are small enough to keep in memory. Those at a standstill are left out."""
     kept_s, last = -math.inf, np.zeros(1, np.int16)
     for frame in frames:
         if frame.t_s > MAX_DRIVE_S:
@@ -85,8 +89,8 @@ def _reduced(frames: Iterable[Frame]) -> Iterator[Frame]:
                 last = image.astype(np.int16)
 
 
-def _aims(frames: list[Frame], settings: Settings) -> Iterator[Floats]:
-    """[2, 2] for each pair of frames of straight driving: pitch and yaw, each with its error."""
+def _estimates(frames: list[Frame], settings: Settings) -> Iterator[Floats]:
+    """For each pair of frames of straight driving, [2, 2]: pitch and yaw with their deviations."""
     meter, camera, odometry = FlowMeter(), CameraSensor(settings.camera), Odometry(settings)
     for frame in frames:
         camera.resize(frame.size_px)
@@ -97,9 +101,9 @@ def _aims(frames: list[Frame], settings: Settings) -> Iterator[Floats]:
                 yield np.array(aim)
 
 
-def _middle_deg(aims: Floats) -> Floats:
-    """The mean of the middle half of each angle, which a passing lorry cannot move."""
-    angles, sds = np.moveaxis(aims, 2, 0)
+def _trimmed_mean_deg(estimates: Floats) -> Floats:
+    """The weighted mean of the middle half of each angle, so that passing traffic drops out."""
+    angles, sds = np.moveaxis(estimates, 2, 0)
     low, high = np.quantile(angles, (0.25, 0.75), axis=0, method="nearest")
     weights = ((angles >= low) & (angles <= high)) / sds**2
     return np.degrees((angles * weights).sum(axis=0) / weights.sum(axis=0))

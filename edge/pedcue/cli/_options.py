@@ -59,9 +59,9 @@ def settings_options(command: Command) -> Command:
     def with_settings(
         config_files: tuple[Path, ...], assignments: tuple[str, ...], **arguments: Any
     ) -> None:
-        from pedcue.update.fitting import driven_settings
+        from pedcue.update.effective_settings import effective_settings
 
-        settings = driven_settings(installed_layers(config_files, assignments))
+        settings = effective_settings(installed_layers(config_files, assignments))
         start_logging()
         command(settings=settings, **arguments)
 

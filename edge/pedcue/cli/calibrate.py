@@ -70,11 +70,11 @@ def command(
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
     from pedcue.sources.camera import shown_name
-    from pedcue.update.fitting import driven_settings
+    from pedcue.update.effective_settings import effective_settings
     from pedcue.world.sensors.zones import blind_zone_advice
 
     start_logging()
-    settings = driven_settings(installed_layers(config_files, assignments))
+    settings = effective_settings(installed_layers(config_files, assignments))
     missing = []
     if settings.camera.height_m is None:
         missing.append("measure the camera's height above the road: --set camera.height_m=1.3")
@@ -107,8 +107,8 @@ def command(
         )
         pitch_deg, yaw_deg = round(found.pitch_deg, 2), round(found.yaw_deg, 2)
         camera = structs.replace(camera, pitch_deg=pitch_deg, yaw_deg=yaw_deg)
-        doubt_deg = max(found.doubt_deg, 0.1)
-        notes.append(f"From {found.pairs} pairs of frames, to about {doubt_deg:.1f} degrees.")
+        spread_deg = max(found.spread_deg, 0.1)
+        notes.append(f"From {found.pairs} pairs of frames, to about {spread_deg:.1f} degrees.")
     elif camera.pitch_deg is None:
         notes.append("pitch_deg is not set, so the camera is taken to be level.")
     settings = structs.replace(settings, camera=camera)

@@ -43,17 +43,17 @@ def command(
     demo, it runs on any desktop.
     """
     from pedcue.settings.layers import Layers
-    from pedcue.setup import hosts
-    from pedcue.update.fitting import is_a_unit
+    from pedcue.setup import launch
+    from pedcue.update.effective_settings import is_a_unit
     from pedcue.update.store import Store
 
     start_logging()
     if (
         not any(click.get_current_context().params.values())
         and port is None
-        and hosts.is_installed()
+        and launch.is_installed()
     ):
-        return _print_codes(hosts.open_on_unit(), installed_layers((), ()).settings().vehicle.name)
+        return _print_codes(launch.open_on_unit(), installed_layers((), ()).settings().vehicle.name)
     from pedcue.setup.fitting import Fitting
     from pedcue.setup.server import PageServer
 
@@ -69,16 +69,16 @@ def command(
             own = [f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in given.items()]
             own = [*assignments, *camera_sources(cameras), *own]
             fitting = Fitting(Layers.read(config_files, own))
-            run = hosts.own_run(source, config_files, own, fitting.tap.status_file)
+            run = launch.own_run(source, config_files, own, fitting.tap.status_file)
             watch = stack.enter_context(run)
             if is_trial:
-                stack.callback(lambda: _print_saved(fitting.folder.versions()))
+                stack.callback(lambda: _print_saved(fitting.saved.folder.versions()))
         else:
             if cameras or not is_a_unit(layers := installed_layers(config_files, assignments)):
                 raise PedcueError("this is no unit, so name a SOURCE, as in: pedcue setup demo")
             key = read_key() if os.access(KEY_FILE, os.R_OK) else key
             fitting = Fitting(layers)
-            Store(fitting.folder.path.parent).become_owner()
+            Store(fitting.saved.folder.path.parent).become_owner()
         server = PageServer(fitting, key, listen or "127.0.0.1", PORT if port is None else port)
         host = f"{socket.gethostname()}.local" if listen == "0.0.0.0" else listen or "127.0.0.1"
         click.echo(page_address(key, host, server.port))

@@ -19,7 +19,7 @@ def command(as_json: bool, settings: "Settings") -> None:
 
     from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, read_snapshot
     from pedcue.settings.layers import sections_of
-    from pedcue.update.fitting import FittingFolder
+    from pedcue.update.fitting_folder import FittingFolder
     from pedcue.update.store import Store
 
     snapshot = read_snapshot(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))

@@ -68,17 +68,17 @@ def this_computer() -> Figures:
 
 
 def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Figures:
-    stages_ms, people, looks = [], [], 0
+    stages_ms, people, cycles = [], [], 0
     for _ in range(passes):
         pipeline = Pipeline(settings, bundle, checks=False)
         for frame in read_video(video):
             people.append(len(pipeline.step(frame).message.pedestrians))
             stages_ms.append(pipeline.stages_ms)
-            looks += bool(pipeline.measured and pipeline.measured.cycle)
+            cycles += bool(pipeline.measured and pipeline.measured.cycle)
     frames_ms = [sum(each.values()) for each in stages_ms]
     return {
         "frames": len(frames_ms),
-        "looks": looks,
+        "detection_cycles": cycles,
         "people_a_frame": round(float(np.mean(people)), 1),
         "stages_ms": {
             name: summary([each.get(name, 0.0) for each in stages_ms])

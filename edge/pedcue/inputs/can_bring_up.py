@@ -15,7 +15,7 @@ from pedcue.settings import Settings
 from pedcue.settings.layers import Layers
 from pedcue.settings.wiring import Bus
 from pedcue.transport.can_links import check_certain, hardware_names, interface_of
-from pedcue.update.fitting import driven_settings
+from pedcue.update.effective_settings import effective_settings
 
 SOCKET = Path("/run/pedcue-can.socket")
 
@@ -153,6 +153,6 @@ def _serve(settings: Settings) -> None:
 if __name__ == "__main__":
     try:
         run = _serve if "--serve" in sys.argv else bring_up_links
-        run(driven_settings(Layers.read([Path(sys.argv[1])])))
+        run(effective_settings(Layers.read([Path(sys.argv[1])])))
     except PedcueError as error:
         sys.exit(str(error))

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from libc.math cimport fabs, fabsf, hypot, sqrt, sqrtf
+from libc.math cimport exp, fabs, fabsf, hypot, sqrt, sqrtf
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset

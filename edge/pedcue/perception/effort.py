@@ -63,9 +63,9 @@ class LoadShedder:
     def _busy_s(self, effort: Effort, frame_s: float) -> float:
         """How long the last window's work would have kept the busier thread at this effort."""
         now, work = EFFORTS[self._level], self._work
-        looks = max(now.least_gap_s // frame_s, 1) / max(effort.least_gap_s // frame_s, 1)
+        cycles = max(now.least_gap_s // frame_s, 1) / max(effort.least_gap_s // frame_s, 1)
         reads = effort.reads_per_s / now.reads_per_s
-        return max(looks * work.network_s, looks * work.other_s + reads * work.reading_s)
+        return max(cycles * work.network_s, cycles * work.other_s + reads * work.reading_s)
 
 
 def _first_below(limit: float, loads: list[float]) -> int:

@@ -98,12 +98,12 @@ def with_fixtures(
         return maps
     # Nothing changes in the unlit parts of a night either.
     hidden = covered * (1 - maps.causes[..., _DARK] * (1 - maps.visibility) ** 0.5)
-    sight = (maps.visibility * (1 - hidden)).astype(np.float32)
+    visibility = (maps.visibility * (1 - hidden)).astype(np.float32)
     # The cover is blamed only for the misses that the network does not explain.
-    blamed = (maps.visibility - sight) / np.maximum(1 - sight, 1e-6)
+    blamed = (maps.visibility - visibility) / np.maximum(1 - visibility, 1e-6)
     causes = maps.causes * (1 - blamed[..., None])
     causes[..., _OBSTRUCTED] += blamed
-    return replace(maps, visibility=sight, causes=causes)
+    return replace(maps, visibility=visibility, causes=causes)
 
 
 def without_fixtures(

@@ -1,4 +1,4 @@
-"""The camera's own motion between two looks, from corners that stand still in the world."""
+"""The camera's own motion between two detection cycles, from corners of the static scene."""
 
 from collections.abc import Callable
 from functools import cache, partial

@@ -1,4 +1,4 @@
-"""From one picture and its boxes to sightings, as plain data."""
+"""From one picture and its boxes to detections, as plain data."""
 
 import math
 
@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pedcue.measurements import MAX_DETECTIONS, Detection
-from pedcue.perception.attention import Attention, Reading
 from pedcue.perception.orientation import OrientationReader, can_be_read
+from pedcue.perception.read_schedule import Attributes, ReadSchedule
 from pedcue.records import Boxes, Detections, Floats, Frame, Image
 
 
 class PeopleReader:
-    """Digits that are only noise are dropped, since they would be most of a log."""
+    """Values are rounded, since digits that are only noise would fill most of a drive log."""
 
     def __init__(self, reader: OrientationReader) -> None:
-        self._reader, self._attention = reader, Attention()
+        self._reader, self._schedule = reader, ReadSchedule()
 
     def read(
         self,
@@ -25,15 +25,15 @@ class PeopleReader:
         road: Floats,
         reads_per_s: float,
     ) -> list[Detection]:
-        """Boxes that come with `ids` are all read, at every look. `road` is at their feet."""
+        """Boxes that come with `ids` are all read, in every cycle. `road` is at their feet."""
         boxes, scores = found.boxes[:MAX_DETECTIONS], found.scores[:MAX_DETECTIONS]
         road = road[:MAX_DETECTIONS].round(2)
         if ids is None:
             worth = scores * can_be_read(boxes, frame.image)
-            rows = self._attention.look(
+            rows = self._schedule.choose(
                 frame.t_s, boxes, worth, road, frame.size_px[1], reads_per_s
             )
-            readings = self._attention.keep(frame.t_s, rows, self._read(frame.image, boxes[rows]))
+            readings = self._schedule.keep(frame.t_s, rows, self._read(frame.image, boxes[rows]))
         else:
             readings = self._read(frame.image, boxes)
         names = [None] * len(boxes) if ids is None else ids.tolist()
@@ -57,11 +57,11 @@ class PeopleReader:
         ]
 
     def catch_up(self, frame: Frame, reads_per_s: float) -> None:
-        """In a frame between two looks, reads ahead for the next."""
-        rows, boxes = self._attention.catch_up(frame.t_s, reads_per_s)
-        self._attention.keep(frame.t_s, rows, self._read(frame.image, boxes))
+        """In a frame between two detection cycles, reads ahead for the next."""
+        rows, boxes = self._schedule.catch_up(frame.t_s, reads_per_s)
+        self._schedule.keep(frame.t_s, rows, self._read(frame.image, boxes))
 
-    def _read(self, image: Image, boxes: Boxes) -> list[Reading]:
+    def _read(self, image: Image, boxes: Boxes) -> list[Attributes]:
         if not len(boxes):
             return []
         read = self._reader.read(image, boxes)
@@ -70,7 +70,7 @@ class PeopleReader:
             for each in (read.body, read.head, read.presence, read.riding, read.posture)
         ]
         return [
-            Reading(
+            Attributes(
                 body if body_read else None,
                 head if head_read else None,
                 None if math.isnan(presence) else presence,

@@ -1,4 +1,4 @@
-"""The street network on its own thread, at work on the next look during the rest of this one."""
+"""Runs the street network on its own thread, while the frame loop finishes the last frame."""
 
 import threading
 import time
@@ -11,7 +11,7 @@ from pedcue.records import Frame
 from pedcue.system.worker import Worker
 
 _POLL_S = 0.02
-_STOP_S = 1.5  # a look on the slowest board
+_STOP_S = 1.5  # a detection cycle on the slowest board
 _MOST_WAITING = 2  # a camera lends few buffers
 
 
@@ -23,12 +23,15 @@ class Feed(Protocol):
 
 
 class Lookahead:
-    """It stays at most one look ahead. For a `live` camera it also starts each look so late that
-    it ends as the taker comes back, since a frame that waits only grows older."""
+    """It stays at most one detection cycle ahead of the frame loop.
+
+    A frame that waits only grows older. So for a `live` camera it starts each cycle late enough
+    that it ends just as the loop comes back for it.
+    """
 
     def __init__(self, feed: Feed, detect: Callable[[Frame], Detected], live: bool = False) -> None:
         self._feed, self._detect, self._live = feed, detect, live
-        self._look_taken_s: float | None = None
+        self._cycle_taken_s: float | None = None
         self._taker_away_s = self._start_at_s = 0.0
         self._changed = threading.Condition()
         self._waiting: deque[tuple[Frame, Detected]] = deque()
@@ -46,9 +49,9 @@ class Lookahead:
             self._started = True
             self._worker.start()
         with self._changed:
-            if self._look_taken_s is not None:
-                self._taker_away_s = time.monotonic() - self._look_taken_s
-                self._look_taken_s, self._start_at_s = None, 0.0
+            if self._cycle_taken_s is not None:
+                self._taker_away_s = time.monotonic() - self._cycle_taken_s
+                self._cycle_taken_s, self._start_at_s = None, 0.0
                 self._changed.notify_all()
             self._changed.wait_for(lambda: self._waiting or self._error or self._drained, timeout_s)
             if self._error and not self._waiting:
@@ -57,8 +60,8 @@ class Lookahead:
                 return None
             _, found = taken = self._waiting.popleft()
             if self._live and found.maps:
-                self._look_taken_s = time.monotonic()
-                self._start_at_s = self._look_taken_s + self._taker_away_s - found.took_s
+                self._cycle_taken_s = time.monotonic()
+                self._start_at_s = self._cycle_taken_s + self._taker_away_s - found.took_s
             self._changed.notify_all()
             return taken
 
@@ -76,9 +79,9 @@ class Lookahead:
 
     def _has_room(self) -> bool:
         def ready() -> bool:
-            looks = any(found.maps for _, found in self._waiting)
+            has_cycle = any(found.maps for _, found in self._waiting)
             return self._worker.stopping.is_set() or not (
-                looks or len(self._waiting) >= _MOST_WAITING
+                has_cycle or len(self._waiting) >= _MOST_WAITING
             )
 
         with self._changed:

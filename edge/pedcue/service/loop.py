@@ -79,7 +79,7 @@ class FrameLoop:
     ) -> None:
         """One message for every frame of recorded footage."""
         self._further = further
-        # Cameras share their cycles by what the last step found, which a look ahead cannot know.
+        # Cameras share their cycles by what the last step found, so nothing can be detected ahead.
         with self._lookahead(feed, wanted=boxes is None and not further) as ahead:
             while not self._stop.is_set():
                 if (ahead is None or ahead.exhausted) and feed.finished:

@@ -1,4 +1,4 @@
-"""What the computer says of itself."""
+"""The computer's model, temperature, clock and throttling."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 THERMAL_ZONE = Path("/sys/class/thermal/thermal_zone0/temp")
 _CLOCK = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq")
 
-# The firmware sets these bits while a condition lasts, and the same 16 higher once it has occurred.
+# The firmware sets bit n while a condition lasts, and bit n + 16 once it has occurred.
 _THROTTLE_BITS = {0: "under-voltage", 1: "a capped clock", 2: "throttling", 3: "the heat limit"}
 
 

@@ -1,4 +1,4 @@
-"""A package's `__getattr__`, which imports what is asked for only then."""
+"""A `__getattr__` for a package, which imports each name when it is first used."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -8,7 +8,7 @@ from importlib.util import find_spec
 def on_first_use(
     package: str, names: Mapping[str, tuple[str, ...]] | None = None
 ) -> Callable[[str], object]:
-    """It gives the package's modules, and the `names` that each of these modules holds."""
+    """It serves the package's own modules, and the `names` that are listed for each module."""
     homes = {name: module for module, own in (names or {}).items() for name in own}
 
     def attribute(name: str) -> object:

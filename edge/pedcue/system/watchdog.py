@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 _BEAT_S = 0.25
-_PATIENT_LIMIT_S = 30.0
-# Enough to take in a new model's first frame, which is its slowest.
-_BRISK_FRAMES = 3
+_LONG_LIMIT_S = 30.0
+# The short limit waits for this many frames, since a new model's first frame is its slowest.
+_TIMELY_FRAMES = 3
 
 
 class Watchdog:
-    """The unit's short time limit holds while frames come briskly.
+    """The short time limit in pedcue.service holds only while frames come on time.
 
     Before that, and around a call that is known to be slow, the limit is longer: a restart would
     only run into the same delay again.
@@ -27,15 +27,15 @@ class Watchdog:
         self._limit_s = int(environment.get("WATCHDOG_USEC", 0)) / 1e6
         self._lock = threading.Lock()
         self._reported_s = self._fed_s = -math.inf
-        self._slow_calls = self._brisk_frames = 0
+        self._slow_calls = self._timely_frames = 0
 
     def feed(self, describe_status: Callable[[], str], *, has_frame: bool) -> None:
         with self._lock:
             now_s = time.monotonic()
             if self._slow_calls or now_s - self._reported_s > self._limit_s / 2:
-                self._brisk_frames = 0
+                self._timely_frames = 0
             elif has_frame:
-                self._brisk_frames += 1
+                self._timely_frames += 1
             self._reported_s = now_s
             if now_s - self._fed_s >= _BEAT_S:
                 ready = ["READY=1"] if self._fed_s == -math.inf else []
@@ -45,12 +45,13 @@ class Watchdog:
 
     @contextlib.contextmanager
     def patience(self) -> Iterator[None]:
-        """Around a call on any thread that may hold the GIL for long, and so stop the loop."""
+        """Lengthens the limit around a call, on any thread, that may hold the GIL for long."""
         with self._lock:
-            was_brisk, self._brisk_frames = self._brisk_frames >= _BRISK_FRAMES, 0
+            was_short, self._timely_frames = self._timely_frames >= _TIMELY_FRAMES, 0
             self._slow_calls += 1
-            # A new limit counts as a beat, so a thread that retries must not send it each time.
-            if was_brisk:
+            # systemd takes a new limit as a sign of life. If a thread that retries sent one each
+            # time, a hung frame loop would go unnoticed.
+            if was_short:
                 self._notify(*self._limit())
         try:
             yield
@@ -62,8 +63,8 @@ class Watchdog:
         self._notify("STOPPING=1")
 
     def _limit(self) -> list[str]:
-        brisk = self._brisk_frames >= _BRISK_FRAMES
-        limit_s = self._limit_s if brisk else max(self._limit_s, _PATIENT_LIMIT_S)
+        is_short = self._timely_frames >= _TIMELY_FRAMES
+        limit_s = self._limit_s if is_short else max(self._limit_s, _LONG_LIMIT_S)
         return [f"WATCHDOG_USEC={round(limit_s * 1e6)}"] if self._limit_s else []
 
     def _notify(self, *lines: str) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pedcue.forest import resample
+from pedcue.perception._native import candidates
 from pedcue.perception.detector.model import PAD_LEVEL, Port, Signature
 from pedcue.perception.detector.nms import WEAKEST_SCORE
 from pedcue.records import Detections, Floats, Image
@@ -23,7 +24,6 @@ SQUEEZE = (1.0, 1.6)
 STRIDES = (8, 16, 32)
 _WEAKEST_LOGIT = math.log(WEAKEST_SCORE / (1 - WEAKEST_SCORE))
 NOBODY = Detections.joined([])
-_OUTWARD = np.array([-1, -1, 1, 1], np.float32)
 
 
 def takes_levels(port: Port) -> bool:
@@ -49,7 +49,7 @@ def draw(image: Image, region: ArrayLike, canvas: Image, size_px: tuple[int, int
 
 
 def as_signed(canvas: Image) -> NDArray[np.int8]:
-    """Level - 128, which is one flipped bit. The canvas is spent."""
+    """Each level less 128, which is one flipped bit. It changes the canvas in place."""
     canvas ^= 0x80
     return canvas.view(np.int8)
 
@@ -58,12 +58,15 @@ def decode(
     stride: int, scores: NDArray[Any], score_port: Port, codes: NDArray[Any], code_port: Port
 ) -> tuple[Floats, Floats]:
     """Boxes, in the input's pixels, and scores from one level's grids as they are stored."""
-    rows, columns = np.nonzero(scores[..., 0] >= score_port.stored(_WEAKEST_LOGIT))
-    if not len(rows):
-        return NOBODY.boxes, NOBODY.scores
-    reach = code_port.real(codes[rows, columns]) * BOX_CODE_STRIDES + BOX_CODE_OFFSET
-    centres = np.array([columns, rows, columns, rows], np.float32).T + 0.5
-    return (centres + _OUTWARD * reach) * stride, sigmoid(score_port.real(scores[rows, columns, 0]))
+    scale, offset = code_port.scaling
+    return candidates(
+        scores.astype(np.float32),
+        codes.astype(np.float32),
+        score_port.scaling,
+        (scale * BOX_CODE_STRIDES, offset * BOX_CODE_STRIDES + BOX_CODE_OFFSET),
+        stride,
+        _WEAKEST_LOGIT,
+    )
 
 
 def people(source: Signature, outputs: Mapping[str, NDArray[Any]]) -> Detections:

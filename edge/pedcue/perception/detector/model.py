@@ -32,8 +32,10 @@ class Port:
         values = stored.astype(np.float32, copy=False)
         return (values - self.zero_point) * self.scale if self.scale else values
 
-    def stored(self, real: float) -> float:
-        return real / self.scale + self.zero_point if self.scale else real
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """The factor and the offset that turn a stored value into a real one."""
+        return (self.scale, -self.zero_point * self.scale) if self.scale else (1.0, 0.0)
 
 
 class Model:

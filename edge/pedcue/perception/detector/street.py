@@ -101,15 +101,15 @@ class StreetNetwork:
             cells = outputs[name][: size_px[1] // stride, : size_px[0] // stride]
             return self._whole.outputs[name].real(cells)
 
-        ground, sight = grids.sigmoid(unpadded("ground", 8)), unpadded("sight", VISIBILITY_STRIDE)
+        ground, logits = grids.sigmoid(unpadded("ground", 8)), unpadded("sight", VISIBILITY_STRIDE)
         rows, columns, side = *ground.shape[:2], ROAD_CELLS_A_SIDE
         road = ground[..., :-1].reshape(rows, columns, side, side).swapaxes(1, 2)
-        causes = np.exp(sight[..., 2:] - sight[..., 2:].max(axis=2, keepdims=True))
+        causes = np.exp(logits[..., 2:] - logits[..., 2:].max(axis=2, keepdims=True))
         return StreetMaps(
             road=road.reshape(rows * side, columns * side),
             horizon=1 - float(ground[..., -1].mean()) if horizon is None else horizon,
-            visibility=grids.sigmoid(sight[..., 0]),
-            street_level=grids.sigmoid(sight[..., 1]),
+            visibility=grids.sigmoid(logits[..., 0]),
+            street_level=grids.sigmoid(logits[..., 1]),
             causes=causes / causes.sum(axis=2, keepdims=True),
         )
 

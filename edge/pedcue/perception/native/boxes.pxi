@@ -1,4 +1,39 @@
-# From a detector's overlapping candidates to one box for each person.
+# From a detector's grids to candidates, and from those to one box for each person.
+
+
+def candidates(
+    const float[:, :, :] logits not None,
+    const float[:, :, :] codes not None,
+    (float, float) logit_scaling,
+    (float, float) code_scaling,
+    float stride,
+    float weakest_logit,
+):
+    """The box and the score of each cell whose logit is high enough.
+
+    A scaling is a factor and then an offset. It turns what is stored into a logit, or into the
+    distance in strides from the cell's centre to a side of its box.
+    """
+    cdef Py_ssize_t rows = logits.shape[0], columns = logits.shape[1], x, y, side, count = 0
+    if not logits.shape[2] or codes.shape[2] != 4:
+        raise ValueError("each cell needs a logit and four sides")
+    if codes.shape[0] != rows or codes.shape[1] != columns:
+        raise ValueError("the two grids differ in size")
+    found, probabilities = np.empty((rows * columns, 4), np.float32), np.empty(rows * columns, "f")
+    cdef float[:, ::1] boxes = found
+    cdef float[::1] scores = probabilities
+    cdef float logit, centre, reach
+    for y in range(rows):
+        for x in range(columns):
+            logit = logits[y, x, 0] * logit_scaling[0] + logit_scaling[1]
+            if logit >= weakest_logit:
+                for side in range(4):
+                    centre = (y if side % 2 else x) + 0.5
+                    reach = codes[y, x, side] * code_scaling[0] + code_scaling[1]
+                    boxes[count, side] = (centre - reach if side < 2 else centre + reach) * stride
+                scores[count] = 1 / (1 + exp(-logit))
+                count += 1
+    return found[:count], probabilities[:count]
 
 
 def suppress(

@@ -86,17 +86,31 @@ def remapped(const uint8_t[:, :, :] image not None, const uint16_t[:, :, ::1] lo
     return result
 
 
-def bending(const uint8_t[:, :] grey not None, Py_ssize_t reach):
+def light_and_bending(const uint8_t[:, :] grey not None, int black_below, Py_ssize_t reach):
+    """The share of pixels that are not black, and the rows' bending over one pixel and `reach`."""
+    cdef Py_ssize_t rows = grey.shape[0], columns = grey.shape[1], x, y, lit = 0
+    cdef int[::1] row = np.empty(columns, np.intc)
+    cdef double near = 0, far = 0
+    if reach < 1 or not (rows and columns):
+        raise ValueError("a picture needs at least one pixel, and so does the reach")
+    for y in range(rows):
+        for x in range(columns):
+            row[x] = grey[y, x]
+            lit += row[x] >= black_below
+        near += bending(&row[0], columns, 1)
+        far += bending(&row[0], columns, reach)
+    return lit / <double>(rows * columns), near / rows, far / rows
+
+
+cdef inline double bending(const int *row, Py_ssize_t length, Py_ssize_t reach) noexcept nogil:
     """Mean square of the second difference, to which an even slope of light adds nothing."""
-    cdef Py_ssize_t x, y, count = grey.shape[1] - 2 * reach
-    cdef long long bend, total = 0
-    if reach < 1 or count < 1 or not grey.shape[0]:
-        return 0.0
-    for y in range(grey.shape[0]):
-        for x in range(count):
-            bend = grey[y, x] - 2 * grey[y, x + reach] + grey[y, x + 2 * reach]
-            total += bend * bend
-    return total / <double>(count * grey.shape[0])
+    cdef Py_ssize_t x, count = length - 2 * reach
+    cdef int bend
+    cdef long long total = 0
+    for x in range(count):
+        bend = row[x] - 2 * row[x + reach] + row[x + 2 * reach]
+        total += bend * bend
+    return total / <double>count if count > 0 else 0
 
 
 def interpolated(const float[:, :] grid not None, const double[:, ::1] places not None):

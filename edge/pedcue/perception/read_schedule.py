@@ -1,7 +1,8 @@
 """Which boxes the forests read, and when. The others keep what was last read in their place.
 
-A look reads whoever is new or in doubt. Those who are merely due wait for the frame after it, if
-that is no look itself: so no cue waits for them, and the work is spread over the frames.
+A detection cycle reads whoever is new or in doubt. Those who are only due for a fresh reading wait
+for the next frame, if that has no cycle of its own. So no cue waits for them, and the work is
+spread over the frames.
 """
 
 import math
@@ -23,12 +24,12 @@ _NEW_EVERY_S, _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.15, 0.27, 0.38
 _NEW_S = 0.35
 _SAVED_S = 0.07
 _SAME_PLACE_IOU = 0.4
-# Of a box's move, only that of its middle across the picture is more than jitter.
+# Keeps only the sideways move of a box's middle. The rest of its change is mostly jitter.
 _SIDEWAYS = np.outer([0.5, 0, 0.5, 0], [1, 0, 1, 0])
 
 
-class Reading(NamedTuple):
-    """As a Detection has them."""
+class Attributes(NamedTuple):
+    """What the forests read of one box. The fields are those of a Detection."""
 
     body: list[float] | None = None
     head: list[float] | None = None
@@ -37,12 +38,12 @@ class Reading(NamedTuple):
     posture: list[float] | None = None
 
 
-_UNREAD = Reading()
+_UNREAD = Attributes()
 
 
 class _Held(NamedTuple):
     since_s: float
-    reading: Reading = _UNREAD
+    reading: Attributes = _UNREAD
     sure: bool = False
     """The box was strong, and the forests saw a person. Anything less may be a pole, from behind
     which someone is about to step."""
@@ -50,18 +51,18 @@ class _Held(NamedTuple):
     """Since when it has been sure."""
 
 
-class Attention:
-    """`look`, and `catch_up` in the frames between two looks, are each followed by `keep`."""
+class ReadSchedule:
+    """Call `choose` in a detection cycle and `catch_up` in other frames, and then `keep`."""
 
     def __init__(self) -> None:
-        self._looked_s = self._chosen_s = self._caught_up_s = -math.inf
+        self._cycle_s = self._chosen_s = self._caught_up_s = -math.inf
         self._boxes = self._drifts = np.zeros((0, 4), np.float32)
         self._scores: list[float] = []
         self._periods_s: list[float] = []
         self._held: list[_Held] = []
         self._credit = 0.0
 
-    def look(
+    def choose(
         self,
         t_s: float,
         boxes: Boxes,
@@ -72,7 +73,7 @@ class Attention:
     ) -> list[int]:
         """The rows to read now. A strong box with no fresh and sure reading is read whatever
         that costs. `road` is as in a Detection."""
-        has_spare_frames = self._looked_s < self._caught_up_s < t_s
+        has_spare_frames = self._cycle_s < self._caught_up_s < t_s
         self._follow(t_s, boxes)
         self._scores = scores.tolist()
         heights = ((boxes[:, 2:] - boxes[:, :2]).max(axis=1) / frame_height_px).tolist()
@@ -87,13 +88,13 @@ class Attention:
         return needed + self._most_overdue(t_s, reads_per_s, others, len(needed))
 
     def catch_up(self, t_s: float, reads_per_s: float) -> tuple[list[int], Boxes]:
-        """Rows of the last look, and where their boxes have got to. Only once after each look."""
-        is_first = self._caught_up_s < self._looked_s < t_s < self._looked_s + _STALE_S
+        """Rows of the last cycle to read now, and where their boxes are. Once after each cycle."""
+        is_first = self._caught_up_s < self._cycle_s < t_s < self._cycle_s + _STALE_S
         rows = self._most_overdue(t_s, reads_per_s, range(len(self._held))) if is_first else []
         self._caught_up_s = t_s
-        return rows, self._boxes[rows] + self._drifts[rows] * (t_s - self._looked_s)
+        return rows, self._boxes[rows] + self._drifts[rows] * (t_s - self._cycle_s)
 
-    def keep(self, t_s: float, rows: list[int], readings: list[Reading]) -> list[Reading]:
+    def keep(self, t_s: float, rows: list[int], readings: list[Attributes]) -> list[Attributes]:
         """Takes the readings of the chosen rows, and gives one for each box."""
         for row, reading in zip(rows, readings, strict=True):
             doubted = reading.presence is not None and reading.presence < LEAST_PRESENCE
@@ -116,10 +117,10 @@ class Attention:
         return chosen
 
     def _follow(self, t_s: float, boxes: Boxes) -> None:
-        """A reading passes only between two boxes that are each other's best match. A stale one
-        is dropped, but not how long its box has waited."""
+        """Passes each reading on to the new box that is its old box's best match, and the reverse.
+        A stale reading is dropped, but its box keeps its place in the queue."""
         held, drifts = [_Held(t_s - _STALE_S)] * len(boxes), np.zeros_like(boxes)
-        if 0 < (span_s := t_s - self._looked_s) < _STALE_S and self._held and held:
+        if 0 < (span_s := t_s - self._cycle_s) < _STALE_S and self._held and held:
             overlap = iou(boxes, self._boxes + self._drifts * span_s)
             heirs, matches = overlap.argmax(axis=0).tolist(), overlap.argmax(axis=1)
             drifts = (boxes - self._boxes[matches]) @ (_SIDEWAYS / span_s)
@@ -129,7 +130,7 @@ class Attention:
                     held[row] = old if t_s - old.since_s < _STALE_S else _Held(old.since_s)
                 else:
                     drifts[row] = 0
-        self._looked_s, self._caught_up_s = t_s, -math.inf
+        self._cycle_s, self._caught_up_s = t_s, -math.inf
         self._boxes, self._drifts, self._held = boxes, drifts, held
 
 
