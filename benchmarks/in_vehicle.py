@@ -1,4 +1,4 @@
-"""The figures of docs/recover.md. Needs mosquitto, and a temporary folder on a real disk.
+"""The figures of docs/reference/recover.md. Needs mosquitto, and a temporary folder on a real disk.
 
 python benchmarks/in_vehicle.py [service] [updates] [soak] [fuzz]
 """

@@ -42,11 +42,11 @@ def crops(tmp_path_factory):
 
 
 def test_the_python_guide_runs(tmp_path):
-    cues, planner, forest = blocks("python.md", "python")
+    cues, planner, forest = blocks("reference/python.md", "python")
     assert "warning" in run(tmp_path, "python", "-c", cues)
     assert "[[" in run(tmp_path, "python", "-c", planner)
     run(tmp_path, "python", "-c", forest)
-    (tmp_path / "robot.toml").write_text(*blocks("python.md", "toml"))
+    (tmp_path / "robot.toml").write_text(*blocks("reference/python.md", "toml"))
     assert pedcue.load_settings([tmp_path / "robot.toml"]).camera.is_calibrated
 
 
@@ -54,15 +54,15 @@ def test_the_python_guide_runs(tmp_path):
 def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_path):
     (tmp_path / "crops").symlink_to(crops)
     (tmp_path / "drive.mp4").symlink_to(pedcue.default_bundle().parent / "demo.mp4")
-    train, sign = blocks("research.md", "python")
-    fit, try_out, key_and_sign = blocks("research.md", "sh")
+    train, sign = blocks("guides/research.md", "python")
+    fit, try_out, key_and_sign = blocks("guides/research.md", "sh")
     if way == "python":
         said = run(tmp_path, "python", "-c", train)
         assert int(re.search(r"Mean error: (\d+)", said)[1]) < 35 and "cannot run" not in said
         shell(tmp_path, key_and_sign.splitlines()[0])
         run(tmp_path, "python", "-c", sign)
     else:
-        (tmp_path / "body.toml").write_text(*blocks("research.md", "toml"))
+        (tmp_path / "body.toml").write_text(*blocks("guides/research.md", "toml"))
         shell(tmp_path, fit + key_and_sign)
     assert "warning" in shell(tmp_path, try_out)
 

@@ -1,4 +1,4 @@
-"""Imports point down the list in docs/architecture.md."""
+"""Imports point down the list in docs/reference/architecture.md."""
 
 import ast
 import re

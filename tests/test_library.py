@@ -33,7 +33,7 @@ def pipeline(bundle):
 
 
 def test_every_public_name_is_there_and_in_the_manual_and_so_are_modules():
-    manual = (rig.REPO / "docs/python.md").read_text()
+    manual = (rig.REPO / "docs/reference/python.md").read_text()
     assert not [name for name in pedcue.__all__ if not (getattr(pedcue, name) and name in manual)]
     program = "import pedcue; pedcue.settings.layers; pedcue.sources.video; pedcue.nothing"
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

@@ -88,7 +88,7 @@ def test_the_commented_file_shows_valid_examples_and_true_defaults(tmp_path):
 
 
 def test_the_settings_page_names_every_setting_of_the_device():
-    page = (REPO / "docs" / "settings.md").read_text()
+    page = (REPO / "docs/reference/settings.md").read_text()
     sections = set(msgspec.to_builtins(Settings())) - {"camera", "vehicle", "cues"}
     names = [name for name in fields_of(Settings) if name.rpartition(".")[0] in sections]
     assert names

@@ -1,4 +1,4 @@
-"""Pedestrian cues from a vehicle's cameras, on the CPU alone. docs/python.md is the manual."""
+"""Pedestrian cues from a vehicle's cameras, on the CPU alone. See docs/reference/python.md."""
 
 from typing import TYPE_CHECKING
 

@@ -125,7 +125,7 @@ def test_coverage_says_which_zones_a_fitting_covers_and_draws_it(tmp_path):
 
 
 def test_the_manuals_settings_and_table_are_the_fittings_that_are_scored(tmp_path):
-    page = (REPO / "docs/cameras.md").read_text()
+    page = (REPO / "docs/reference/cameras.md").read_text()
     (tmp_path / "truck.toml").write_text(page.partition("```toml")[2].partition("```")[0])
     scored = TURNING_ACROSS.scenario("truck", 0).settings.all_cameras
     assert load_settings([tmp_path / "truck.toml"], ["camera.fps=10"]).all_cameras == scored

@@ -1,4 +1,4 @@
-"""The filter of docs/filter.md in NumPy, with every matrix written out. It is slow and plain."""
+"""The filter of docs/reference/filter.md in slow, plain NumPy, with every matrix written out."""
 
 import numpy as np
 

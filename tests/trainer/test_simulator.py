@@ -58,7 +58,7 @@ def in_time_share():
     return np.mean([each.in_time for each in runs(suite.DANGERS, seeds=10)])
 
 
-@pytest.mark.xfail(strict=True, reason="a known miss: see docs/figures-cues.md")
+@pytest.mark.xfail(strict=True, reason="a known miss: see docs/reference/figures.md")
 def test_96_per_cent_of_dangers_are_warned_of_in_time_from_the_camera_alone(in_time_share):
     assert in_time_share >= 0.96
 

@@ -22,7 +22,7 @@ from pedcue_trainer.studies import declaration
 from pedcue_trainer.studies.degrade import degraded
 from support.drawn_people import draw
 
-MANUAL = Path(__file__).parents[2] / "docs" / "papers.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/papers.md"
 RECIPE = r"""
 kind = "wsrf"
 part = "head"

@@ -1,4 +1,4 @@
-"""Stored drive logs replay to stored messages. docs/world.md says how to rewrite those."""
+"""Stored drive logs replay to stored messages. tests/support/golden.py rewrites those."""
 
 import json
 

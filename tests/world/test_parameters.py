@@ -19,7 +19,8 @@ def test_each_has_an_origin():
 
 
 def test_each_name_ends_in_a_unit_that_the_manual_explains():
-    section = (REPO / "docs/world.md").read_text().partition("| Ending |")[2].partition("\n\n")[0]
+    page = (REPO / "docs/reference/world.md").read_text()
+    section = page.partition("| Ending |")[2].partition("\n\n")[0]
     units = tuple(re.findall(r"`(_\w+)`", section))
     assert [field.name for field in FIELDS if not field.name.endswith(units)] == []
 

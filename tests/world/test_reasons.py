@@ -24,5 +24,5 @@ def test_a_message_carries_every_reason_with_the_worst_first(blackened, status, 
 
 
 def test_the_manual_lists_the_reasons_in_their_order_of_severity():
-    table = (REPO / "docs" / "outputs.md").read_text().partition("| Status | Reason |")[2]
+    table = (REPO / "docs/reference/outputs.md").read_text().partition("| Status | Reason |")[2]
     assert sorted(REASONS, key=lambda reason: table.index(f"`{reason}`")) == list(REASONS)

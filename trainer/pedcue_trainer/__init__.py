@@ -1,4 +1,4 @@
-"""The desktop trainer. It imports pedcue, never the reverse. docs/research.md is its guide."""
+"""The desktop trainer. It imports pedcue, never the reverse. See docs/guides/research.md."""
 
 from typing import TYPE_CHECKING
 

@@ -331,7 +331,7 @@ CHECKS = (
         " picamera2 comes from apt, and needs a venv made with --system-site-packages.",
     ),
     Check("calibration", _calibration, "Set camera.height_m, and camera.profile or hfov_deg."),
-    Check("coverage", _coverage, "Then set the new camera.pitch_deg; see docs/calibration.md."),
+    Check("coverage", _coverage, "Then set camera.pitch_deg; see docs/reference/cameras.md."),
     Check("outputs", _outputs, "Set alert.enabled, mqtt.url, serial.port or can_cues.channel."),
     Check("broker", _broker, "Start the broker; check mqtt.url, the login and the certificates."),
     Check(

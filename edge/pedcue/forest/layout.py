@@ -1,4 +1,4 @@
-"""The records of a .crpf file for NumPy, as c/format.h has them for C. See docs/format.md."""
+"""The records of a .crpf file for NumPy, as c/format.h has them. See docs/reference/format.md."""
 
 import zlib
 from collections.abc import Mapping

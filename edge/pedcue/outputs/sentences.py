@@ -1,4 +1,4 @@
-"""The serial protocol: sentences in the style of NMEA 0183, described in docs/outputs.md."""
+"""The serial protocol: sentences in the style of NMEA 0183. See docs/reference/outputs.md."""
 
 from msgspec.structs import astuple
 

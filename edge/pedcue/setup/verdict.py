@@ -84,7 +84,7 @@ def record_pictures(live: LiveState, images: dict[str, Image]) -> dict[str, tupl
 def service_finding(messages: list[FrameMessage]) -> Finding:
     """The messages span some seconds, and a reason counts only if all of them give it."""
     if lasting := [why for why in REASONS if all(why in each.reasons for each in messages)]:
-        remedy = "docs/recover.md gives the remedy for each."
+        remedy = "docs/reference/recover.md gives the remedy for each."
         return Finding("service", "failed", f"it reports: {', '.join(lasting)}.", remedy)
     return Finding("service", "ok", "it reports no lasting trouble")
 

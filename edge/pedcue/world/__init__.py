@@ -1,4 +1,4 @@
-"""Measurements in, messages out: no pixels, no clock and no I/O. docs/world.md explains it."""
+"""Measurements in, messages out, with no pixels, clock or I/O: docs/reference/architecture.md."""
 
 from pedcue.world.world import Models, Step, World
 

@@ -1,7 +1,7 @@
 """Every constant of the world model, apart from the settings and the bundle's priors.
 
 A field's type is its origin, and its name ends in its unit. `sd` is a standard deviation, and
-`memory_s` a time constant. docs/world.md explains the units that are not SI.
+`memory_s` a time constant. docs/reference/architecture.md explains the units that are not SI.
 """
 
 import math

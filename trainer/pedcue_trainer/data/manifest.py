@@ -1,4 +1,4 @@
-"""A CSV manifest: a row for each crop. docs/training.md lists the columns."""
+"""A CSV manifest: a row for each crop. docs/reference/recipes.md lists the columns."""
 
 import logging
 import re

@@ -45,7 +45,7 @@ class NoCompiledForm(PedcueError):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class CropModel(BaseEstimator):  # type: ignore[misc]
-    """Learns classes or angles from pictures. docs/research.md says what `X` and `y` may be.
+    """Learns classes or angles from pictures. docs/guides/research.md says what `X` and `y` may be.
 
     What is learned of an axis lies in `parts_` as plain arrays, so a checkpoint needs no pickle.
     With several axes, each has an estimator of its own in `estimators_`.

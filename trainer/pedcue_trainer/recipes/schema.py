@@ -1,4 +1,4 @@
-"""The recipe of a model that reads crops. docs/recipes.md describes each key."""
+"""The recipe of a model that reads crops. docs/reference/recipes.md describes each key."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

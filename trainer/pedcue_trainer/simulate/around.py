@@ -38,7 +38,7 @@ FITTINGS: dict[str, dict[str, Table]] = {
         "rear": _fisheye(160, 2.2, 35, 180),
     },
 }
-"""As docs/cameras.md advises."""
+"""As docs/reference/cameras.md advises."""
 
 
 class Footprint(NamedTuple):

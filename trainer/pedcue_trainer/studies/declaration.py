@@ -1,4 +1,4 @@
-"""What a study file says, and the runs that it stands for. docs/papers.md describes each key."""
+"""What a study file says, and the runs that it stands for. See docs/reference/papers.md."""
 
 from functools import reduce
 from itertools import product

@@ -1,5 +1,5 @@
 /* The .crpf file: its records, and the one pass that turns bytes into a checked model.
- * docs/format.md describes it; layout.py holds the same records for NumPy. */
+ * docs/reference/format.md describes it; layout.py holds the same records for NumPy. */
 #ifndef CRPF_FORMAT_H
 #define CRPF_FORMAT_H
 

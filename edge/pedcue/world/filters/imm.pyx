@@ -1,6 +1,6 @@
 """Where someone is and how they move: an interacting multiple model (IMM) filter.
 
-docs/filter.md has the equations. The state is in the vehicle's frame, and knows of no camera.
+docs/reference/filter.md has the equations. The state is in the vehicle's frame, with no camera.
 """
 
 cimport cython
