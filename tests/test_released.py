@@ -1,7 +1,7 @@
 """What earlier releases documented still runs, and what they left on people's disks still opens.
 
-Docs, models and recipes come from git's history. `released/` holds what each release's own
-`keygen`, `bundle`, `update` and `run` wrote, less the model files, which are its default ones.
+Docs, models and recipes come from git's history. `released/` holds what each release's own commands
+wrote, less the model files, which are its default ones.
 """
 
 import json
@@ -9,9 +9,11 @@ import re
 import runpy
 import shutil
 import subprocess
-from itertools import islice
+import tomllib
+from itertools import islice, starmap
 from pathlib import Path
 
+import cantools
 import click
 import jsonschema
 import msgspec
@@ -21,20 +23,25 @@ from click.testing import CliRunner
 
 from pedcue import Bundle, Pipeline
 from pedcue.cli import main as runtime
+from pedcue.drivelog.container import read_messages
 from pedcue.drivelog.reader import LoggedDrive
-from pedcue.outputs.mp4 import Mp4Writer
+from pedcue.measurements import Mounting
 from pedcue.outputs.sentences import clock_sentence, frame_sentences
+from pedcue.settings import Camera, Settings
 from pedcue.settings.fleet import read_fleet_settings
-from pedcue.settings.layers import load_settings
+from pedcue.settings.layers import Layers, load_settings
 from pedcue.settings.toml import load_toml
 from pedcue.sources.video import read_video
 from pedcue.storage.durable import why_not_lasting
-from pedcue.storage.tables import encode_rows
+from pedcue.update.effective_settings import effective_settings
+from pedcue.update.mounting_memory import MountingMemory
 from pedcue.update.selftest import scene
 from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.crossing import job as crossing
+from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.detector.export import input_shapes
 from pedcue_trainer.detector.recipe import load_recipe as load_detector_recipe
+from pedcue_trainer.priors.job import PriorsRecipe
 from pedcue_trainer.recipes.schema import load_recipe
 from pedcue_trainer.simulate.scenario import load_scenario
 from pedcue_trainer.studies.declaration import load_study
@@ -42,27 +49,29 @@ from support import rig
 from support.drawn_people import YAW_DEG, draw
 from support.reviews import table
 
-RELEASES = {"0.1.0": "7b43401"}
+RELEASES = {"0.1.0": "7b43401", "0.2.0": "09c2aa7"}
 PROGRAMS = {"pedcue": runtime, "pedcue-train": trainer}
 BUNDLE, TRAINER = "edge/pedcue/assets/bundle", "trainer/pedcue_trainer"
 
 
-def checkout(commit, folder):
-    found = subprocess.run(["git", "archive", commit], cwd=rig.REPO, capture_output=True)
-    if found.returncode:
-        pytest.skip("needs git and the project's history")
-    subprocess.run(["tar", "x"], input=found.stdout, cwd=folder, check=True)
-    return folder
+def only(version):
+    return pytest.mark.parametrize("release", [version], indirect=True)
 
 
 @pytest.fixture(scope="module", params=RELEASES)
 def release(request, tmp_path_factory):
     """Its checkout, with what it wrote in `written`."""
-    folder = checkout(RELEASES[request.param], tmp_path_factory.mktemp("release"))
+    command = ["git", "archive", RELEASES[request.param]]
+    found = subprocess.run(command, cwd=rig.REPO, capture_output=True)
+    if found.returncode:
+        pytest.skip("needs git and the project's history")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "x"], input=found.stdout, cwd=folder, check=True)
     shutil.copytree(Path(__file__).with_name("released") / request.param, folder / "written")
     for manifest in (folder / "written").rglob("manifest.json"):
         for name in json.loads(manifest.read_text())["files"]:
-            shutil.copy(folder / BUNDLE / name, manifest.parent)
+            if name != "settings.toml":
+                shutil.copy(folder / BUNDLE / name, manifest.parent)
     return folder
 
 
@@ -73,10 +82,15 @@ def desk(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def on_its_unit(release, tmp_path):
+def written(release, tmp_path):
+    """A copy of what it wrote, in the working folder."""
+    shutil.copytree(release / "written", tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def on_its_unit(written, tmp_path):
     if why := why_not_lasting(tmp_path):
         pytest.skip(f"the temporary folder is {why}; set TMPDIR to a folder on a disk")
-    shutil.copytree(release / "written", tmp_path, dirs_exist_ok=True)
     options = "--set update.state_dir=state --set update.public_key=signing.pub"
     return lambda line: call(f"{line} {options}")
 
@@ -95,6 +109,19 @@ def examples(release, page, language):
 def saved(text):
     (path := Path("example.toml")).write_text(text)
     return path
+
+
+def holds(opened, stored_json):
+    """Whether every value of the stored text is in what was opened, which may have more keys."""
+
+    def has(now, then):
+        if isinstance(then, dict):
+            return all(key in now and has(now[key], value) for key, value in then.items())
+        if isinstance(then, list):
+            return len(now) == len(then) and all(map(has, now, then))
+        return now == then
+
+    return has(json.loads(msgspec.json.encode(opened)), json.loads(stored_json))
 
 
 def command_lines(release):
@@ -121,9 +148,10 @@ def test_every_command_and_option_in_its_docs_is_still_there(release):
 def test_its_quick_commands_run_as_written(release):
     shutil.copytree(release / BUNDLE, "models")
     shutil.copytree(release / "firmware_config", "firmware_config")
-    quick = r"pedcue run drive\.mp4 (?!.*--loop)|pedcue-train (keygen|bundle) "
+    quick = r"pedcue run drive\.mp4 (?!.*--loop)|pedcue-train (keygen|bundle models) "
     lines = [line for line in command_lines(release) if re.match(quick, line)]
-    assert len(lines) == 4
+    lines = [line for line in lines if "--signals" not in line]  # its log and DBC are the user's
+    assert len(lines) >= 4
     for line in lines:
         call(line)
 
@@ -143,16 +171,23 @@ def test_its_python_examples_run(release, page):
 
 def test_its_receiver_and_its_schema_take_todays_messages(release):
     frames, pipeline = read_video(release / "edge/pedcue/assets/demo.mp4"), Pipeline()
-    *_, message = (pipeline.step(frame).message for frame in islice(frames, 135, 165))
+    messages = [pipeline.step(frame).message for frame in islice(frames, 135, 165)]
+    message = messages[-1]
     assert message.cue == "warning"
     schema = json.loads((release / "docs/messages.schema.json").read_text())
-    jsonschema.validate(json.loads(msgspec.json.encode(message)), schema)
+    validator = jsonschema.Draft202012Validator(schema)
+    for each in (*messages, pipeline.fault("stalled", 6.0).message):
+        validator.validate(json.loads(msgspec.json.encode(each)))
 
-    read_summary = runpy.run_path(release / "deploy/receivers/print_cues.py")["read_summary"]
+    receiver = runpy.run_path(release / "deploy/receivers/print_cues.py")
+    read = receiver.get("read_sentence") or receiver["read_summary"]
     lines = (frame_sentences(message, 999) + clock_sentence(message, 0)).splitlines()
-    assert [*filter(None, map(read_summary, lines))] == [(message.seq, "warning", 300)]
+    cue, *clock = filter(None, map(read, lines))
+    assert cue == (message.seq, "warning", 300)
+    assert clock == [(message.boot, 0)] * ("Clock" in receiver)
 
 
+@only("0.1.0")
 def test_its_bundle_opens_whole_and_sees_the_known_scene(release):
     bundle = Bundle.load(release / BUNDLE)
     assert bundle.borrowed == ("priors.json",)
@@ -168,7 +203,8 @@ def test_its_stick_passes_the_self_test(on_its_unit):
 
 def test_its_trial_is_finished_and_can_be_rolled_back(on_its_unit):
     status = on_its_unit("pedcue status")
-    assert "trial 3, current 2" in status and "older" in status
+    assert "trial 3, current 2" in status
+    assert ("older" in status) == ("older" in Path("state/refusal").read_text())
     run = "pedcue run drive.mp4 --jsonl cues.jsonl --set update.trial_frames=3"
     on_its_unit(run)
     assert "current 3, previous 2" in on_its_unit("pedcue status")
@@ -179,10 +215,12 @@ def test_its_trial_is_finished_and_can_be_rolled_back(on_its_unit):
 
 def test_its_settings_open(release):
     assert load_settings([release / "firmware_config/pedcue.toml"]).capture.source == "picamera"
-    assert load_settings([release / "firmware_config/profiles/camera.toml"]).camera.yaw_deg == 0
+    camera = release / "firmware_config/profiles/camera.toml"
+    assert holds(load_settings([camera]), json.dumps(tomllib.loads(camera.read_text())))
     assert load_settings([saved(*examples(release, "docs/install.md", "toml"))]).serial.port
 
 
+@only("0.1.0")
 def test_its_vehicle_profile_opens_with_a_notice_for_each_retired_setting(release, caplog):
     profile = release / "firmware_config/profiles/vehicle.toml"
     assert load_settings([profile]).cues.crossing_probability == 0.35
@@ -190,6 +228,7 @@ def test_its_vehicle_profile_opens_with_a_notice_for_each_retired_setting(releas
     assert "blind_hold_s" not in read_fleet_settings(profile)["cues"]
 
 
+@only("0.1.0")
 def test_its_detector_recipe_opens_and_keeps_its_resolution(release):
     recipe = load_detector_recipe(release / TRAINER / "recipes/detector.toml")
     assert input_shapes(recipe.export)["band"][1] == 896
@@ -206,53 +245,142 @@ def test_its_other_recipes_studies_and_scenarios_open(release):
         paths = [*(release / TRAINER).glob(pattern)]
         assert paths
         for path in paths:
-            if path.stem not in ("crossing", "detector"):
+            if path.stem not in ("crossing", "detector", "priors", "start_from"):
                 load(path)
 
 
-@pytest.fixture(scope="module")
-def second_release(tmp_path_factory):
-    return checkout("09c2aa7", tmp_path_factory.mktemp("release"))
+@only("0.2.0")
+def test_its_desktop_commands_run_as_written(release):
+    """From footage to a review, and from labels to a model. Each must leave what it names."""
+    for folder in ("firmware_config", "written/labels"):
+        shutil.copytree(release / folder, Path(folder).name)
+    for name in ("drive.mp4", "my_dashcam.mp4", "drives/monday.mp4"):
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(release / "written/footage.mp4", name)
+    shutil.copytree(release / "written/drives", "van")
+    Path("fleet.toml").write_text(*examples(release, "docs/updates.md", "toml"))
+    documented = {line.strip() for line in command_lines(release)}
+    for start, result in {
+        "pedcue run my_dashcam.mp4 --jsonl": "cues.mp4",
+        "pedcue review drive.mcap --out": "review/index.html",
+        "pedcue replay drive.mcap --set": "earlier.jsonl",
+        "pedcue review van": "van-review/incidents.csv",
+        "pedcue-train fit labels/body.toml": "my_models/body.crpf",
+        "pedcue-train evaluate labels/body.toml": "my_models/body-report.html",
+        "pedcue run drives/monday.mp4": "monday_cues.mp4",
+        "pedcue-train keygen keys": "keys/signing.pub",
+        "pedcue-train bundle --settings fleet.toml": "stick/pedcue-update/settings.toml",
+    }.items():
+        (line,) = (each for each in documented if each.startswith(start))
+        call(line)
+        assert Path(result).stat().st_size, line
+    assert rig.json_lines(Path("cues.jsonl").read_text())[-1]["cue"] == "warning"
 
 
-def test_the_commands_and_python_example_of_0_2_0_are_still_there(second_release):
-    test_every_command_and_option_in_its_docs_is_still_there(second_release)
-    test_its_python_examples_run(second_release, "python.md")
+@only("0.2.0")
+def test_its_dbc_still_describes_todays_can_messages(release):
+    old, new = (
+        cantools.database.load_file(root / "edge/pedcue/assets/pedcue.dbc")
+        for root in (release, rig.REPO)
+    )
+    assert old.messages
+    for message in old.messages:
+        today = new.get_message_by_frame_id(message.frame_id)
+        for signal in message.signals:
+            now = today.get_signal_by_name(signal.name)
+            for name in ("start", "length", "byte_order", "is_signed", "scale", "offset"):
+                assert getattr(now, name) == getattr(signal, name), signal.name
+            assert (signal.choices or {}).items() <= (now.choices or {}).items(), signal.name
 
 
+@only("0.2.0")
 @pytest.mark.parametrize("network", ["full", "slim"])
-def test_the_bundle_of_0_2_0_opens_whole_and_warns_in_its_demo(second_release, network):
-    bundle = Bundle.load(second_release / BUNDLE, network=network)
-    assert bundle.borrowed == ()
+def test_its_forests_street_network_and_priors_warn_in_its_demo(release, network):
+    bundle = Bundle.load(release / BUNDLE, network=network)
+    assert bundle.borrowed == () and bundle.detector is bundle.street
+    assert holds(bundle.world_models.priors, (release / BUNDLE / "priors.json").read_text())
     scene.check(bundle)
     pipeline = Pipeline(bundle=bundle)
-    frames = islice(read_video(second_release / "edge/pedcue/assets/demo.mp4"), 135, 180)
+    frames = islice(read_video(release / "edge/pedcue/assets/demo.mp4"), 135, 180)
     assert "warning" in {pipeline.step(frame).message.cue for frame in frames}
 
 
-def test_the_settings_and_recipes_of_0_2_0_open(second_release):
-    settings = load_settings(sorted(second_release.glob("firmware_config/**/*.toml")))
+@only("0.2.0")
+def test_its_settings_and_recipes_keep_their_values(release):
+    settings = load_settings(sorted(release.glob("firmware_config/**/*.toml")))
     assert (settings.camera.hfov_deg, settings.cues.crossing_probability) == (90, 0.25)
-    recipes = second_release / TRAINER / "recipes"
+    for page in ("alert", "outputs", "review", "signals"):
+        for text in examples(release, f"docs/{page}.md", "toml"):
+            assert holds(load_settings([saved(text)]), json.dumps(tomllib.loads(text)))
+    recipes = release / TRAINER / "recipes"
     assert load_detector_recipe(recipes / "detector.toml").data.held_out
-    for part in ("body", "head", "finder"):
-        assert load_recipe(recipes / f"{part}.toml").part == part
+    assert load_toml(recipes / "priors.toml", PriorsRecipe).kind == "priors"
 
 
-def test_a_review_folder_of_0_2_0_keeps_its_clip_and_is_written_over(second_release):
-    """Its page, its table and its clip are made here as that release named and marked them."""
-    shutil.copy(rig.REPO / "tests/world/golden/demo.mcap", "drive.mcap")
-    page = (second_release / "edge/pedcue/review/page.py").read_text()
-    columns = re.findall(r'"(\w+)"', page.partition("_COLUMNS = (")[2].partition("\n)")[0])
-    Path("out/clips").mkdir(parents=True)
-    Path("out/incidents.csv").write_bytes(encode_rows([columns], "utf-8-sig"))
-    Path("out/index.html").write_text('<meta name="generator" content="pedcue review 0.2.0">')
-    old = Path(f"out/clips/{LoggedDrive(Path('drive.mcap')).id}-0.mp4")
-    with Mp4Writer(old, mark="Cues drawn by pedcue, heads blurred") as writer:
-        for frame in range(80):
-            writer.write(rig.street(), frame / 10)
-    before = old.read_bytes()
-    call("pedcue review drive.mcap --out out")
-    (row,) = table(Path("out/incidents.csv"))
-    assert list(row)[: len(columns)] == columns and old.read_bytes() == before
-    assert len(list(read_video(Path("out", row["clip"])))) == 80
+@only("0.2.0")
+def test_its_signed_settings_are_in_force_and_follow_a_rollback(on_its_unit):
+    def in_force():
+        return effective_settings(Layers((("unit", {"update": {"state_dir": "state"}}),)))
+
+    assert (in_force().cues.warn_ttc_s, in_force().vehicle.width_m) == (4, 2.1)
+    on_its_unit("pedcue rollback")
+    assert (in_force().cues.warn_ttc_s, in_force().vehicle) == (3.5, Settings().vehicle)
+
+
+@only("0.2.0")
+def test_its_learned_mounting_is_remembered(written):
+    memory = MountingMemory(Path("state"), "picamera")
+    memory.close()
+    assert memory.exchange(Camera(hfov_deg=66, height_m=1.3), None) == Mounting(2.86, -5.72)
+
+
+@only("0.2.0")
+def test_its_drive_log_opens_whole_and_replays_to_the_same_cues(written):
+    drive, lines = LoggedDrive(Path("drive.mcap")), Path("cues.jsonl").read_text().splitlines()
+    assert all(starmap(holds, zip((each.message for each in drive.as_given()), lines, strict=True)))
+    with Path("drive.mcap").open("rb") as file:
+        stored = [bytes(m.data) for m in read_messages(file) if m.topic == "/measurements"]
+    assert len(stored) == 20 and all(starmap(holds, zip(drive.measurements(), stored, strict=True)))
+
+    call("pedcue replay drive.mcap --jsonl again.jsonl")
+    again = rig.json_lines(Path("again.jsonl").read_text())
+    assert [each["cue"] for each in again] == [json.loads(line)["cue"] for line in lines]
+
+
+@only("0.2.0")
+def test_its_recorders_folder_is_reviewed_with_its_clip_and_recorded_on(written):
+    Path("footage.mp4").unlink()
+    call("pedcue review drives --out van")
+    (row,) = table(Path("van/incidents.csv"))
+    assert row["why"] == "collision" and len(list(read_video(Path("van", row["clip"])))) == 20
+
+    before = sorted(Path("drives").iterdir())
+    call("pedcue run drive.mp4 --set recorder.folder=drives")
+    assert sorted(Path("drives").iterdir()) == [*before, Path("drives/00000002.mcap")]
+
+
+@only("0.2.0")
+def test_its_review_folder_is_written_over_and_keeps_its_clip_when_the_footage_has_gone(written):
+    (old,) = table(Path("review/incidents.csv"))
+    old_clip = Path("review", old.pop("clip"))
+    before = old_clip.read_bytes()
+    Path("footage.mp4").unlink()
+    call("pedcue review drive.mcap --out review")
+    (row,) = table(Path("review/incidents.csv"))
+    assert list(row.items())[: len(old)] == list(old.items())
+    assert old_clip.read_bytes() == before
+    assert len(list(read_video(Path("review", row["clip"])))) == 20
+
+
+@only("0.2.0")
+@pytest.mark.parametrize("part", ["body", "head"])
+def test_its_label_folder_opens_whole_and_takes_corrections(written, part):
+    def dataset():
+        return load_dataset(load_recipe(recipe := Path(f"labels/{part}.toml")), recipe)
+
+    rows = table(Path(f"labels/{part}.csv"))
+    assert len(dataset().train) + len(dataset().test) == len(rows) == 15
+    assert {sample.who for sample in dataset().test} == {"p5_1_people"}
+    people = Path("labels/people.csv")
+    people.write_text(people.read_text().replace("p5_2_people,,", "p5_2_people,none,"))
+    assert len(dataset().train) == 9
