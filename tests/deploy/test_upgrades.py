@@ -42,11 +42,13 @@ def test_the_installer_refuses_upgrades_and_uninstalls(released):
     machine.next_summary(a_frame())
     machine.run("systemctl stop pedcue")
     assert __version__ in machine.run("pedcue --version")
-    checkup = machine.run("pedcue doctor", check=False)
-    # This processor has no fast kernel. The camera's bars may or may not count as readable.
-    passed = set(re.findall(r"^ok +(\w+)", checkup, re.MULTILINE))
-    assert passed >= {"numpy", "litert", "calibration", "port", "updates"}
-    assert re.search("/dev/video0(, 320x|: the road cannot be seen)", checkup)
+    machine.set_camera("osd_text_mode", 2)  # no clock, so the picture is colour bars alone
+    findings = machine.run("pedcue doctor", check=False)
+    # This processor has no AVX2, and a camera that shows no road must never pass.
+    assert re.findall(r"^FAIL +(\w+)", findings, re.MULTILINE) == ["kernel", "camera"], findings
+    assert "/dev/video0: the road cannot be seen" in findings and "keys: 1" in findings
+    passed = set(re.findall(r"^ok +(\w+)", findings, re.MULTILINE))
+    assert passed >= {"numpy", "litert", "models", "calibration", "coverage", "port", "updates"}
     machine.run("pedcue record /tmp/drive.mp4 --seconds 2; test -s /tmp/drive.mp4")
 
     machine.run(f"{INSTALL} --uninstall")
