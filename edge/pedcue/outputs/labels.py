@@ -1,8 +1,9 @@
 """Labels on a picture, placed so that none covers another."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
+import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 Colour = tuple[int, int, int]
@@ -10,6 +11,7 @@ Box = tuple[int, int, int, int]
 
 _GAP_PX = 2
 _MOST_ROWS_AWAY = 8
+_REMEMBERED_LABELS = 256
 
 
 class Labels:
@@ -22,7 +24,7 @@ class Labels:
         """Along an edge of the picture, and in further rows if it is too narrow."""
         left = inset = size_px // 3
         for text, colour in colours.items():
-            width, height = self._size_px(text, size_px)
+            width, height = _label_size_px(text, size_px)
             if left + width > self._width_px and left > size_px:
                 left, inset = size_px // 3, inset + height + _GAP_PX
             top = inset if at_top else self._height_px - inset - height
@@ -36,7 +38,7 @@ class Labels:
 
         One that must be `near` is not moved at all.
         """
-        width, height = self._size_px(text, size_px)
+        width, height = _label_size_px(text, size_px)
         left, step = max(min(box[0], self._width_px - width), 0), height + _GAP_PX
         above = [box[1] - step * rows for rows in range(1, _MOST_ROWS_AWAY)]
         below = [box[3] + _GAP_PX + step * rows for rows in range(_MOST_ROWS_AWAY)]
@@ -53,14 +55,24 @@ class Labels:
             for other in self.placed
         )
 
-    def _size_px(self, text: str, size_px: int) -> tuple[int, int]:
-        return round(_font(size_px).getlength(text) + size_px / 2), round(1.3 * size_px)
-
     def _draw(self, place: Box, text: str, size_px: int, colour: Colour) -> None:
         self.placed.append(place)
         self._pen.rectangle(place, fill=colour)
-        middle = (place[0] + place[2]) / 2, (place[1] + place[3]) / 2
-        self._pen.text(middle, text, (0, 0, 0), _font(size_px), "mm")
+        self._pen.bitmap(place[:2], _lettering(text, size_px), (0, 0, 0))
+
+
+@lru_cache(_REMEMBERED_LABELS)
+def _label_size_px(text: str, size_px: int) -> tuple[int, int]:
+    return round(_font(size_px).getlength(text) + size_px / 2), round(1.3 * size_px)
+
+
+@lru_cache(_REMEMBERED_LABELS)
+def _lettering(text: str, size_px: int) -> PIL.Image.Image:
+    """A mask of the text. Rendering is slow, and most labels return in the next frame."""
+    width, height = _label_size_px(text, size_px)
+    mask = PIL.Image.new("L", (width + 1, height + 1))
+    ImageDraw.Draw(mask).text((width / 2, height / 2), text, 255, _font(size_px), "mm")
+    return mask
 
 
 @cache

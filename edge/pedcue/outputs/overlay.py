@@ -1,6 +1,7 @@
 """Footage with the road, the path, people, the cue, the speed and a legend drawn on it."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
@@ -10,11 +11,11 @@ from msgspec.structs import asdict, replace
 from PIL import ImageDraw
 
 from pedcue.messages import CUES, FrameMessage, Orientation, PathUnreadable, Pedestrian, Reason
-from pedcue.outputs.labels import Colour, Labels
+from pedcue.outputs.labels import Box, Colour, Labels
 from pedcue.outputs.mosaic import Mosaic, caption, has_failed
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.report import FurtherView, Report
-from pedcue.records import FRONT, Floats, Image, StreetMaps
+from pedcue.records import FRONT, MAX_CAMERAS, ROLLING_BACK_MPS, Floats, Image, StreetMaps
 from pedcue.storage.files import ANNOTATED_VIDEO_NOTE
 from pedcue.world.ground_view import GroundView
 from pedcue.world.sensors.visibility import unreadable_below
@@ -35,7 +36,7 @@ _HEAD_COLOUR = (70, 220, 255)
 # Arrows lie on the ground, as seen from a little above: toward the camera is down, and shorter.
 _FORESHORTENING = 0.6
 _PATH_S, _LEAST_PATH_M = 3.0, 6.0
-_ROLLING_MPS = 0.1
+_HALF_LEVEL = 128
 _TILE_PX, _BAR_PX, _TEXT_PX = (768, 512), 36, 18
 _LEGEND: dict[str, Colour] = {
     **{cue: CUE_COLOURS[cue] for cue in CUES},
@@ -142,7 +143,9 @@ def draw_overlay(
 
 
 def _drives_ahead(message: FrameMessage) -> bool:
-    reverses = "reversing" in message.reasons or (message.vehicle.speed_mps or 0) < -_ROLLING_MPS
+    reverses = (
+        "reversing" in message.reasons or (message.vehicle.speed_mps or 0) < -ROLLING_BACK_MPS
+    )
     return message.status != "fault" and not reverses
 
 
@@ -195,11 +198,29 @@ def _unreadable(maps: StreetMaps, reason: Reason | None) -> Floats:
 
 
 def _tint(picture: PIL.Image.Image, probabilities: Floats, colour: tuple[int, ...]) -> None:
-    """Where a map that covers the picture is more likely than not."""
-    if probabilities.max() > 0.5:
-        levels = PIL.Image.fromarray((255 * probabilities).astype(np.uint8))
-        mask = levels.resize(picture.size, PIL.Image.Resampling.BILINEAR)
-        picture.paste(colour[:3], mask=mask.point([0] * 128 + [colour[3]] * 128))
+    """Tints the picture where a map that covers it is over one half."""
+    if (levels := (255 * probabilities).astype(np.uint8)).max() >= _HALF_LEVEL:
+        box_px, mask = _tint_mask(levels.tobytes(), levels.shape, picture.size, colour[3])
+        picture.paste(colour[:3], box_px, mask)
+
+
+@lru_cache(2 * MAX_CAMERAS)  # the maps change only at a detection cycle
+def _tint_mask(
+    levels: bytes, shape: tuple[int, int], size_px: tuple[int, int], opacity: int
+) -> tuple[Box, PIL.Image.Image]:
+    """The part of the picture that is tinted, and the mask for that part alone."""
+    grid = np.frombuffer(levels, np.uint8).reshape(shape)
+    cells = np.argwhere(grid >= _HALF_LEVEL)[:, ::-1]
+    cell_px = np.tile(np.divide(size_px, shape[::-1]), 2)
+    # Interpolation spreads a cell into its neighbours.
+    around = np.concatenate([cells.min(axis=0) - 1, cells.max(axis=0) + 2])
+    box_px = np.clip(around * cell_px + (0, 0, 1, 1), 0, size_px * 2).astype(int)
+    left, top, right, bottom = box_px.tolist()
+    mask = PIL.Image.fromarray(grid).resize(
+        (right - left, bottom - top), PIL.Image.Resampling.BILINEAR, tuple(box_px / cell_px)
+    )
+    opacities = [0] * _HALF_LEVEL + [opacity] * _HALF_LEVEL
+    return (left, top, right, bottom), mask.point(opacities)
 
 
 def _draw_person(pen: ImageDraw.ImageDraw, person: Pedestrian, stroke_px: int) -> None:
