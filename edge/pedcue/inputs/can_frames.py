@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from can import Message
@@ -14,6 +15,7 @@ PGN_MASK = 0x03FFFF00
 
 # No signal is sent this often. A frame that nobody acknowledges is, until somebody does.
 _REPEATS, _REPEATS_WITHIN_S = 100, 0.25
+_REMEMBERED_IDS = 4096
 _UNACKNOWLEDGED = Dropped(
     "one frame repeats, as when nobody acknowledges it; for a gateway that is alone on its bus, "
     "set can.acknowledge"
@@ -30,17 +32,20 @@ class Decoder(NamedTuple):
 
 
 def read_frame(decoders: Sequence[Decoder], can_id: int, extended: bool, data: bytes) -> Heard:
-    for decoder in decoders:
-        # A remote request has no data.
-        if not (can_id ^ decoder.can_id) & decoder.mask and extended == decoder.extended and data:
-            yield from decoder.read(can_id, data)
+    for decoder in _matching(decoders, can_id, extended) if data else ():  # a request has none
+        yield from decoder.read(can_id, data)
+
+
+def _matching(decoders: Sequence[Decoder], can_id: int, extended: bool) -> list[Decoder]:
+    return [d for d in decoders if not (can_id ^ d.can_id) & d.mask and extended == d.extended]
 
 
 class FrameReader:
     """For the frames of one bus, in order. An old value that repeats must not look fresh."""
 
     def __init__(self, decoders: Sequence[Decoder]) -> None:
-        self._decoders = decoders
+        # Most frames in a log are of no use, so each id is looked up only once.
+        self._decoders_of = lru_cache(_REMEMBERED_IDS)(partial(_matching, decoders))
         self._last: tuple[int, bytes] | None = None
         self._times_s: deque[float] = deque(maxlen=_REPEATS)
         self._repeats = False
@@ -60,4 +65,5 @@ class FrameReader:
             self._repeats = frame.timestamp - self._times_s[0] < limit_s
         if self._repeats:
             return [_UNACKNOWLEDGED]
-        return list(read_frame(self._decoders, can_id, frame.is_extended_id, data))
+        decoders = self._decoders_of(can_id, frame.is_extended_id)
+        return list(read_frame(decoders, can_id, frame.is_extended_id, data)) if decoders else []

@@ -1,9 +1,8 @@
-"""Logs of a CAN bus, through python-can. Two forms that it lacks are rewritten as candump's."""
+"""Logs of a CAN bus, through python-can. It lacks SavvyCAN's form and most of candump's."""
 
 import re
 import struct
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
@@ -42,7 +41,7 @@ def reader_of(start: bytes) -> Frames | None:
     if start.startswith(b"LOGG"):
         return _blf
     if re.match(r"\s*time ?stamp,id,extended,", text, re.IGNORECASE):
-        return lambda source: _as_candump(source, _from_savvycan)
+        return _savvycan
     if text.startswith("timestamp,arbitration_id,"):
         return lambda source: _read(source, can.CSVReader)
     if re.match(r"\s*;(\$FILEVERSION|#{20})", text):
@@ -50,7 +49,7 @@ def reader_of(start: bytes) -> Frames | None:
     if re.search(r"^base (hex|dec) +timestamps", text, re.MULTILINE):
         return _asc
     if any(map(_CANDUMP.match, text.splitlines())):
-        return lambda source: _as_candump(source, _from_candump)
+        return _candump
     return None
 
 
@@ -66,45 +65,47 @@ def read_can_log(source: LogSource, frames: Frames, settings: Can) -> Iterator[R
             yield Record(frame.timestamp, reader.read(frame))
 
 
-def _from_candump(line: str) -> str | None:
+def _from_candump(line: str) -> can.Message | None:
     if not (found := _CANDUMP.match(line)):
         return None
     t, channel, id, data = found.group("t", "channel", "id", "data")
-    if " " in t:
-        t = f"{datetime.fromisoformat(t).replace(tzinfo=UTC).timestamp():.6f}"
-    data = data.replace(" ", "") if int(id, 16) <= EXACT_MASK else ""  # else an error frame
-    return f"({t}) {channel} {id}#{data}"
+    t_s = datetime.fromisoformat(t).replace(tzinfo=UTC).timestamp() if " " in t else float(t)
+    return _frame(t_s, channel, int(id, 16), len(id) > 3, data)
 
 
-def _from_savvycan(line: str) -> str | None:
+def _from_savvycan(line: str) -> can.Message | None:
     if not (found := _SAVVYCAN.match(line)):
-        return "" if line.lower().startswith("time") else None
-    id = f"{int(found['id'], 16):0{8 if found['extended'].lower() == 'true' else 3}X}"
-    data = found["data"].replace(",", "")[: 2 * int(found["length"])]
-    return f"({int(found['t']) / 1e6:.6f}) {found['channel']} {id}#{data}"
+        return None
+    id, data = int(found["id"], 16), found["data"].replace(",", "")[: 2 * int(found["length"])]
+    is_extended = found["extended"].lower() == "true" or id > 0xFFF
+    return _frame(int(found["t"]) / 1e6, found["channel"], id, is_extended, data)
 
 
-def _as_candump(
-    source: LogSource, rewrite: Callable[[str], str | None]
-) -> Iterator[can.Message | None]:
-    counts = Counter[str]()
-
-    def lines() -> Iterator[str]:
-        for line in filter(str.strip, source.lines()):
-            counts["bad"] += (rewritten := rewrite(line)) is None
-            yield rewritten or ""
-
-    for frame in _read(source, can.CanutilsLogReader, lines()):
-        yield from [None] * counts.pop("bad", 0)
-        yield frame
-    yield from [None] * counts["bad"]
+def _frame(t_s: float, channel: str, id: int, is_extended: bool, data: str) -> can.Message:
+    return can.Message(
+        t_s,
+        id & EXACT_MASK,
+        is_extended,
+        is_error_frame=id > EXACT_MASK,
+        channel=channel,
+        data=bytearray.fromhex(data),
+    )
 
 
-def _read(
-    source: LogSource, kind: Any, lines: Iterator[str] | None = None
-) -> Iterator[can.Message]:
+def _candump(source: LogSource) -> Iterator[can.Message | None]:
+    return _read(source, lambda lines: map(_from_candump, filter(str.strip, lines)))
+
+
+def _savvycan(source: LogSource) -> Iterator[can.Message | None]:
+    def is_frame(line: str) -> bool:
+        return bool(line.strip()) and not line.lower().startswith("time")
+
+    return _read(source, lambda lines: map(_from_savvycan, filter(is_frame, lines)))
+
+
+def _read(source: LogSource, parse: Callable[[Any], Any]) -> Iterator[can.Message]:
     try:
-        yield from kind(lines or source.lines())
+        yield from parse(source.lines())
     except _UNREADABLE as error:
         raise source.refuse(f"cannot be read as a CAN frame: {str(error)[:80]!a}") from None
 

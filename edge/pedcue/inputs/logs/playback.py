@@ -31,7 +31,8 @@ class Playback:
         while self._next and self._next[0] <= t_s:
             record, self._next = self._next, next(self._records, None)
             self.reached_s = record[0]
-            yield record
+            if record[1]:
+                yield record
 
 
 def first_reading_s(log: SignalLog) -> float:
