@@ -1,12 +1,14 @@
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from pedcue.bundle import Bundle
 from pedcue.cli._options import EXISTING_FILE, detector_option, model_option, settings_options
-from pedcue.diagnostics.bench import Figures, measure
-from pedcue.settings import Settings
+
+if TYPE_CHECKING:
+    from pedcue.diagnostics.bench import Figures
+    from pedcue.settings import Settings
 
 _CLIP = Path(__file__).parents[1] / "assets" / "demo.mp4"
 
@@ -24,9 +26,12 @@ def command(
     model: Path | None,
     detector: Path | None,
     as_json: bool,
-    settings: Settings,
+    settings: "Settings",
 ) -> None:
     """Time each stage on this computer, on VIDEO or the demo clip. Decoding is not counted."""
+    from pedcue.bundle import Bundle
+    from pedcue.diagnostics.bench import measure
+
     figures = measure(
         video,
         passes,
@@ -38,7 +43,7 @@ def command(
     click.echo(json.dumps(figures) if as_json else _table(figures))
 
 
-def _table(figures: Figures) -> str:
+def _table(figures: "Figures") -> str:
     rows = figures["stages_ms"] | {"whole frame": figures["frame_ms"]}
     before_c, after_c = figures["temperature_c"].values()
     return "\n".join(
