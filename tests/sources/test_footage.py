@@ -11,7 +11,7 @@ import pytest
 from pedcue.errors import PedcueError
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.sources.images import list_images, read_folder, read_image
-from pedcue.sources.video import read_video
+from pedcue.sources.video import read_video, sample_video
 from support.rig import blocks
 
 FRAMES = 60
@@ -73,6 +73,27 @@ def test_every_form_gives_the_same_frames_at_the_same_times(original, tmp_path, 
     assert [frame.index for frame in frames] == list(range(FRAMES))
     assert [frame.t_s for frame in frames] == pytest.approx(np.arange(FRAMES) / 30, abs=1e-3)
     assert all(alike(frame.image, picture(frame.index)) for frame in frames)
+
+
+@pytest.mark.parametrize("name", ["plain.mp4", "plain.ts", "raw.h264", "mjpeg.avi", "sound.mkv"])
+@pytest.mark.parametrize(("first", "every"), [(0, 1), (3, 7), (14, 45)])
+def test_a_sample_has_the_frames_that_playing_gives(original, tmp_path, name, first, every):
+    ffmpeg("-i", original, *FORMS[name].split(), path := tmp_path / name)
+    played = [frame.image for frame in read_video(path)][first::every]
+    np.testing.assert_array_equal(list(sample_video(path, first, every)), played)
+
+
+def test_a_recording_that_is_cut_off_is_sampled_as_far_as_it_goes(original, tmp_path):
+    ffmpeg("-i", original, *X264.split(), path := tmp_path / "cut.ts")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3 + 1])
+    images = list(sample_video(path, 0, 10))
+    assert 3 <= len(images) < FRAMES // 10
+    assert all(alike(image, picture(10 * number)) for number, image in enumerate(images))
+
+
+@pytest.mark.filterwarnings("error")
+def test_reading_a_video_raises_no_warning(original):
+    assert len(list(read_video(original))) == FRAMES
 
 
 def test_raw_h264_keeps_the_rate_that_it_states(original, tmp_path):

@@ -1,7 +1,6 @@
 """Opens video files with FFmpeg, and reads their packets."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,6 @@ from av.stream import Stream
 
 from pedcue.errors import PedcueError
 from pedcue.records import USUAL_FPS
-
-# Only a raw stream has a use for the frame rate that every file is offered.
-warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 # Only these are tried: FFmpeg would also follow playlists, and render text files as video.
 CONTAINERS = (
@@ -28,9 +24,14 @@ LENIENT_TAGS: Any = {"metadata_errors": "replace"} if int(av.__version__.split("
 def open_container(path: Path) -> InputContainer:
     if path.stat().st_size == 0 and path.is_file():
         raise PedcueError(f"{path}: the file is empty")
-    options = {"format_whitelist": CONTAINERS, "framerate": str(USUAL_FPS)}
     try:
-        return av.open(f"file:{path}", container_options=options, **LENIENT_TAGS)
+        return av.open(
+            f"file:{path}",
+            container_options={"format_whitelist": CONTAINERS},
+            # Only raw streams use this. Among `container_options`, PyAV would warn of any other.
+            options={"framerate": str(USUAL_FPS)},
+            **LENIENT_TAGS,
+        )
     except PermissionError:
         raise PedcueError(f"{path}: permission denied") from None
     except av.FFmpegError:

@@ -4,7 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -45,6 +48,40 @@ def read_video(path: str | os.PathLike[str], fps: float | None = None) -> Iterat
                 t_s += step_s if index else 0.0
                 first_s = None if stamp_s is None else stamp_s - t_s
             yield Frame(index, t_s, display.show(picture))
+
+
+def sample_video(path: Path, first: int, every: int) -> Iterator[Image]:
+    """The frames `first`, `first + every` and so on. `first` is less than `every`.
+
+    Only the groups of pictures that hold one are decoded. Damaged frames are left out. If a group
+    refers to the one before it, a frame may be replaced by one just after it.
+    """
+    with open_container(path) as container, suppress(av.FFmpegError):
+        stream = _main_stream(path, container)
+        display, start = Display(path, float(stream.sample_aspect_ratio or 1)), 0
+        for packets in _groups_of_pictures(container, stream):
+            wanted = range((first - start) % every, len(packets), every)
+            start += len(packets)
+            if not wanted:
+                continue
+            pictures = (each for packet in (*packets, None) for each in stream.decode(packet))
+            with suppress(av.FFmpegError):
+                for picture in islice(pictures, wanted.start, wanted[-1] + 1, every):
+                    if not picture.is_corrupt:
+                        yield display.show(picture)
+            stream.codec_context.flush_buffers()
+
+
+def _groups_of_pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[list[Any]]:
+    """The packets from each key frame to the next."""
+    group: list[Any] = []
+    for packet in packets_of(container, stream):
+        if packet.is_keyframe and group:
+            yield group
+            group = []
+        if packet.size:
+            group.append(packet)
+    yield group
 
 
 def stated_frames(path: Path) -> int:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -20,7 +20,7 @@ from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
 from pedcue.sources.images import is_image, read_image
-from pedcue.sources.video import read_video, stated_frames
+from pedcue.sources.video import read_video, sample_video, stated_frames
 from pedcue.storage.files import fingerprint
 from pedcue_trainer.data.pictures import PictureFile
 from pedcue_trainer.data.stills import Still
@@ -104,9 +104,7 @@ def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureF
     stretches = np.arange(len(pictures)) * _STRETCHES // len(pictures)
     held = np.isin(stretches, _HELD_OUT)
     beside = np.convolve(held, np.ones(3), "same") > 0
-    return [pictures[n] for n in np.flatnonzero(~beside)], [
-        pictures[n] for n in np.flatnonzero(held)
-    ]
+    return [*compress(pictures, ~beside)], [*compress(pictures, held)]
 
 
 def _labelled(
@@ -130,8 +128,8 @@ def _labelled(
             if is_image(path):
                 yield partial(teachers.labelled, read_image(path))
             else:
-                chosen = islice(read_video(path), first, None, every)
-                yield from (partial(teachers.labelled, frame.image) for frame in chosen)
+                chosen = sample_video(path, first, every)
+                yield from (partial(teachers.labelled, image) for image in chosen)
 
     depends_on = [(path.name, fingerprint(path)) for path in footage], every, teachers
     return cached(cache, "frames", depends_on, work(), math.ceil(sum(counts) / every))
