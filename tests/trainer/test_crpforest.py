@@ -4,7 +4,8 @@ import torch
 from sklearn.model_selection import cross_val_score
 
 from pedcue.forest import Axis
-from pedcue_trainer.models.crpforest import CRPForest, CRPNet, information_gain, nets_of
+from pedcue_trainer.models.crpforest import CRPForest, CRPNet, nets_of
+from pedcue_trainer.models.information import information_gain
 from pedcue_trainer.models.nets import crammer_singer, sparse_projection
 from support.drawn_people import YAW_DEG, draw
 

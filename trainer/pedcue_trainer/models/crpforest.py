@@ -3,19 +3,19 @@
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.special import entr
 from tqdm import trange
 
 from pedcue.records import Floats
 from pedcue_trainer.export.crpf import NetTrees
 from pedcue_trainer.export.nets import quantise_net
 from pedcue_trainer.models.base import Arrays, Count, Features
+from pedcue_trainer.models.information import information_gain
 from pedcue_trainer.models.nets import Net, NetModel
 
 # Gains and leaves are estimated on this many of the training crops.
@@ -160,16 +160,6 @@ class CRPNet(CRPForest):
 
 def nets_of(tree: Arrays) -> list[Net]:
     return [Net(*fields) for fields in zip(*(tree[name] for name in Net._fields), strict=True)]
-
-
-def information_gain(counts: NDArray[Any]) -> Floats:
-    """In bits, from [..., children, classes] weighted counts."""
-
-    def total_entropy(rows: Floats) -> Floats:
-        return entr(rows).sum(axis=-1) - entr(rows.sum(axis=-1))
-
-    shares = counts / (counts.sum(axis=(-2, -1), keepdims=True) + 1e-12)
-    return (total_entropy(shares.sum(axis=-2)) - total_entropy(shares).sum(axis=-1)) / np.log(2)
 
 
 def _two_groups(classes: int) -> NDArray[np.intp]:

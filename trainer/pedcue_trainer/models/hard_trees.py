@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from pedcue.records import Floats
 from pedcue_trainer.export.hard_trees import Tree
 from pedcue_trainer.models.base import Count, CropModel
-from pedcue_trainer.models.crpforest import information_gain
+from pedcue_trainer.models.information import information_gain
 
 Rows = NDArray[np.intp]
 Integers = NDArray[np.signedinteger[Any]]
