@@ -1,5 +1,6 @@
-"""The code in the Python and research guides runs as it is written."""
+"""The commands and the code in the guides run as they are written."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -14,6 +15,9 @@ import pedcue
 from pedcue.geometry.angles import VIEWS, view_index
 from pedcue_trainer.simulate.render.portraits import portraits
 from support import rig
+
+DEMO = pedcue.default_bundle().parent / "demo.mp4"
+UNIT = ["--set", "update.state_dir=state", "--set", "update.public_key=keys/signing.pub"]
 
 
 def blocks(page, language):
@@ -41,19 +45,54 @@ def crops(tmp_path_factory):
     return folder
 
 
-def test_the_python_guide_runs(tmp_path):
-    cues, planner, forest = blocks("reference/python.md", "python")
-    assert "warning" in run(tmp_path, "python", "-c", cues)
-    assert "[[" in run(tmp_path, "python", "-c", planner)
-    run(tmp_path, "python", "-c", forest)
-    (tmp_path / "robot.toml").write_text(*blocks("reference/python.md", "toml"))
+def save_settings(folder, page):
+    """Each file is named in its first line."""
+    for block in blocks(page, "toml"):
+        (folder / block.split()[1]).write_text(block)
+
+
+def test_a_dashcams_card_is_run_reviewed_and_tried_under_other_settings(tmp_path):
+    (tmp_path / "card").mkdir()
+    (tmp_path / "card/20240501_080000.mp4").symlink_to(DEMO)
+    save_settings(tmp_path, "guides/dashcam.md")
+    shell(tmp_path, "".join(blocks("guides/dashcam.md", "sh")).replace("/media/card", "card"))
+    assert "warning" in {
+        line["cue"] for line in rig.json_lines((tmp_path / "cues.jsonl").read_text())
+    }
+    for table in ("incidents.csv", "changes.csv"):
+        assert len((tmp_path / "day" / table).read_text().splitlines()) > 1
+    assert any((tmp_path / "day/clips").iterdir())
+
+
+def test_a_fleet_is_reviewed_and_gets_new_settings(tmp_path):
+    save_settings(tmp_path, "guides/fleet.md")
+    assert pedcue.load_settings([tmp_path / "unit.toml"]).recorder.clips
+    (tmp_path / "fleet/van7").mkdir(parents=True)
+    run(tmp_path, "pedcue", "run", DEMO, "--log", "fleet/van7/drive.mcap")
+    run(tmp_path, "pedcue-train", "keygen", "keys")
+    _copy_off, review, update = blocks("guides/fleet.md", "sh")
+    shell(tmp_path, review + update)
+    assert "van7" in (tmp_path / "review/index.html").read_text()
+    run(tmp_path, "pedcue", "update", "stick", *UNIT)
+    assert json.loads((tmp_path / "state/state.json").read_text())["trial"]["version"] == 2
+
+
+def test_the_robots_program_gives_cues_and_paths(tmp_path):
+    said = run(tmp_path, "python", "-c", *blocks("guides/robot.md", "python"))
+    assert "warning" in said and "[[" in said
+    save_settings(tmp_path, "guides/robot.md")
     assert pedcue.load_settings([tmp_path / "robot.toml"]).camera.is_calibrated
+
+
+def test_the_python_reference_runs(tmp_path):
+    (program,) = blocks("reference/python.md", "python")
+    assert "(1, 12)" in run(tmp_path, "python", "-c", program + "print(probabilities.shape)")
 
 
 @pytest.mark.parametrize("way", ["python", "command line"])
 def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_path):
     (tmp_path / "crops").symlink_to(crops)
-    (tmp_path / "drive.mp4").symlink_to(pedcue.default_bundle().parent / "demo.mp4")
+    (tmp_path / "drive.mp4").symlink_to(DEMO)
     train, sign = blocks("guides/research.md", "python")
     fit, try_out, key_and_sign = blocks("guides/research.md", "sh")
     if way == "python":
@@ -62,11 +101,10 @@ def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_pa
         shell(tmp_path, key_and_sign.splitlines()[0])
         run(tmp_path, "python", "-c", sign)
     else:
-        (tmp_path / "body.toml").write_text(*blocks("guides/research.md", "toml"))
+        save_settings(tmp_path, "guides/research.md")
         shell(tmp_path, fit + key_and_sign)
     assert "warning" in shell(tmp_path, try_out)
 
-    unit = ["--set", "update.state_dir=state", "--set", "update.public_key=keys/signing.pub"]
-    run(tmp_path, "pedcue", "update", "stick", *unit)
-    run(tmp_path, "pedcue", "run", "drive.mp4", "--jsonl", "unit.jsonl", *unit)
+    run(tmp_path, "pedcue", "update", "stick", *UNIT)
+    run(tmp_path, "pedcue", "run", "drive.mp4", "--jsonl", "unit.jsonl", *UNIT)
     assert rig.json_lines((tmp_path / "unit.jsonl").read_text())[-1]["model"] == 2

@@ -67,6 +67,13 @@ def test_imports_point_down():
     assert not upward
 
 
+def test_the_manual_has_the_same_list():
+    page = (PACKAGE.parents[1] / "docs/reference/architecture.md").read_text()
+    rows = page.partition("| Package |")[2].partition("\n\n")[0].splitlines()[2:]
+    listed = [set(re.findall(r"`(\w+)`", row.split("|")[1])) for row in rows]
+    assert listed == [layer - {"__version__"} for layer in LAYERS[1:]]
+
+
 def sources(folder):
     return [path for path in folder.rglob("*") if path.suffix in (".py", ".pyx")]
 

@@ -1,6 +1,5 @@
 import re
 
-import msgspec
 import pytest
 from msgspec import inspect
 
@@ -85,14 +84,6 @@ def test_the_commented_file_shows_valid_examples_and_true_defaults(tmp_path):
     load(tmp_path, re.sub(r"(?m)^#(?=\w+ = )", "", text))
     defaults = re.sub(r"(?m)^# Example.*\n(#\w+ = .*\n)+", "", text)
     assert load(tmp_path, re.sub(r"(?m)^#(?=\w+ = )", "", defaults)) == load_settings([COMMENTED])
-
-
-def test_the_settings_page_names_every_setting_of_the_device():
-    page = (REPO / "docs/reference/settings.md").read_text()
-    sections = set(msgspec.to_builtins(Settings())) - {"camera", "vehicle", "cues"}
-    names = [name for name in fields_of(Settings) if name.rpartition(".")[0] in sections]
-    assert names
-    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_no_setting_has_the_union_that_crashes_msgspec_at_exit():

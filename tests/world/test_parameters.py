@@ -19,7 +19,7 @@ def test_each_has_an_origin():
 
 
 def test_each_name_ends_in_a_unit_that_the_manual_explains():
-    page = (REPO / "docs/reference/world.md").read_text()
+    page = (REPO / "docs/reference/architecture.md").read_text()
     section = page.partition("| Ending |")[2].partition("\n\n")[0]
     units = tuple(re.findall(r"`(_\w+)`", section))
     assert [field.name for field in FIELDS if not field.name.endswith(units)] == []
