@@ -120,7 +120,7 @@ def test_a_predicted_path_follows_the_walk_on_the_ground_and_leaves_the_tracker_
     world = drive(Actor(x_m=9, y_m=-3.5, heading_deg=90, speed_kmh=4), kmh=5, seconds=4)
     asked, left_alone = (World(world.scenario.settings, MODELS) for _ in range(2))
     now = len(world.t_s) // 2
-    for measured in list(measuring.told(world, measuring.observe(world)))[: now + 1]:
+    for measured in list(measuring.with_signals(world, measuring.observe(world)))[: now + 1]:
         people = asked.step(measured).message.pedestrians
         assert people == left_alone.step(measured).message.pedestrians
         paths = asked.predicted_paths([0, 1, 2])

@@ -335,7 +335,7 @@ def test_its_learned_mounting_is_remembered(written):
 
 
 @only("0.2.0")
-def test_its_drive_log_opens_whole_and_replays_to_the_same_cues(written):
+def test_its_drive_log_opens_whole_and_replays_its_warnings(written):
     drive, lines = LoggedDrive(Path("drive.mcap")), Path("cues.jsonl").read_text().splitlines()
     assert all(starmap(holds, zip((each.message for each in drive.as_given()), lines, strict=True)))
     with Path("drive.mcap").open("rb") as file:
@@ -344,7 +344,9 @@ def test_its_drive_log_opens_whole_and_replays_to_the_same_cues(written):
 
     call("pedcue replay drive.mcap --jsonl again.jsonl")
     again = rig.json_lines(Path("again.jsonl").read_text())
-    assert [each["cue"] for each in again] == [json.loads(line)["cue"] for line in lines]
+    # The world model has changed, so the lesser cues may differ. No warning may be lost.
+    cues = [(json.loads(line)["cue"], now["cue"]) for line, now in zip(lines, again, strict=True)]
+    assert {now for then, now in cues if then == "warning"} == {"warning"}
 
 
 @only("0.2.0")

@@ -39,11 +39,13 @@ def test_the_person_who_crosses_in_clip_46_has_caution_in_time(jaad):
     assert tally.in_time == [True]
 
 
-def test_the_cues_of_clip_46_outlast_the_upsets(jaad):
-    video, other = (jaad.clip(name).video for name in ("video_0046", "video_0028"))
-    outcomes = steadiness.upset(video, other, Bundle.load())
-    kept, cued = np.sum([*outcomes.values()], axis=0)
-    assert len(outcomes) == 4 and kept >= 0.9 * cued
+@pytest.mark.parametrize("name", ["video_0044", "video_0046"])
+def test_the_cues_outlast_each_perturbation(jaad, name):
+    video, other = jaad.clip(name).video, jaad.clip("video_0028").video
+    outcomes = steadiness.score_clip(video, other, Bundle.load())
+    assert len(outcomes) == 4
+    for perturbation, (kept, cued) in outcomes.items():
+        assert kept >= 0.9 * cued > 20, perturbation
 
 
 def test_the_man_of_clip_44_keeps_his_id_and_cues_through_a_change_of_size(jaad):

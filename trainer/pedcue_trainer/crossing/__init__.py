@@ -1,1 +1,1 @@
-"""Training and scoring the crossing model, on JAAD's labels alone."""
+"""Training the crossing model, on JAAD's labels alone."""

@@ -84,7 +84,7 @@ def train(samples: Samples, units: int, decay: float, seed: int) -> CrossingMode
     net = MLPClassifier([units], solver="lbfgs", alpha=alpha, max_iter=_STEPS, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         net.fit(inputs, samples.crossing, sample_weight=samples.weights)
-    # The weighting shaped the net; Platt's scaling makes it true to plain frames again.
+    # The sample weights bias the probabilities, so Platt scaling calibrates them without weights.
     logits = logit(net.predict_proba(inputs)[:, 1:].clip(1e-9, 1 - 1e-9))
     platt = LogisticRegression(C=1e3).fit(logits, samples.crossing)
     (hidden_weights, output_weights), (hidden_biases, output_bias) = net.coefs_, net.intercepts_

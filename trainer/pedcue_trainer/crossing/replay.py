@@ -21,7 +21,7 @@ _GLANCE_S = 1.0
 
 
 @dataclass(frozen=True)
-class Sightings:
+class LabelledDetections:
     """A row for each person in each frame."""
 
     frames: NDArray[np.int64]
@@ -32,21 +32,23 @@ class Sightings:
     body_read: Flags
     head_read: Flags
 
-    def __getitem__(self, rows: slice | NDArray[np.intp] | Flags) -> "Sightings":
-        return Sightings(**{name: column[rows] for name, column in vars(self).items()})
+    def __getitem__(self, rows: slice | NDArray[np.intp] | Flags) -> "LabelledDetections":
+        return LabelledDetections(**{name: column[rows] for name, column in vars(self).items()})
 
     @staticmethod
-    def join(parts: list["Sightings"]) -> "Sightings":
+    def join(parts: list["LabelledDetections"]) -> "LabelledDetections":
         names = vars(parts[0])
-        return Sightings(**{n: np.concatenate([vars(part)[n] for part in parts]) for n in names})
+        return LabelledDetections(
+            **{n: np.concatenate([vars(part)[n] for part in parts]) for n in names}
+        )
 
-    def unread(self) -> "Sightings":
+    def unread(self) -> "LabelledDetections":
         """With head and body switched off."""
         never = np.zeros_like(self.body_read)
         return replace(self, body_read=never, head_read=never)
 
     def drive(self, size_px: tuple[int, int], stride: int = 1) -> Iterator[Measurements]:
-        """Every `stride`th frame up to the last that shows anyone. They have no road or flow."""
+        """Every `stride`th frame up to the last that shows anyone, with no road and no flow."""
         ordered = self[np.argsort(self.frames, kind="stable")]
         starts = np.searchsorted(ordered.frames, np.arange(self.frames.max(initial=-1) + 2))
         for frame in range(0, len(starts) - 1, stride):
@@ -64,23 +66,29 @@ class Sightings:
 
 
 def tracked(world: World) -> tuple[NDArray[np.int64], Flags, Floats]:
-    """Each track's id, whether it was just seen, and what the crossing model is told of it."""
+    """Each track's id, whether it was just seen, and its features for the crossing model."""
     ids = np.array([track.id for track in world.tracks], np.int64)
     seen = np.array([track.seen for track in world.tracks], bool)
     return ids, seen, np.reshape(world.crossing_features(), (-1, len(FEATURES)))
 
 
-def sight_clip(clip: JaadClip, rng: np.random.Generator) -> Sightings | None:
+def clip_detections(clip: JaadClip, rng: np.random.Generator) -> LabelledDetections | None:
     """Ids are indices into `clip.people`; None if it shows nobody."""
     people = [(n, p) for n, p in enumerate(clip.people) if len(p.frames) and not p.is_group]
-    return Sightings.join([sight(p, n, clip.size_px, rng) for n, p in people]) if people else None
+    return (
+        LabelledDetections.join([person_detections(p, n, clip.size_px, rng) for n, p in people])
+        if people
+        else None
+    )
 
 
-def sight(
+def person_detections(
     person: Person, track_id: int, size_px: tuple[int, int], rng: np.random.Generator
-) -> Sightings:
-    """Only people near the road have every label, so the missing ones are made up by chance:
-    otherwise having a label at all would give a crosser away."""
+) -> LabelledDetections:
+    """Missing labels are drawn at random.
+
+    Only people near the road have every label, so a missing one would give a bystander away.
+    """
     count, dt_s = len(person.frames), 1 / FPS
     views = np.where(person.view == UNLABELLED, rng.integers(4), person.view)
     body_deg = 90.0 * views + _VIEW_SPREAD_DEG * noise.drift(rng, (count,), dt_s, 3.0)
@@ -88,7 +96,7 @@ def sight(
     looking = np.where(person.looking == UNLABELLED, glancing, person.looking == 1)
     head_deg = np.where(looking, 0.0, body_deg)
     heights_px = person.boxes[:, 3] - person.boxes[:, 1]
-    return Sightings(
+    return LabelledDetections(
         frames=person.frames,
         ids=np.full(count, track_id),
         boxes=noise.shaken(person.boxes, size_px[1], dt_s, rng),

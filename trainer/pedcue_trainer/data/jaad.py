@@ -16,6 +16,7 @@ from pedcue_trainer.data.archive import read_files
 
 COUNTED_HEIGHT_SHARE = 0.07
 UNLABELLED = -1
+_GRACE_FRAMES = 15
 
 Labels = NDArray[np.int8]
 
@@ -43,6 +44,16 @@ class Person:
     def sound_view(self) -> Labels:
         """`view` where `looking` is labelled too. Elsewhere it is near chance, and left out."""
         return np.where(self.looking == UNLABELLED, UNLABELLED, self.view).astype(np.int8)
+
+    @property
+    def is_crosser(self) -> bool:
+        return self.attributes.get("crossing") == "1"
+
+    @property
+    def due_frame(self) -> int:
+        """The last frame in which a crosser's cue is in time."""
+        first_counted = int(self.frames[self.counted][0])
+        return max(int(self.attributes["crossing_point"]), first_counted + _GRACE_FRAMES)
 
 
 @dataclass(frozen=True)

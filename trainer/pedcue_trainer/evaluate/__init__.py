@@ -1,1 +1,1 @@
-"""Scoring what ships."""
+"""All scoring. These modules return data, and `cli/evaluate` prints it."""

@@ -1,18 +1,21 @@
-"""Whether the lights and warnings around a truck or a van came as the trials ask."""
+"""Whether the lights and warnings around a truck or a van came as each case requires."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue.measurements import Measurements
 from pedcue.messages import ALERTS, FrameMessage, Pedestrian
 from pedcue.pipeline import Pipeline
+from pedcue_trainer.drive_logs import replay
 from pedcue_trainer.simulate import around
 from pedcue_trainer.simulate.measuring import signals
-from pedcue_trainer.simulate.simulation import Simulation
+from pedcue_trainer.simulate.simulation import Simulation, play
 
 LEAD_S = 1.5
 REACTION_S = 0.3
@@ -22,7 +25,7 @@ _TICK_S = 1e-6
 
 
 def filmed(world: Simulation, bundle: Bundle) -> Iterator[Measurements]:
-    """Through every camera's pixels, with the vehicle's signals."""
+    """Renders each camera's frames and measures them, with the vehicle's signals."""
     from pedcue_trainer.simulate.render.film import film
 
     pipeline = Pipeline(world.scenario.settings, bundle)
@@ -36,7 +39,7 @@ def filmed(world: Simulation, bundle: Bundle) -> Iterator[Measurements]:
 
 @dataclass(frozen=True)
 class ZoneRun:
-    """A trial is about its first person."""
+    """One run of a case. Every question is about the scenario's first person."""
 
     world: Simulation
     messages: list[FrameMessage]
@@ -57,7 +60,7 @@ class ZoneRun:
         return all(self.messages[frame].zones.close in ALERTS for frame in inside)
 
     def is_warned_on_moving_off(self) -> bool:
-        """From the moment at which the wheels begin to turn, and not before."""
+        """The warning comes within REACTION_S after the wheels begin to turn, and not before."""
         moves_s = self.world.scenario.drive.move_off_at_s or 0
         return moves_s < self.warned_s <= moves_s + REACTION_S + _TICK_S
 
@@ -88,7 +91,7 @@ class ZoneRun:
         return impact_s
 
     def _reports(self) -> Iterator[Pedestrian]:
-        """Of anyone who is placed about where the first person is."""
+        """The reports of anyone who is placed near the first person."""
         for message, x_m, y_m in zip(
             self.messages, self.world.x_m[:, 0], self.world.y_m[:, 0], strict=True
         ):
@@ -100,7 +103,7 @@ class ZoneRun:
 
 class Requirement(NamedTuple):
     name: str
-    trials: tuple[around.ZoneCase, ...]
+    cases: tuple[around.ZoneCase, ...]
     holds: Callable[[ZoneRun], bool]
 
 
@@ -134,3 +137,18 @@ REQUIREMENTS = (
     Requirement("Two cameras: one id", around.HANDOVERS, ZoneRun.keeps_one_id),
     Requirement("Two cameras: warning", around.HANDOVERS, ZoneRun.is_warned),
 )
+
+
+def score_zones(bundle: Bundle, seeds: range) -> dict[str, dict[str, list[bool]]]:
+    """For each requirement and vehicle, whether it held in each run."""
+    held: dict[str, dict[str, list[bool]]] = {
+        each.name: {vehicle: [] for vehicle in around.FITTINGS} for each in REQUIREMENTS
+    }
+    runs = list(product(around.CASES, around.FITTINGS, seeds))
+    for case, vehicle, seed in tqdm(runs, "runs", disable=None):
+        world = play(case.scenario(vehicle, seed))
+        messages = replay(filmed(world, bundle), bundle.world_models, world.scenario.settings)
+        for requirement in REQUIREMENTS:
+            if case in requirement.cases:
+                held[requirement.name][vehicle].append(requirement.holds(ZoneRun(world, messages)))
+    return held

@@ -23,7 +23,7 @@ _LOPSIDED_SHARE = 0.85
 def default_scores(
     recipe: Recipe, recipe_path: Path, samples: list[CropSample], cache: Path
 ) -> dict[str, Scores]:
-    """For each of the recipe's axes that the default model answers too, from its own crops."""
+    """The default model's scores, on crops cut its own way, for each axis that it shares."""
     forest, shown = Forest.load(default_bundle() / f"{recipe.part}.crpf"), samples
     if forest.front != recipe.front:
         its_input = Input(**{name: getattr(forest.front, name) for name in _FRONT})
@@ -34,8 +34,8 @@ def default_scores(
     own = {axis.name: axis for axis in forest.axes}
     for axis in recipe.forest_axes:
         views = [name.casefold() for name in axis.classes]
-        if (twin := own.get(axis.name)) and (twin.kind, twin.classes) == (axis.kind, axis.classes):
-            scores[axis.name] = score_axis(twin, answers[axis.name], samples)
+        if (same := own.get(axis.name)) and (same.kind, same.classes) == (axis.kind, axis.classes):
+            scores[axis.name] = score_axis(same, answers[axis.name], samples)
         elif views and set(views) <= set(VIEWS) and "yaw" in own:
             shares = view_probabilities(own["yaw"], answers["yaw"])[:, [*map(VIEWS.index, views)]]
             scores[axis.name] = score_axis(axis, shares / shares.sum(axis=1)[:, None], samples)
@@ -43,7 +43,7 @@ def default_scores(
 
 
 def chance_scores(axis: Axis, samples: list[CropSample]) -> Scores:
-    """Of giving every crop the commonest answer."""
+    """The scores of giving every crop the commonest answer."""
     usual = targets(axis, samples).sum(axis=0) + 1e-9
     return score_axis(axis, np.tile(usual / usual.sum(), (len(samples), 1)), samples)
 

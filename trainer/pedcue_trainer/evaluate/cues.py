@@ -1,20 +1,32 @@
 """Cues against JAAD's behaviour labels: in time for those who cross, and quiet for the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm import tqdm
 
+from pedcue.bundle import Bundle
 from pedcue.geometry.boxes import iou
+from pedcue.measurements import Measurements
 from pedcue.messages import CUES, FrameMessage
+from pedcue_trainer.crossing.replay import clip_detections
 from pedcue_trainer.data.jaad import JaadClip, Person
+from pedcue_trainer.drive_logs import logged, replay, without_orientation, without_road
 from pedcue_trainer.evaluate.intervals import Estimate, bootstrap
 
 CAUTION, WARNING = CUES.index("caution"), CUES.index("warning")
 
-GRACE_FRAMES = 15
 MATCH_IOU = 0.5
+
+AS_SHIPPED = "as shipped"
+_ABLATIONS: dict[str, Callable[[Measurements], Measurements]] = {
+    AS_SHIPPED: lambda measured: measured,
+    "head and body off": without_orientation,
+    "road off": without_road,
+}
 
 
 @dataclass
@@ -36,11 +48,15 @@ class CueCounts:
             counted = person.frames[person.counted]
             if _has_crossed(person, clip):
                 continue
-            if is_crosser(person):
-                self.in_time.append(bool((level[: due_frame(person) + 1] >= CAUTION).any()))
+            if person.is_crosser:
+                self.in_time.append(bool((level[: person.due_frame + 1] >= CAUTION).any()))
             elif _is_bystander(person) and (played := level[counted] >= 0).any():
                 alerted = int((level[counted] >= CAUTION).sum())
                 self.bystanders.append((bool((level == WARNING).any()), alerted, int(played.sum())))
+
+    @property
+    def unknown_share(self) -> float:
+        return float(np.mean(self.unknown))
 
     def figures(self) -> dict[str, Estimate]:
         in_time = np.array(self.in_time)
@@ -55,19 +71,26 @@ class CueCounts:
         }
 
 
-def is_crosser(person: Person) -> bool:
-    return person.attributes.get("crossing") == "1"
+def score_cues(
+    clips: list[JaadClip], bundle: Bundle, *, from_labels: bool = False, logs: Path | None = None
+) -> dict[str, CueCounts]:
+    """As shipped, and with each part switched off. Labels have no road to switch off."""
+    counts = {name: CueCounts() for name in _ABLATIONS if not (from_labels and name == "road off")}
+    for clip in tqdm(clips, "clips", disable=None):
+        drive = _measured_from_labels(clip) if from_labels else logged(clip.video, bundle, logs)
+        for name, each in counts.items():
+            each.add(clip, replay(map(_ABLATIONS[name], drive), bundle.world_models))
+    return counts
 
 
-def due_frame(crosser: Person) -> int:
-    """The last frame in which their cue is in time."""
-    first_counted = int(crosser.frames[crosser.counted][0])
-    return max(int(crosser.attributes["crossing_point"]), first_counted + GRACE_FRAMES)
+def _measured_from_labels(clip: JaadClip) -> list[Measurements]:
+    detections = clip_detections(clip, np.random.default_rng([*clip.name.encode()]))
+    return list(detections.drive(clip.size_px)) if detections else []
 
 
 def _has_crossed(person: Person, clip: JaadClip) -> bool:
     """They crossed before the clip began, and only move outward on one side of the picture."""
-    if not is_crosser(person) or int(person.attributes["crossing_point"]) >= 0:
+    if not person.is_crosser or int(person.attributes["crossing_point"]) >= 0:
         return False
     aside_px = person.boxes[:, [0, 2]].mean(axis=1) - clip.size_px[0] / 2
     outward_px = aside_px * np.sign(aside_px[0])

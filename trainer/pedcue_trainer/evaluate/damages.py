@@ -1,4 +1,4 @@
-"""Fixed damages for scoring visibility. They share no code with those that it was trained on."""
+"""Fixed kinds of damage for scoring the visibility head. They share no code with its training."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ _Footage = Iterable[Frame]
 def _cover(image: Image, rows: slice, columns: slice) -> MatLike:
     result = image.copy()
     patch = result[rows, columns]
-    seed = int(image[::50, ::50].sum())  # other noise in every frame
+    seed = int(image[::50, ::50].sum())  # so that the noise differs from frame to frame
     patch[:] = np.random.default_rng(seed).integers(33, 38, (*patch.shape[:2], 1))
     return result
 
@@ -82,7 +82,7 @@ def _grain(image: Image, sigma_levels: float) -> MatLike:
 
 
 def _frost(image: Image) -> MatLike:
-    """Each grain of ice shows a place nearby."""
+    """Each pixel is replaced by a random one nearby, as ice scatters light."""
     rng, places = np.random.default_rng(0), np.indices(image.shape[:2], np.float32)[::-1]
     shifts = (cv2.resize(rng.normal(0, 14, (180, 320)).astype("f4"), SIZE_PX) for _ in "xy")
     x, y = (each + shift for each, shift in zip(places, shifts, strict=True))
@@ -129,7 +129,7 @@ def _blizzard(image: Image) -> MatLike:
 
 
 def _reflected(image: Image) -> MatLike:
-    """The glass mirrors a sunlit dashboard, for which the picture's own lower part stands in."""
+    """The glass reflects a sunlit dashboard. The picture's own lower part plays the dashboard."""
     dashboard = cv2.resize(image[:330:-1], SIZE_PX)
     return cv2.addWeighted(image, 0.3, dashboard, 1.1, 0)
 
@@ -180,7 +180,7 @@ DAMAGES: dict[str, Callable[[_Footage], _Footage]] = {
     "frost": _each(_frost),
     "mosaic": _each(_mosaic),
     "torn rows": _each(_torn),
-    # Training never draws these kinds, so they show how it copes with what it has not seen.
+    # Training never draws these kinds, so they show how the head generalises.
     "unseen: cracked glass": _each(_cracked),
     "unseen: splashes": _each(_splashed),
     "unseen: blizzard": _each(_blizzard),

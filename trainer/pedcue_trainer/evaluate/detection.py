@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +32,19 @@ OUTCOME = np.dtype(
 Outcomes = NDArray[np.void]
 
 _STILL_FRAMES, _STILL_FPS = 5, 10
+_HEIGHT_EDGES_AT_1080P = (0, 40, 50, 60, 76, 100, 150, 300, 1080)
+
+
+class GroupRecall(NamedTuple):
+    recall: Estimate
+    boxes: int
+    people: int
+
+
+class BoxCounts(NamedTuple):
+    found: int
+    counted: int
+    false: int
 
 
 @dataclass(frozen=True)
@@ -45,7 +60,7 @@ class Truth:
     in_full_view: Flags
     match_iou: float = 0.5
     first_frame: int = 0
-    """Those before it only let the tracker settle."""
+    """The first that is scored. Earlier frames only let the tracker settle."""
 
 
 def jaad_truth(clip: jaad.JaadClip) -> Truth:
@@ -75,7 +90,7 @@ def kitti_truth(sequence: kitti.Sequence) -> Truth:
 
 
 def still_as_clip(still: Still, ignored: Boxes | None = None) -> tuple[Truth, list[Frame]]:
-    """The picture a few times over, of which the last is scored."""
+    """Repeats the picture for a few frames, so that tracks start. Only the last is scored."""
     boxes = still.people if ignored is None else np.vstack([still.people, ignored])
     rows, frame = np.arange(len(boxes)), _STILL_FRAMES - 1
     truth = Truth(
@@ -112,8 +127,8 @@ def judge_frame(
 ) -> Outcomes:
     """Counted people are those in full view and at least 7% of the frame's height.
 
-    The best box takes a person first. One left over is false, unless it is itself under 7% or
-    lies half inside a label that is not counted.
+    Boxes are matched to people in order of score. An unmatched box is false, unless it is itself
+    under 7% or half of it lies inside a label that is not counted.
     """
     rows = np.flatnonzero(truth.frames == frame)
     labels = truth.boxes[rows]
@@ -145,7 +160,7 @@ def judge_frame(
 def average_precision(counted: Flags, reported: Flags, scores: Floats) -> float:
     """The area under the curve of the best precision at each recall or beyond."""
     order = np.flatnonzero(reported)[np.argsort(-scores[reported], kind="stable")]
-    # Boxes of equal score stand or fall together.
+    # Boxes of equal score share one point of the curve.
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     hits = np.cumsum(counted[order])[ends]
     best_precision = np.maximum.accumulate((hits / (ends + 1))[::-1])[::-1]
@@ -172,6 +187,32 @@ def summarise(outcomes: Outcomes) -> dict[str, Estimate]:
 def recall(people: Outcomes) -> Estimate:
     reported = people["reported"].copy()
     return bootstrap(lambda rows: float(reported[rows].mean()), people["who"])
+
+
+def count_boxes(outcomes: Outcomes) -> BoxCounts:
+    counted, reported = outcomes["counted"], outcomes["reported"]
+    return BoxCounts((counted & reported).sum(), counted.sum(), (~outcomes["labelled"]).sum())
+
+
+def recall_by_height(outcomes: Outcomes) -> dict[str, GroupRecall]:
+    """Of people in full view, by their height in a frame of 1080 rows."""
+    people = outcomes[outcomes["labelled"]]
+    heights_px = people["height_share"] * 1080
+    groups = {
+        f"{low}-{high} px": people[(heights_px > low) & (heights_px <= high)]
+        for low, high in pairwise(_HEIGHT_EDGES_AT_1080P)
+    }
+    return {name: _group_recall(group) for name, group in groups.items() if len(group)}
+
+
+def recall_by_age(outcomes: Outcomes) -> dict[str, GroupRecall]:
+    """Of counted people whose age is labelled."""
+    people = outcomes[outcomes["counted"] & (outcomes["kind"] != "")]
+    return {age: _group_recall(people[people["kind"] == age]) for age in np.unique(people["kind"])}
+
+
+def _group_recall(people: Outcomes) -> GroupRecall:
+    return GroupRecall(recall(people), len(people), len(np.unique(people["who"])))
 
 
 def _share(part: float, whole: float) -> float:

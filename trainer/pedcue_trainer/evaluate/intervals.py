@@ -1,4 +1,4 @@
-"""Figures with an interval, from a bootstrap over people: frames of one person are not news."""
+"""Figures with an interval. The bootstrap draws whole people, whose frames are correlated."""
 
 from collections.abc import Callable
 from typing import NamedTuple

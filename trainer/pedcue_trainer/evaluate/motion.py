@@ -14,14 +14,14 @@ from pedcue_trainer.drive_logs import measure, replay
 
 
 class MotionErrors(NamedTuple):
-    """Medians over the frames that have a speed. Those of the speed are shares of it."""
+    """Errors are medians over the frames that have a speed. The speed's errors are relative."""
 
     known_share: float
     speed: float
     speed_bias: float
     yaw_rate_dps: float
     disputed_share: float
-    """Of the frames, when the true speed and yaw rate are reported."""
+    """The share of frames that dispute the true speed or yaw rate when those are reported."""
 
 
 def motion_errors(drive: RawDrive, bundle: Bundle) -> MotionErrors:
@@ -32,10 +32,10 @@ def motion_errors(drive: RawDrive, bundle: Bundle) -> MotionErrors:
         [(each.speed_mps, each.yaw_rate_dps) for each in motions], float
     ).T
     reports = map(VehicleMotion, drive.speeds_mps.tolist(), drive.yaw_rates_dps.tolist())
-    told = (replace(each, vehicle=report) for each, report in zip(seen, reports, strict=True))
+    reported = (replace(each, vehicle=report) for each, report in zip(seen, reports, strict=True))
     disputed = [
         not {"speed_disputed", "yaw_rate_disputed"}.isdisjoint(message.reasons)
-        for message in replay(told, models, settings)
+        for message in replay(reported, models, settings)
     ]
     shares = speeds_mps / drive.speeds_mps - 1
     return MotionErrors(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
+from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue.forest import Forest
@@ -14,7 +15,7 @@ from pedcue.geometry.angles import VIEWS, YAW_CENTRES_DEG, view_index
 from pedcue.messages import Pedestrian
 from pedcue.perception.orientation import OrientationReader, yaw_axis
 from pedcue.pipeline import Pipeline
-from pedcue.records import Flags, Tracks
+from pedcue.records import Tracks
 from pedcue.sources.video import read_video
 from pedcue_trainer.data.jaad import UNLABELLED, JaadClip
 from pedcue_trainer.data.manifest import manifest_samples
@@ -61,7 +62,7 @@ def play(clip: JaadClip, bundle: Bundle) -> Iterator[list[Answer]]:
 
 
 def counted_rows(clip: JaadClip, frames: Iterable[list[Answer]]) -> np.ndarray:
-    """A row for each counted box. No answer is a wrong view, and a `looking` of 0."""
+    """A row for each counted box. A missing answer counts as a wrong view, not looking."""
     answers = {(frame, each[0].id): each for frame, people in enumerate(frames) for each in people}
     rows = []
     for index, person in enumerate(clip.people):
@@ -91,12 +92,13 @@ def counted_rows(clip: JaadClip, frames: Iterable[list[Answer]]) -> np.ndarray:
 class StreetScores:
     rows: np.ndarray
 
-    def where(self, chosen: Flags) -> "StreetScores":
-        return StreetScores(self.rows[chosen])
-
     @property
     def posed(self) -> np.ndarray:
         return self.rows[self.rows["true_view"] != UNLABELLED]
+
+    @property
+    def people(self) -> int:
+        return len(np.unique(self.posed["person"]))
 
     def view_right(self, column: str = "view") -> Estimate:
         return share(self.posed[column] == self.posed["true_view"], self.posed["person"])
@@ -122,6 +124,32 @@ class StreetScores:
             return roc_auc_score(truth[at], given[at]) if np.ptp(truth[at]) else np.nan
 
         return bootstrap(auc, rows["person"], draws=200)
+
+
+def score_clips(clips: list[JaadClip], bundle: Bundle) -> dict[str, StreetScores]:
+    """For everyone, for some groups of people, and for each clip, if any of them has a view."""
+    by_clip = {
+        clip.name: counted_rows(clip, play(clip, bundle))
+        for clip in tqdm(list(filter(_has_sound_views, clips)), leave=False)
+    }
+    rows = np.concatenate(list(by_clip.values()))
+    heights_px = rows["height_px"]
+    groups = {
+        "everyone": rows,
+        "walking": rows[rows["walking"] == 1],
+        "standing": rows[rows["walking"] == 0],
+        "under 100 px": rows[heights_px < 100],
+        "100 to 200 px": rows[(heights_px >= 100) & (heights_px < 200)],
+        "200 px and more": rows[heights_px >= 200],
+        "night": rows[rows["night"]],
+        "children": rows[rows["child"]],
+    }
+    scores = {name: StreetScores(each) for name, each in (groups | by_clip).items()}
+    return {name: each for name, each in scores.items() if len(each.posed)}
+
+
+def _has_sound_views(clip: JaadClip) -> bool:
+    return any((person.sound_view != UNLABELLED).any() for person in clip.people)
 
 
 def single_crop_scores(manifest: Path, body: Forest, test_rows_only: bool) -> Scores:

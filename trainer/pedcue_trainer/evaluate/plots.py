@@ -64,7 +64,7 @@ def _bars(axes: Axes, group: np.ndarray, error: Floats, names: list[str] | tuple
 
 
 def learned_filters(net: Net, front: CropFrontEnd, mean_crop: Floats, count: int = 24) -> Figure:
-    """The filters that sway a net most, each drawn in its place on the mean crop."""
+    """The filters with the most influence on a net, each drawn in its place on the mean crop."""
     sway = net.peaks * net.matrix.std(axis=0)
     figure = Figure(figsize=(13, 2.2 * front.height_px / front.width_px), layout="constrained")
     panels = figure.subplots(2, count // 2).ravel()

@@ -10,62 +10,38 @@ import numpy as np
 import PIL.Image
 from matplotlib.figure import Figure
 
-from pedcue.forest import Forest
 from pedcue.records import Image
 from pedcue.storage.files import write_whole
-from pedcue_trainer.data.samples import CropSample
 from pedcue_trainer.evaluate import plots
-from pedcue_trainer.evaluate.baselines import chance_scores, verdict
-from pedcue_trainer.evaluate.scores import Scores, calibration_error, score_axis
+from pedcue_trainer.evaluate.recipe import AxisComparison, RecipeScores
+from pedcue_trainer.evaluate.scores import Scores, calibration_error
 from pedcue_trainer.models.crpforest import CRPForest, nets_of
-from pedcue_trainer.models.job import RecipeModel
 
 MARK = '<meta name="generator" content="pedcue">'
 _WORST = 24
 
 
-def write_report(
-    path: Path,
-    title: str,
-    model: RecipeModel,
-    forest: Forest | None,
-    samples: list[CropSample],
-    default: dict[str, Scores],
-) -> list[str]:
-    """Scores `forest`, or the float model if it does not compile. Returns the headline figures."""
-    crops = np.stack([sample.crop for sample in samples])
-    answers = {"float": model.histograms(crops)}
-    if forest:
-        answers["int8"] = forest.histograms(crops)
-    sections, lines = [], []
-    for axis, estimator in model.estimators.items():
-        scores = {
-            kind: score_axis(axis, each[axis.name], samples) for kind, each in answers.items()
-        }
-        shipped, verdicts = scores.get("int8", scores["float"]), []
-        if shipped.samples:
-            scores |= {"default model": default[axis.name]} if axis.name in default else {}
-            scores["chance"] = chance_scores(axis, samples)
-            verdicts = [verdict(shipped, default.get(axis.name), scores["chance"])]
-        lines += [f"{axis.name}, {kind}: {each.summary()}" for kind, each in scores.items()]
-        lines += [f"{axis.name}: {each}" for each in verdicts]
-        if not shipped.samples:
+def write_report(path: Path, title: str, results: RecipeScores) -> None:
+    model, sections = results.model, []
+    for axis, comparison in results.axes.items():
+        if comparison.verdict is None:
             continue
-        section = _section(scores, shipped) | {"verdict": verdicts[0]}
-        if isinstance(estimator, CRPForest) and not model.backbone:
+        sections.append(_section(comparison))
+        if isinstance(estimator := model.estimators[axis], CRPForest) and not model.backbone:
             root = nets_of(next(iter(estimator.parts_.values())))[0]
-            figure = plots.learned_filters(root, model.recipe.front, crops.mean(axis=0))
-            section["filters"] = _figure_url(figure)
-        sections.append(section)
+            mean_crop = np.mean([sample.crop for sample in results.samples], axis=0)
+            figure = plots.learned_filters(root, model.recipe.front, mean_crop)
+            sections[-1]["filters"] = _figure_url(figure)
     loader = jinja2.PackageLoader("pedcue_trainer.evaluate", ".")
     page = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
-    facts = forest.describe() if forest else {}
+    facts = results.forest.describe() if results.forest else {}
     write_whole(path, page.render(title=title, facts=facts, sections=sections).encode())
-    return lines
 
 
-def _section(scores: dict[str, Scores], shipped: Scores) -> dict[str, Any]:
+def _section(comparison: AxisComparison) -> dict[str, Any]:
+    scores, shipped = comparison.scores, comparison.shipped
     return {
+        "verdict": comparison.verdict,
         "name": shipped.axis.name,
         "figures": [
             (kind, each.summary(), f"{calibration_error(each.confidence, each.right):.3f}")

@@ -9,6 +9,7 @@ from pedcue.forest import Axis
 from pedcue.geometry.angles import VIEWS, view_index, wrap_deg
 from pedcue.records import Flags, Floats
 from pedcue_trainer.data.samples import CropSample, Label, histogram
+from pedcue_trainer.evaluate.intervals import Estimate, share
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Scores:
         """Absolute, in the axis's unit; NaN for classes."""
         error = self.given_value - self.true_value
         return np.abs(wrap_deg(error) if self.axis.kind == "circular" else error)
+
+    def share_of(self, hits: Flags) -> Estimate:
+        return share(hits, [sample.who for sample in self.samples])
 
     def summary(self) -> str:
         if not self.samples:
@@ -73,7 +77,7 @@ def score_axis(axis: Axis, probabilities: Floats, samples: list[CropSample]) -> 
 
 
 def _true_value(label: Label, given: float) -> float:
-    """The first guess; of several that are as likely, such as left or right, the nearest."""
+    """The label's likeliest value. In a tie, such as left or right, the nearest to `given`."""
     if isinstance(label, str):
         return np.nan
     likeliest = [guess.value for guess in label if guess.weight == label[0].weight]
@@ -92,5 +96,5 @@ def calibration_bins(confidence: Floats, right: Flags) -> Floats:
 
 
 def calibration_error(confidence: Floats, right: Flags) -> float:
-    said, found, share = calibration_bins(confidence, right).T
-    return float(np.abs(said - found) @ share)
+    said, found, weights = calibration_bins(confidence, right).T
+    return float(np.abs(said - found) @ weights)

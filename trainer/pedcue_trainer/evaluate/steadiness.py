@@ -1,4 +1,4 @@
-"""Whether a clip's cues outlast what should not matter."""
+"""Whether a clip's cues survive perturbations that should not matter, such as a black frame."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,11 +7,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue.messages import ALERTS
 from pedcue.records import Frame
 from pedcue.sources.video import read_video
+from pedcue_trainer.data.jaad import JaadClip
 from pedcue_trainer.drive_logs import decide
 from pedcue_trainer.evaluate.damages import encoded, scaled
 
@@ -20,10 +22,29 @@ _LEAD_FRAMES = 4
 """A black frame or a change of size comes this long before the first cued frame."""
 
 
-def upset(video: Path, other: Path, bundle: Bundle) -> dict[str, tuple[int, int]]:
-    """For each upset: of the frames at the clean run's highest cue, those kept, and all.
+KeptFrames = dict[str, tuple[int, int]]
+"""For each perturbation: how many frames keep their cue, and how many had it in the clean run."""
 
-    A frame is kept if it has that cue or is flagged. Nothing, if the clip has no `caution`.
+
+def score_clips(clips: list[JaadClip], bundle: Bundle) -> dict[str, KeptFrames]:
+    """Clips with no cue to keep are left out."""
+    scores = {
+        clip.name: score_clip(clip.video, clips[index - 1].video, bundle)
+        for index, clip in enumerate(tqdm(clips, "clips", disable=None))
+    }
+    return {name: each for name, each in scores.items() if each}
+
+
+def kept_shares(clips: Iterable[KeptFrames]) -> list[float]:
+    """For each perturbation, over all the clips."""
+    counts = np.sum([list(each.values()) for each in clips], axis=0)
+    return [kept / cued for kept, cued in counts]
+
+
+def score_clip(video: Path, other: Path, bundle: Bundle) -> KeptFrames:
+    """Counts the frames at the clean run's highest cue. Empty if that is less than `caution`.
+
+    A frame is kept if it has that cue, a higher one or `unknown`. `other` is the clip played first.
     """
     frames = scaled(read_video(video))
     cues = [message.cue for message in decide(frames, bundle)]
@@ -39,8 +60,8 @@ def upset(video: Path, other: Path, bundle: Bundle) -> dict[str, tuple[int, int]
         "another clip first": _after(scaled(islice(read_video(other), _OTHER_FRAMES)), frames),
     }
     outcomes = {}
-    for name, upset_frames in footage.items():
-        messages = decide(upset_frames, bundle)[-len(frames) :]
+    for name, perturbed in footage.items():
+        messages = decide(perturbed, bundle)[-len(frames) :]
         kept = (messages[i].cue in (highest, "warning", "unknown") for i in cued)
         outcomes[name] = sum(kept), len(cued)
     return outcomes

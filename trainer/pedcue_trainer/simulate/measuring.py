@@ -24,18 +24,18 @@ def observe(world: Simulation) -> Iterator[Measurements]:
     scenario = world.scenario
     rng, lens = np.random.default_rng([scenario.seed, 2]), Lens(scenario.camera, scenario.size_px)
     people = _people(world, rng)
-    looks = _cycle_frames(world, people)
-    flows = _flows(world, looks, lens, rng)
-    for frame, sighting in _phantoms(world, lens, rng):
-        people[frame].append(sighting)
+    cycles = _cycle_frames(world, people)
+    flows = _flows(world, cycles, lens, rng)
+    for frame, detection in _phantoms(world, lens, rng):
+        people[frame].append(detection)
     for frame, t_s in enumerate(world.t_s.tolist()):
         cycle = (
-            DetectionCycle(people[frame], flows.get(frame), road=1.0) if frame in looks else None
+            DetectionCycle(people[frame], flows.get(frame), road=1.0) if frame in cycles else None
         )
         yield Measurements(frame=frame, t_s=t_s, size_px=scenario.size_px, cycle=cycle)
 
 
-def told(world: Simulation, drive: Iterable[Measurements]) -> Iterator[Measurements]:
+def with_signals(world: Simulation, drive: Iterable[Measurements]) -> Iterator[Measurements]:
     return (replace(each, vehicle=said) for each, said in zip(drive, signals(world), strict=True))
 
 
@@ -161,26 +161,26 @@ def _road(
 
 
 def _flows(
-    world: Simulation, looks: list[int], lens: Lens, rng: np.random.Generator
+    world: Simulation, cycles: list[int], lens: Lens, rng: np.random.Generator
 ) -> dict[int, Flow]:
     camera, focal = world.scenario.camera, lens.focal_px / lens.size_px[0]
-    spans_s = np.diff(world.t_s[looks])
+    spans_s = np.diff(world.t_s[cycles])
 
     def error(lasting_s: float) -> Floats:
         return noise.drift(
             rng, spans_s.shape, float(spans_s.mean()) if len(spans_s) else 1, lasting_s
         )
 
-    turns = np.diff(world.heading[looks]) + np.radians(noise.TURN_SD_DPS) * spans_s * error(0.5)
-    nods = np.diff(np.arcsin(world.camera_axes[looks, 0, 2]))
+    turns = np.diff(world.heading[cycles]) + np.radians(noise.TURN_SD_DPS) * spans_s * error(0.5)
+    nods = np.diff(np.arcsin(world.camera_axes[cycles, 0, 2]))
     share = noise.SPEED_BIAS * rng.standard_normal() + noise.SPEED_SD * error(0.1)
-    speeds_mps = world.speed_mps[looks[1:]]
+    speeds_mps = world.speed_mps[cycles[1:]]
     to_growth = spans_s / (camera.height_m or PARAMETERS.camera.usual_height_m) / focal
     growths = (speeds_mps * np.exp(share) + noise.STILL_SD_MPS * error(0.01)) * to_growth
     growth_sds = np.hypot(noise.SPEED_SD * growths, noise.STILL_SD_MPS * to_growth)
     return {
         frame: Flow(span_s, (turn * focal, nod * focal), 1e-3 * span_s, growth, growth_sd)
         for frame, span_s, turn, nod, growth, growth_sd in zip(
-            looks[1:], *np.array([spans_s, turns, nods, growths, growth_sds]).tolist(), strict=True
+            cycles[1:], *np.array([spans_s, turns, nods, growths, growth_sds]).tolist(), strict=True
         )
     }

@@ -1,14 +1,9 @@
-from itertools import product
-
 import click
-from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
-from pedcue_trainer.drive_logs import replay
-from pedcue_trainer.evaluate.around import REQUIREMENTS, ZoneRun, filmed
+from pedcue_trainer.evaluate.around import score_zones
 from pedcue_trainer.simulate.around import CASES, FITTINGS
-from pedcue_trainer.simulate.simulation import play
 
 
 @click.command("around")
@@ -17,24 +12,15 @@ from pedcue_trainer.simulate.simulation import play
     type=click.IntRange(1, 1000),
     default=10,
     show_default=True,
-    help="Of each trial, for each vehicle.",
+    help="Of each case, for each vehicle.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="That of the first run.")
 @bundle_options
 def command(runs: int, seed: int, bundle: Bundle) -> None:
     """Score the side, close and rear zones of a truck and a van, through rendered pixels."""
-    outcomes: dict[tuple[str, str], list[bool]] = {}
-    trials = list(product(CASES, FITTINGS, range(seed, seed + runs)))
-    for trial, vehicle, number in tqdm(trials, "runs", disable=None):
-        world = play(trial.scenario(vehicle, number))
-        run = ZoneRun(
-            world, replay(filmed(world, bundle), bundle.world_models, world.scenario.settings)
-        )
-        for check in REQUIREMENTS:
-            if trial in check.trials:
-                outcomes.setdefault((check.name, vehicle), []).append(check.holds(run))
     rows = [
-        (name, *(f"{sum(held := outcomes[name, each])}/{len(held)}" for each in FITTINGS))
-        for name, _, _ in REQUIREMENTS
+        (name, *(f"{sum(held)}/{len(held)}" for held in by_vehicle.values()))
+        for name, by_vehicle in score_zones(bundle, range(seed, seed + runs)).items()
     ]
-    echo_table(f"Simulated, as pixels: {len(trials)} runs", ("", *FITTINGS), rows)
+    title = f"Simulated, as pixels: {len(CASES) * len(FITTINGS) * runs} runs"
+    echo_table(title, ("", *FITTINGS), rows)

@@ -1,5 +1,4 @@
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import cast, get_args
 
 import click
@@ -15,8 +14,6 @@ from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root, streets_root
 from pedcue_trainer.evaluate import detection
 from pedcue_trainer.evaluate.damages import CONDITIONS, spoiled
-
-_HEIGHT_EDGES_AT_1080P = (0, 40, 50, 60, 76, 100, 150, 300, 1080)
 
 
 @click.command("detection")
@@ -61,10 +58,8 @@ def command(
         outcomes.append(rows)
         statuses += seen
         if not (light or still_set):
-            click.echo(
-                f"{truth.name}: found {(rows['counted'] & rows['reported']).sum()} of "
-                f"{rows['counted'].sum()}, false {(~rows['labelled']).sum()}"
-            )
+            found, counted, false = detection.count_boxes(rows)
+            click.echo(f"{truth.name}: found {found} of {counted}, false {false}")
     click.echo(f"Status ok in {statuses.count('ok')} of {len(statuses)} frames")
     _report(np.concatenate(outcomes))
 
@@ -94,19 +89,13 @@ def _report(outcomes: detection.Outcomes) -> None:
     click.echo("\nWith 95% intervals, from a bootstrap over people:")
     for name, estimate in detection.summarise(outcomes).items():
         click.echo(f"  {name:<10} {estimate:.3f}")
-    people = outcomes[outcomes["labelled"]]
     click.echo("Recall of people in full view, by height in a frame of 1080 rows:")
-    heights_px = people["height_share"] * 1080
-    for low, high in pairwise(_HEIGHT_EDGES_AT_1080P):
-        _echo_recall(f"{low}-{high} px", people[(heights_px > low) & (heights_px <= high)])
-    counted = people[people["counted"] & (people["kind"] != "")]
-    if len(counted):
+    _echo_recalls(detection.recall_by_height(outcomes))
+    if by_age := detection.recall_by_age(outcomes):
         click.echo("Recall by age, where it is labelled:")
-    for kind in np.unique(counted["kind"]):
-        _echo_recall(kind, counted[counted["kind"] == kind])
+        _echo_recalls(by_age)
 
 
-def _echo_recall(name: str, people: detection.Outcomes) -> None:
-    if len(people):
-        count = f"{len(people)} boxes of {len(np.unique(people['who']))} people"
-        click.echo(f"  {name:<12} {detection.recall(people):.2f}  {count}")
+def _echo_recalls(groups: dict[str, detection.GroupRecall]) -> None:
+    for name, (recall, boxes, people) in groups.items():
+        click.echo(f"  {name:<12} {recall:.2f}  {boxes} boxes of {people} people")

@@ -1,20 +1,13 @@
 import click
 import numpy as np
-from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data import kitti
-from pedcue_trainer.data.jaad import UNLABELLED, Jaad, JaadClip
+from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
-from pedcue_trainer.evaluate.intervals import bootstrap, share
-from pedcue_trainer.evaluate.on_kitti import yaw_errors_deg
-from pedcue_trainer.evaluate.orientation import (
-    StreetScores,
-    counted_rows,
-    play,
-    single_crop_scores,
-)
+from pedcue_trainer.evaluate.kitti import score_body_yaw_deg
+from pedcue_trainer.evaluate.orientation import StreetScores, score_clips, single_crop_scores
 from pedcue_trainer.evaluate.scores import Scores
 
 
@@ -34,52 +27,31 @@ def command(bundle: Bundle, split: str) -> None:
         [_crop_line(name, scores) for name, scores in crops.items()],
     )
 
-    # Pose is sound only on tracks with behaviour labels, so other clips have nothing to score.
-    clips = [clip for clip in Jaad(data / "jaad").clips(split) if _has_sound_views(clip)]
-    by_clip = {
-        clip.name: counted_rows(clip, play(clip, bundle)) for clip in tqdm(clips, leave=False)
-    }
-    rows = np.concatenate(list(by_clip.values()))
-    everyone = StreetScores(rows)
-    groups = {
-        "everyone": everyone,
-        "walking": everyone.where(rows["walking"] == 1),
-        "standing": everyone.where(rows["walking"] == 0),
-        "under 100 px": everyone.where(rows["height_px"] < 100),
-        "100 to 200 px": everyone.where((rows["height_px"] >= 100) & (rows["height_px"] < 200)),
-        "200 px and more": everyone.where(rows["height_px"] >= 200),
-        "night": everyone.where(rows["night"]),
-        "children": everyone.where(rows["child"]),
-    } | {name: StreetScores(each) for name, each in by_clip.items()}
+    groups = score_clips(Jaad(data / "jaad").clips(split), bundle)
     echo_table(
         f"JAAD {split} clips, with 95% intervals",
         ("who", "people", "boxes", "view right", "opposite", "crops alone", "looking AUC", "heads"),
-        [_line(name, scores) for name, scores in groups.items() if len(scores.posed)],
+        [_line(name, scores) for name, scores in groups.items()],
     )
-    click.echo(f"\nCalibration error of body confidence: {everyone.calibration_error():.3f}")
+    error = groups["everyone"].calibration_error()
+    click.echo(f"\nCalibration error of body confidence: {error:.3f}")
 
-    sequence = kitti.read_sequence(data / "kitti")
-    errors_deg = yaw_errors_deg(sequence, bundle)
-    found = ~np.isnan(errors_deg)
-    median = bootstrap(lambda at: float(np.median(errors_deg[found][at])), sequence.ids[found])
-    click.echo(f"KITTI 17, median error of body yaw: {median:.0f} degrees on {found.sum()} boxes")
-
-
-def _has_sound_views(clip: JaadClip) -> bool:
-    return any((person.sound_view != UNLABELLED).any() for person in clip.people)
+    yaw = score_body_yaw_deg(kitti.read_sequence(data / "kitti"), bundle)
+    click.echo(
+        f"KITTI 17, median error of body yaw: {yaw.absolute:.0f} degrees on {yaw.boxes} boxes"
+    )
 
 
 def _crop_line(name: str, scores: Scores) -> tuple[str, ...]:
-    people = [sample.who for sample in scores.samples]
-    shares = (f"{share(hits, people):.1%}" for hits in (scores.right, scores.opposite))
-    return name, str(len(people)), *shares
+    shares = (f"{scores.share_of(hits):.1%}" for hits in (scores.right, scores.opposite))
+    return name, str(len(scores.samples)), *shares
 
 
 def _line(name: str, scores: StreetScores) -> tuple[str, ...]:
     auc = scores.looking_auc()
     return (
         name,
-        str(len(np.unique(scores.posed["person"]))),
+        str(scores.people),
         str(len(scores.posed)),
         f"{scores.view_right():.1%}",
         f"{scores.view_opposite():.1%}",

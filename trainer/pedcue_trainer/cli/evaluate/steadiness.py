@@ -1,12 +1,10 @@
 import click
-import numpy as np
-from tqdm import tqdm
 
 from pedcue.bundle import Bundle
 from pedcue_trainer.cli._scoring import bundle_options, echo_table
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import shared_root
-from pedcue_trainer.evaluate.steadiness import upset
+from pedcue_trainer.evaluate.steadiness import kept_shares, score_clips
 
 
 @click.command("steadiness")
@@ -15,13 +13,8 @@ from pedcue_trainer.evaluate.steadiness import upset
 def command(split: str, bundle: Bundle) -> None:
     """Score how much of each clip's highest cue outlasts a black frame, a new size and the like."""
     clips = Jaad(shared_root() / "data/jaad").clips(split)
-    outcomes = {
-        clip.name: upset(clip.video, clips[index - 1].video, bundle)
-        for index, clip in enumerate(tqdm(clips, "clips", disable=None))
-    }
-    if not (cued := {name: each for name, each in outcomes.items() if each}):
+    if not (cued := score_clips(clips, bundle)):
         raise click.ClickException("none of these clips has a cue to keep")
-    counts = np.array([list(each.values()) for each in cued.values()])
     rows = [(name, *(f"{kept}/{of}" for kept, of in cued[name].values())) for name in cued]
-    rows.append(("all", *(f"{kept / of:.1%}" for kept, of in counts.sum(axis=0))))
+    rows.append(("all", *(f"{share:.1%}" for share in kept_shares(cued.values()))))
     echo_table("Frames that keep their cue or are flagged", ("", *next(iter(cued.values()))), rows)
