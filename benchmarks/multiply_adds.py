@@ -32,7 +32,7 @@ def counted(bundle, street_path):
     """Gives a counter of "whole", "band" and "people", which grows while the block runs."""
     counts, per_pixel = Counter(), for_each_input_pixel(street_path)
     forests = bundle.body, bundle.head, bundle.finder
-    per_person = sum(each.stem.multiply_adds for each in forests if each.stem)
+    per_person = sum(each.backbone.multiply_adds for each in forests if each.backbone)
     run, read = Signature.run, OrientationReader.read
 
     def counted_run(signature, image):

@@ -82,6 +82,14 @@ def test_someone_who_appears_is_reported_in_that_very_frame(bundle, street, appe
         assert (iou(box[None], np.reshape(boxes, (-1, 4))) > 0.5).any() == (index == appears)
 
 
+@pytest.mark.parametrize("appears", [12, 13, 14])
+def test_no_pass_of_the_network_is_evidence_in_two_cycles(bundle, street, appears):
+    pipeline = Pipeline(LEVEL, bundle)
+    frames = (Frame(at, at / 30, street[at < appears]) for at in range(appears + 4))
+    maps = [found.maps for found in map(pipeline.detect, frames) if found.maps]
+    assert len({id(each) for each in maps}) == len(maps) > 5
+
+
 @pytest.mark.parametrize("others_px", [[], [(0, 60)], [(0, 60), (1500, 1920)], [(0, 1920)]])
 def test_a_strip_finds_what_the_whole_band_does_wherever_it_is_put_in_it(bundle, street, others_px):
     image, band = street[0], bundle.street.band

@@ -68,10 +68,12 @@ class DetectionStage:
         if is_due:
             whole = self._early_pass(frame.t_s, image) if spreads and not is_sudden else None
         elif spreads and self._cadence.is_due_next(pace):
-            self._early = _, whole = frame.t_s, street.whole_pass(image)
+            whole = street.whole_pass(image)
             near = whole.people.where(whole.are_near)
             is_sudden |= self._search.has_newcomer(near, whole.size_px, reach)
         if not (is_due or is_sudden or (watches and self._cadence.follows_newcomer)):
+            # A pass serves one cycle only. Were it used twice, a false box would confirm itself.
+            self._early = whole and (frame.t_s, whole)
             return Detected(None, None, perf_counter() - began_s)
 
         upright = horizon = None

@@ -24,7 +24,7 @@ SWEEP_GAP_S = 0.75
 
 # Of the frame's height. The whole pass hints at 19 in 20 of those over the first, and needs no help
 # with those over the second.
-_HINTED_HEIGHT_SHARE, _NEAR_HEIGHT_SHARE = 0.11, 0.22
+_HINTED_HEIGHT_SHARE, _NEAR_HEIGHT_SHARE = 0.11, 0.3
 _CHILD_M = 1.1
 _RUNNING_MPS = 2.5
 _HINT_SCORE = 0.2
