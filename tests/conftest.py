@@ -13,6 +13,9 @@ from support import machine as qemu
 from support import rig
 from support.rtsp import MEDIAMTX, RtspServer
 
+# Tests run side by side, and PyTorch's threads spin while one of them waits for a busy core.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
