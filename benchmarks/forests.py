@@ -36,7 +36,7 @@ def crop_rows(forest, people):
 
 
 def node_rows(folder):
-    others = [SOURCES / name for name in ("format.c", "stem.c", "channels.c", "kernels.c")]
+    others = [SOURCES / name for name in ("loader.c", "backbone.c", "channels.c", "kernels.c")]
     source, program = Path(__file__).with_name("kernel_rate.c"), folder / "kernel_rate"
     subprocess.run(["cc", "-O3", f"-I{SOURCES}", source, *others, "-o", program], check=True)
     for line in subprocess.check_output([program, BODY], text=True).splitlines():
@@ -69,7 +69,7 @@ def first_net(data):
 
 def dense_rows(label, data, features, folder):
     """From the backbone's channels on. The peers get theirs quantised for nothing."""
-    walk = partial(_native.Model(data).vote, kernel=active_kernel())
+    walk = partial(_native.CheckedFile(data).vote, kernel=active_kernel())
     for batch in (1, 8):
         batches = features.reshape(-1, batch, *features.shape[1:])
         examples = list(batches.reshape(len(batches), batch, -1).astype(np.float32))

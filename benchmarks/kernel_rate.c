@@ -6,6 +6,7 @@
 #include <time.h>
 
 /* Included, not linked, to reach each kernel's own multiply-add. */
+#include "loader.h"
 #include "kernels_arm.c"
 #include "kernels_x86.c"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "loader.h"
 #include "predict.h"
 #include "resample.h"
 
@@ -38,7 +39,7 @@ static void run(const crpf_model *model, const uint8_t *bytes)
         count = crpf_kernels(kernels);
     size_t vote_bytes = model->header->bins * sizeof(uint64_t);
     uint64_t *expected = allocate(vote_bytes), *votes = allocate(vote_bytes);
-    /* LiteRT is not here, so any bytes stand in for a stem's channels. */
+    /* LiteRT is not here, so any bytes stand in for a backbone's channels. */
     uint8_t *input = allocate(crpf_input_bytes(model));
     for (size_t i = 0; i < crpf_input_bytes(model); i++)
         input[i] = crop.pixels[i % ((size_t)height * width * 3)];

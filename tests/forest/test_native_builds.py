@@ -55,7 +55,7 @@ def test_each_pi_gives_the_bits_of_this_machine(arm_vote, tmp_path, cpu, kernels
         crops = resample(image, regions, forest.input_shape[:2])
         if forest.backbone:
             crops = np.resize(crops, (len(crops), *forest.backbone.feature_shape))
-        expected = _native.Model(data).vote(crops, "reference").ravel().tolist()
+        expected = _native.CheckedFile(data).vote(crops, "reference").ravel().tolist()
         command = ["qemu-aarch64", "-cpu", cpu, arm_vote, "model", "image", "200"]
         lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
         votes = {name: list(map(int, numbers)) for name, *numbers in map(str.split, lines)}
@@ -82,7 +82,7 @@ def test_no_file_makes_the_loader_or_a_kernel_misbehave(tmp_path):
 def test_numpy_and_c_agree_on_every_record(tmp_path):
     need("cc")
     structs = {"axes": "axis", "nets": "net", "groups": "group", "tests": "test", "boxes": "box"}
-    structs |= {"stem_layers": "stem_layer", "stem_rows": "stem_row"}
+    structs |= {"stem_layers": "backbone_layer", "stem_rows": "backbone_row"}
     records = {name: layout.SECTIONS[section] for section, name in structs.items()}
     records |= {name: layout.SECTIONS[name] for name in ("offsets", "weights")}
     names = "VERSION", "ALIGN", "REACH_ONE", "CONVOLUTION", "DEPTHWISE", "SUM"

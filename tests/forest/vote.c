@@ -1,10 +1,11 @@
 /* Usage: vote MODEL IMAGE SIDE. Crops a square RGB image a few ways, and prints each kernel's
  * name and votes. Built for several CPUs, whose outputs must agree. The crops' first bytes stand in
- * for a stem's channels. */
+ * for a backbone's channels. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "loader.h"
 #include "predict.h"
 #include "resample.h"
 

@@ -1,4 +1,4 @@
-"""Footage as measurements, so that the cues can be decided again and again without its pixels."""
+"""Turns footage into measurements once, so that its cues can be replayed without the networks."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -35,7 +35,7 @@ def measure(frames: Iterable[Frame], bundle: Bundle, settings: Settings) -> Iter
 
 
 def logged(video: Path, bundle: Bundle, folder: Path | None) -> list[Measurements]:
-    """At default settings. With a `folder`, its log of the video is used, or else made."""
+    """Measures the video at default settings. With a `folder`, a drive log there is the cache."""
     if folder is None:
         return list(measure(read_video(video), bundle, Settings()))
     if not (path := folder / f"{video.stem}.mcap").exists():

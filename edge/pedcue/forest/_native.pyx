@@ -11,8 +11,8 @@ from libc.string cimport memcpy
 cdef extern from "stdlib.h" nogil:
     void *aligned_alloc(size_t, size_t)
 
-cdef extern from "predict.h" nogil:
-    enum: CRPF_ALIGN, CRPF_MAX_KERNELS
+cdef extern from "loader.h" nogil:
+    enum: CRPF_ALIGN
     ctypedef struct crpf_front:
         uint16_t height_px, width_px, channels, cell_px
     ctypedef struct crpf_shape:
@@ -21,13 +21,16 @@ cdef extern from "predict.h" nogil:
         uint32_t bins
     ctypedef struct crpf_model:
         const crpf_header *header
+    const char *crpf_open(const uint8_t *, size_t, crpf_model *)
+    size_t crpf_aligned(size_t)
+
+cdef extern from "predict.h" nogil:
+    enum: CRPF_MAX_KERNELS
     ctypedef struct crpf_layer:
         pass
     ctypedef struct crpf_kernel:
         const char *name
         crpf_layer *layer
-    const char *crpf_open(const uint8_t *, size_t, crpf_model *)
-    size_t crpf_aligned(size_t)
     int crpf_kernels(crpf_kernel *)
     size_t crpf_input_bytes(const crpf_model *)
     size_t crpf_predict_scratch_bytes(const crpf_model *)
@@ -65,8 +68,8 @@ cdef class Scratch:
         free(self.start)
 
 
-cdef class Model:
-    """A checked file. It keeps the only copy of its bytes, so they cannot change under it."""
+cdef class CheckedFile:
+    """It keeps its own copy of the file's bytes, so that they cannot change after the check."""
 
     cdef Scratch data
     cdef Py_ssize_t size

@@ -38,7 +38,7 @@ class Axis:
 
 
 def peak_deg(probabilities: Floats, centres_deg: Floats) -> Floats:
-    """The mean direction around the strongest peak: front or back, never the side between."""
+    """The mean direction around the strongest peak. A plain mean of front and back is a side."""
     directions = np.exp(1j * np.radians(centres_deg))
     nearness = np.maximum((directions[:, None] * directions.conj()).real, 0)
     peak = (probabilities @ nearness.T**2).argmax(axis=1)

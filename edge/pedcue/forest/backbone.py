@@ -56,8 +56,10 @@ class Backbone:
 
 
 def brighter_to_the_right(crops: Crops) -> Flags:
-    """Of a crop and its mirror image this holds for one, so always reading the other makes a
-    model's answers symmetric for the price of one pass."""
+    """True for exactly one of a crop and its mirror image, unless both sides are equally bright.
+
+    Mirroring the crops for which it is true makes a model symmetric with one pass, and not two.
+    """
     width_px = crops.shape[2]
     return (
         crops[:, ::8, :, 1].sum(axis=1, dtype=np.uint16) @ np.arange(1 - width_px, width_px, 2) > 0
@@ -67,7 +69,7 @@ def brighter_to_the_right(crops: Crops) -> Flags:
 def _graph(
     front: CropFrontEnd, layers: NDArray[np.void], rows: NDArray[np.void], weights: NDArray[np.int8]
 ) -> tuple[Graph, tuple[int, int, int], int]:
-    """Also the shape of its output, and its multiply-adds."""
+    """The graph, the shape of its output, and its number of multiply-adds."""
     graph, multiply_adds = Graph(), 0
     (height, width, depth), levels = front.feature_shape, (1.0, BACKBONE_INPUT_ZERO)
     tensors = [graph.activation((height, width, depth), *levels)]

@@ -92,7 +92,7 @@ def pack(fields: Mapping[str, Any], sections: Mapping[str, ArrayLike]) -> bytes:
         header[name] = len(raw) // record.itemsize
         body += raw.ljust(_aligned(len(raw)), b"\0")
     header_bytes = _aligned(HEADER.itemsize)
-    # The earliest version that can hold it, so that every runtime that could run it will.
+    # A file with no backbone is written as version 1, so that older runtimes still load it.
     header["magic"], header["version"] = MAGIC, VERSION if header["stem_layers"] else 1
     header["file_bytes"] = header_bytes + len(body)
     header["crc32"] = zlib.crc32(

@@ -109,7 +109,7 @@ class Forest:
         crops = np.ascontiguousarray(crops)
         if crops.dtype != np.uint8 or crops.shape[1:] != self.input_shape:
             crops = self._converted(crops)
-        # The trace keeps a sum of no votes from dividing by zero.
+        # The small constant avoids a division by zero when an axis has no votes.
         votes = self._vote(crops) + 1e-3
         shares = votes / np.add.reduceat(votes, self._starts, axis=1)[:, self._axis_of_bin]
         return {name: shares[:, bins] for name, bins in self._bins_by_name.items()}
@@ -129,7 +129,7 @@ class Forest:
         return sized
 
     def _vote(self, crops: Crops) -> NDArray[np.uint64]:
-        """The walker computes fixed channels itself, and is handed learned ones."""
+        """The C code computes fixed channels itself. Learned channels are computed here first."""
         if self.backbone is None:
             return self._model.vote(crops, self.kernel)
         if not len(self._mirror):
@@ -156,11 +156,11 @@ class Forest:
         return facts | {"kernel": self.kernel}
 
 
-def _open(data: bytes) -> _native.Model:
+def _open(data: bytes) -> _native.CheckedFile:
     if len(data) > layout.MAX_FILE_BYTES:
         raise ValueError("too large")
     try:
-        model = _native.Model(data)
+        model = _native.CheckedFile(data)
     except ValueError as error:
         if str(error).startswith("bad") and not layout.checksum_holds(data):
             raise ValueError("altered") from None

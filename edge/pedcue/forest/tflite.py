@@ -18,8 +18,7 @@ _OPERATORS = {
 
 
 class Graph:
-    """Tensors are named by their numbers. The first is the input, and the last one written the
-    output."""
+    """Tensors are named by number. The first is the input, and the last one written the output."""
 
     def __init__(self) -> None:
         self._tensors: list[Any] = []

@@ -1,5 +1,5 @@
-/* The .crpf file: its records, and the one pass that turns bytes into a checked model.
- * docs/reference/format.md describes it; layout.py holds the same records for NumPy. */
+/* The records and limits of a .crpf file. The backbone's sections are named stem_*.
+ * docs/reference/format.md describes the file; layout.py holds the same records for NumPy. */
 #ifndef CRPF_FORMAT_H
 #define CRPF_FORMAT_H
 
@@ -29,13 +29,13 @@ enum {
     CRPF_MAX_STEPS = 2048,
     CRPF_MAX_BIAS = 1 << 30,
 
-    CRPF_STEM_INPUT_ZERO = 64,
-    CRPF_MAX_STEM_LAYERS = 128,
-    CRPF_MAX_STEM_SIZE = 7,
-    CRPF_MAX_STEM_VALUES = 1 << 24, /* of all its layers' outputs together */
-    CRPF_MAX_STEM_PRODUCTS = 1 << 30,
+    CRPF_BACKBONE_INPUT_ZERO = 64,
+    CRPF_MAX_BACKBONE_LAYERS = 128,
+    CRPF_MAX_BACKBONE_SIZE = 7,
+    CRPF_MAX_BACKBONE_VALUES = 1 << 24, /* of all its layers' outputs together */
+    CRPF_MAX_BACKBONE_PRODUCTS = 1 << 30,
     /* 2^15 weights * 255 * 128 < 2^30, as above. */
-    CRPF_MAX_STEM_ROW = 1 << 15,
+    CRPF_MAX_BACKBONE_ROW = 1 << 15,
 };
 
 enum { CRPF_PIXELS, CRPF_GRADIENTS, CRPF_GREY, CRPF_HOG };
@@ -92,12 +92,12 @@ typedef struct {
     uint16_t operation, size, stride, outputs, other, relu;
     int32_t zero_point;
     float scale;
-} crpf_stem_layer;
+} crpf_backbone_layer;
 
 typedef struct {
     int32_t bias;
     float scale;
-} crpf_stem_row;
+} crpf_backbone_row;
 
 typedef struct {
     int height, width, depth;
@@ -118,9 +118,9 @@ typedef struct {
     const crpf_box *boxes;
     const uint16_t *histograms;
     const char *text;
-    const crpf_stem_layer *stem_layers;
-    const crpf_stem_row *stem_rows;
-    crpf_shape shape;  /* of the channels that the splits read: the stem's, if there is one */
+    const crpf_backbone_layer *stem_layers;
+    const crpf_backbone_row *stem_rows;
+    crpf_shape shape;  /* of the channels that the splits read: the backbone's, if there is one */
     uint32_t features; /* bytes of them for one crop */
     uint32_t values;   /* numbers that tests read: the projection or the integral image */
     uint32_t histogram_count;
@@ -135,9 +135,5 @@ static inline size_t crpf_aligned(size_t bytes)
 {
     return (bytes + CRPF_ALIGN - 1) & ~(size_t)(CRPF_ALIGN - 1);
 }
-
-/* Returns NULL and fills `model`, or the name of the refusal. `bytes` is 64-byte aligned and
- * outlives the model. The checksum is the caller's to test: safety does not rest on it. */
-const char *crpf_open(const uint8_t *bytes, size_t size, crpf_model *model);
 
 #endif

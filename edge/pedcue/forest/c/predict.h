@@ -5,7 +5,7 @@
 
 size_t crpf_predict_scratch_bytes(const crpf_model *model);
 
-/* What crpf_predict reads of one crop: its pixels, or what the model's stem made of them. */
+/* What crpf_predict reads of one crop: its pixels, or what the model's backbone made of them. */
 size_t crpf_input_bytes(const crpf_model *model);
 
 /* Sums, for each of `count` packed inputs, the leaves it reaches into `votes` [count][bins].

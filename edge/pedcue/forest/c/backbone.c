@@ -1,4 +1,4 @@
-#include "stem.h"
+#include "backbone.h"
 
 #include <string.h>
 
@@ -32,16 +32,16 @@ static bool sum_ok(tensor a, tensor b, tensor out)
            between(b.scale / out.scale, 0x1p-9f, 0x1p7f);
 }
 
-static bool convolution_ok(const crpf_model *m, const crpf_stem_layer *layer, tensor in, tensor out,
-                           tally *used)
+static bool convolution_ok(const crpf_model *m, const crpf_backbone_layer *layer, tensor in,
+                           tensor out, tally *used)
 {
     bool depthwise = layer->operation == CRPF_DEPTHWISE;
     uint64_t row = (uint64_t)layer->size * layer->size * (depthwise ? 1 : (uint64_t)in.shape.depth);
-    if ((depthwise && layer->outputs != in.shape.depth) || row > CRPF_MAX_STEM_ROW ||
+    if ((depthwise && layer->outputs != in.shape.depth) || row > CRPF_MAX_BACKBONE_ROW ||
         layer->outputs > m->header->stem_rows - used->rows)
         return false;
     for (uint32_t i = 0; i < layer->outputs; i++) {
-        const crpf_stem_row *each = &m->stem_rows[used->rows++];
+        const crpf_backbone_row *each = &m->stem_rows[used->rows++];
         if (each->bias < -CRPF_MAX_BIAS || each->bias > CRPF_MAX_BIAS ||
             !between(in.scale * each->scale / out.scale, 0x1p-30f, 0x1p7f))
             return false;
@@ -51,23 +51,24 @@ static bool convolution_ok(const crpf_model *m, const crpf_stem_layer *layer, te
     return true;
 }
 
-static bool record_ok(const crpf_stem_layer *layer)
+static bool record_ok(const crpf_backbone_layer *layer)
 {
-    return layer->operation <= CRPF_SUM && layer->size % 2 && layer->size <= CRPF_MAX_STEM_SIZE &&
-           layer->stride >= 1 && layer->stride <= 2 && layer->outputs >= 1 && layer->relu <= 1 &&
+    return layer->operation <= CRPF_SUM && layer->size % 2 &&
+           layer->size <= CRPF_MAX_BACKBONE_SIZE && layer->stride >= 1 && layer->stride <= 2 &&
+           layer->outputs >= 1 && layer->relu <= 1 &&
            layer->zero_point >= INT8_MIN && layer->zero_point <= INT8_MAX &&
            between(layer->scale, 0x1p-20f, 0x1p20f);
 }
 
-bool crpf_stem_ok(const crpf_model *m, crpf_shape *shape)
+bool crpf_backbone_ok(const crpf_model *m, crpf_shape *shape)
 {
     const crpf_header *h = m->header;
-    if (h->stem_layers > (h->version > 1 ? CRPF_MAX_STEM_LAYERS : 0))
+    if (h->stem_layers > (h->version > 1 ? CRPF_MAX_BACKBONE_LAYERS : 0))
         return false;
-    tensor tensors[CRPF_MAX_STEM_LAYERS + 1] = {{*shape, 1}};
+    tensor tensors[CRPF_MAX_BACKBONE_LAYERS + 1] = {{*shape, 1}};
     tally used = {0};
     for (uint32_t i = 0; i < h->stem_layers; i++) {
-        const crpf_stem_layer *layer = &m->stem_layers[i];
+        const crpf_backbone_layer *layer = &m->stem_layers[i];
         if (!record_ok(layer) || layer->other > i)
             return false;
         *shape = (crpf_shape){(shape->height - 1) / layer->stride + 1,
@@ -82,6 +83,6 @@ bool crpf_stem_ok(const crpf_model *m, crpf_shape *shape)
             return false;
     }
     return used.rows == h->stem_rows && used.weights == h->stem_weights &&
-           used.values <= CRPF_MAX_STEM_VALUES && used.products <= CRPF_MAX_STEM_PRODUCTS &&
+           used.values <= CRPF_MAX_BACKBONE_VALUES && used.products <= CRPF_MAX_BACKBONE_PRODUCTS &&
            values_in(*shape) <= CRPF_MAX_FEATURES;
 }

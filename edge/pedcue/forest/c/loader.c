@@ -1,11 +1,11 @@
-#include "format.h"
+#include "loader.h"
 
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
+#include "backbone.h"
 #include "channels.h"
-#include "stem.h"
 
 typedef struct {
     const uint8_t *bytes;
@@ -178,7 +178,7 @@ const char *crpf_open(const uint8_t *bytes, size_t size, crpf_model *model)
         return "bad sections";
     if (!front_ok(model))
         return "bad front end";
-    if (!crpf_stem_ok(model, &model->shape))
+    if (!crpf_backbone_ok(model, &model->shape))
         return "bad stem";
     model->features = (uint32_t)(model->shape.height * model->shape.width * model->shape.depth);
     if (!leaves_ok(model))
