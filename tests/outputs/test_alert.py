@@ -28,7 +28,7 @@ CLEAR = Signs(blind=False, left="off", right="off", sound=False, muted=False)
 
 
 def tell(alert, t_s, *people, **changes):
-    alert.hear(danger_in(report(pedestrians=list(people), **changes).message, t_s), t_s)
+    alert.update(danger_in(report(pedestrians=list(people), **changes).message, t_s), t_s)
     return alert.signs(t_s)
 
 
@@ -111,7 +111,7 @@ def test_blindness_silence_and_old_news_are_unknown():
     assert tell(alert, 3, reasons=("hot",)) == CLEAR
     tell(alert, 4, person(1, "warning"))
     assert alert.signs(4.7) == unknown
-    alert.hear(danger_in(report(pedestrians=[person(2, "warning")]).message, 5), 6)
+    alert.update(danger_in(report(pedestrians=[person(2, "warning")]).message, 5), 6)
     assert alert.signs(6) == unknown
 
 

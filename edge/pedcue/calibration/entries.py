@@ -74,7 +74,7 @@ def _parse(path: Path) -> Any:
 
 
 def _from_npz(path: Path) -> dict[str, Any]:
-    """A matrix or a row of coefficients is small; the larger arrays are of no use here."""
+    """Reads only the small arrays, which hold the matrix and the coefficients."""
     with zipfile.ZipFile(path) as archive:
         small = (member for member in archive.infolist() if 0 < member.file_size <= 256)
         arrays = {member.filename: archive.read(member) for member in small}

@@ -90,15 +90,15 @@ def _thumbnails_while_moving(frames: Iterable[Frame]) -> Iterator[Frame]:
 
 
 def _estimates(frames: list[Frame], settings: Settings) -> Iterator[Floats]:
-    """For each pair of frames of straight driving, [2, 2]: pitch and yaw with their deviations."""
+    """For each pair of frames of straight driving, [2, 2]: pitch and yaw with their sds."""
     meter, camera, odometry = FlowMeter(), CameraSensor(settings.camera), Odometry(settings)
     for frame in frames:
         camera.resize(frame.size_px)
         if flow := meter.measure(frame, camera.lens, _NOBODY, _NO_ROAD)[0]:
             odometry.advance(flow.span_s, VehicleMotion())
             odometry.end_cycle(camera.visual_motion(flow))
-            if aim := camera.angles_from_flow(flow, odometry.sideslip_rad):
-                yield np.array(aim)
+            if angles := camera.angles_from_flow(flow, odometry.sideslip_rad):
+                yield np.array(angles)
 
 
 def _trimmed_mean_deg(estimates: Floats) -> Floats:

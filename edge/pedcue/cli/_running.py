@@ -148,7 +148,7 @@ def replay_log(
 
 
 def camera_sources(cameras: Sequence[str]) -> list[str]:
-    """As assignments to the settings."""
+    """Turns each --camera NAME=SOURCE into an assignment to the settings."""
     assignments = {}
     for name, _, source in (each.partition("=") for each in cameras):
         if not (re.fullmatch(r"[\w-]+", name) and source):
@@ -203,8 +203,8 @@ def _check_outputs(by_option: dict[str, Path | None], inputs: list[Path]) -> Non
     for one, other in combinations(outputs, 2):
         if _same_file(outputs[one], outputs[other]):
             raise PedcueError(f"{outputs[other]}: {one} and {other} cannot be the same file")
-    folders = [path for path in inputs if path.is_dir()]
-    inputs += [path for folder in folders for path in _read_from(folder)]
+    if any(output.is_file() for output in outputs.values()):  # listing a card opens every clip
+        inputs += [path for folder in inputs if folder.is_dir() for path in _read_from(folder)]
     for output in outputs.values():
         if not output.parent.is_dir():
             raise PedcueError(f"{output}: there is no folder {output.parent}")

@@ -93,7 +93,7 @@ def _print_codes(key: str, unit_name: str | None) -> None:
 
 
 def _print_saved(versions: list[Path]) -> None:
-    """A trial's folder is about to go."""
+    """Prints the settings that were saved in a trial, whose folder is about to be deleted."""
     for path in versions[-1:]:
         click.echo("# Saved on the page. Put it in a file, for --config:")
         click.echo(path.read_text(encoding="utf-8").partition("\n")[2], nl=False)

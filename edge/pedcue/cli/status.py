@@ -44,7 +44,7 @@ def command(as_json: bool, settings: "Settings") -> None:
             click.echo(f"camera   {name}: {', '.join(reasons) or WORKING}")
         for name, health in snapshot.links.items():
             click.echo(f"output   {name}: {health}")
-        for line in [line for heard in snapshot.inputs for line in heard.describe()] or ["none"]:
+        for line in [line for each in snapshot.inputs for line in each.describe()] or ["none"]:
             click.echo(f"{'' if line.startswith(' ') else 'input':9}{line}")
     else:
         click.echo("service  not running")

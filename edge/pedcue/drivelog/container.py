@@ -54,7 +54,7 @@ def was_closed(file: BinaryIO) -> bool:
 
 
 def written_by(file: BinaryIO) -> str | None:
-    """What its header says, if it has one with no profile."""
+    """The library that the file's header names. None unless it has a header with no profile."""
     header = struct.Struct("<8sB8xII")
     file.seek(0)
     *start, length = header.unpack(file.read(header.size).ljust(header.size))
@@ -94,7 +94,7 @@ def _whole_parts(file: BinaryIO) -> Iterator[bytes | None]:
         end = at + _RECORD.size + length
         # One flipped bit turns a chunk's opcode into an index's, so it is known by its compression.
         if compression == _ZSTD:
-            # The CRC does not cover its two lengths, so each vouches for the other.
+            # The CRC does not cover the chunk's two lengths, so each is checked by the other.
             agree = end == at + _CHUNK.size + packed_bytes
             if agree and (records := _unpacked(file, packed_bytes, unpacked_bytes, crc)):
                 at = unsearched = end

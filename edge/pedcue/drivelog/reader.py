@@ -1,4 +1,4 @@
-"""Reads a log: as it was given, or played through the world again under any settings."""
+"""Reads a log: its messages as they were published, or played through the world again."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pedcue.drivelog.container import Message, read_messages, was_closed
-from pedcue.drivelog.topics import FORMAT, TOPICS, Drive
+from pedcue.drivelog.topics import FORMAT, TOPICS, DriveHeader
 from pedcue.errors import PedcueError
 from pedcue.measurements import Measurements
 from pedcue.messages import FrameMessage, StatusMessage
@@ -26,14 +26,14 @@ from pedcue.world.parameters import changed_since
 
 log = logging.getLogger(__name__)
 
-# After damage at a log's start, its heading or at least its boot comes within this many messages.
+# After damage at a log's start, its header or at least its boot comes within this many messages.
 _OPENING_MESSAGES = 1000
 _MOST_DAMAGE_NAMED = 3
 _ONLINE = StatusMessage(online=True)
 
 
-class Heading(Struct):
-    """`topics.Drive` as any release wrote it."""
+class StoredHeader(Struct):
+    """`topics.DriveHeader` as any release wrote it."""
 
     format: Any = None
     boot: Any = None
@@ -55,12 +55,12 @@ class Opening(Struct, frozen=True):
 
 
 _DECODERS: dict[type, msgspec.json.Decoder[Any]] = {
-    kind: msgspec.json.Decoder(Heading if kind is Drive else kind) for kind in TOPICS
+    kind: msgspec.json.Decoder(StoredHeader if kind is DriveHeader else kind) for kind in TOPICS
 }
 
 
-def read_opening(path: Path) -> tuple[Opening, Heading | None]:
-    """The heading is None if it lay only in a part that is damaged."""
+def read_opening(path: Path) -> tuple[Opening, StoredHeader | None]:
+    """The header is None if it lay only in a part that is damaged."""
     first, boot, follows_damage = None, None, False
     with path.open("rb") as file:
         for message in islice(read_messages(file), _OPENING_MESSAGES):
@@ -68,10 +68,10 @@ def read_opening(path: Path) -> tuple[Opening, Heading | None]:
                 follows_damage = True
                 continue
             first = first or message
-            if message.topic == TOPICS[Drive]:
-                heading = _decoded(Drive, message, path)
-                name = _settings_of(heading, path).vehicle.name
-                return Opening(heading.boot, first.time_ns, name), heading
+            if message.topic == TOPICS[DriveHeader]:
+                header = _decoded(DriveHeader, message, path)
+                name = _settings_of(header, path).vehicle.name
+                return Opening(header.boot, first.time_ns, name), header
             if not follows_damage:
                 break
             if message.topic == TOPICS[FrameMessage] and not boot:
@@ -91,28 +91,28 @@ class LoggedDrive:
         """`path` is the one that is being read."""
         self.cut_off: list[str] = []
         self.damage: list[str] = []
-        """Of the last reading: the pieces that have no ending, and those that make no sense."""
+        """From the last pass: the pieces that were never closed, and those that are damaged."""
         self.ends_abruptly = False
         """The end of the last piece is cut off or damaged."""
-        opening, heading = read_opening(self.path)
+        opening, header = read_opening(self.path)
         later = (read_opening(path)[1] for path in paths[1:])
-        self.heading = heading or next(filter(None, later), Heading())
-        """The last that has been read."""
-        self.settings = _layer(self.heading, self.path)
-        """As the drive began, for others to be laid over."""
-        name = _settings_of(self.heading, self.path).vehicle.name
+        self.header = header or next(filter(None, later), StoredHeader())
+        """The last header that has been read."""
+        self.settings = _layer(self.header, self.path)
+        """The settings at the drive's start, as a layer that others can override."""
+        name = _settings_of(self.header, self.path).vehicle.name
         self.id = f"{zlib.crc32(f'{name} {opening.boot}'.encode()):08x}" if name else opening.boot
         """Eight hex digits, which differ even if two vehicles have drawn the same boot."""
 
     def measurements(self) -> Iterator[Measurements]:
-        """A log that is not whole ends in an error."""
+        """Each frame's measurements. If the log is damaged or cut off, an error follows them."""
         yield from (each for _, each in self._records(Measurements))
         self._check_whole()
 
     def as_given(self) -> Iterator[Report]:
-        """What was said on the drive."""
+        """The messages that were published on the drive."""
         settings, stamp, measured = Layers().settings(self.settings), None, None
-        for _, record in self._records(Drive, Stamp, Measurements, FrameMessage):
+        for _, record in self._records(DriveHeader, Stamp, Measurements, FrameMessage):
             if isinstance(record, FrameMessage):
                 yield Report(record, [], _ONLINE, None, measured, None, settings, None, stamp)
             elif isinstance(record, Measurements):
@@ -123,9 +123,9 @@ class LoggedDrive:
                 settings = _settings_of(record, self.path)
 
     def replayed(self, layers: Layers) -> Iterator[Report]:
-        """What is said now, with `layers` over the drive's own settings."""
+        """The messages that the world gives now, with `layers` over the drive's own settings."""
         world, stamp, last = World(layers.settings(self.settings)), None, -1
-        for sequence, record in self._records(Drive, Stamp, Models, Measurements):
+        for sequence, record in self._records(DriveHeader, Stamp, Models, Measurements):
             if isinstance(record, Measurements):
                 if (
                     record.size_px or any(each.size_px for each in record.further)
@@ -144,8 +144,8 @@ class LoggedDrive:
                 world.configure(layers.settings(_layer(record, self.path)))
 
     def reports(self, layers: Layers) -> Iterator[Report]:
-        """As `replayed`, but what may change the cues is named, and damage ends in an error."""
-        if changed := changed_since(self.heading.parameters):
+        """As `replayed`, but it warns of what may change the cues, and damage ends in an error."""
+        if changed := changed_since(self.header.parameters):
             text = "%s: cues may differ, since these constants have changed: %s"
             log.warning(text, self.path, ", ".join(changed))
         expected = 0
@@ -160,7 +160,7 @@ class LoggedDrive:
     def _models_in_place_of_lost(self) -> Models:
         from pedcue.bundle import Bundle
 
-        stand_ins = "models" if self.heading.format else "models and settings"
+        stand_ins = "models" if self.header.format else "models and settings"
         self.damage.append(
             f"{self.path}: damaged: a frame comes before any models, "
             f"so the default {stand_ins} stand in"
@@ -172,7 +172,7 @@ class LoggedDrive:
             raise PedcueError("\n".join(troubles))
 
     def _records(self, *kinds: type) -> Iterator[tuple[int, Any]]:
-        """With each one's sequence number. Where two pieces overlap, the earlier one counts."""
+        """Sequence numbers and records. Where two pieces overlap, the earlier one is used."""
         self.cut_off, self.damage = [], []
         wanted, latest = {TOPICS[kind]: kind for kind in kinds}, -1
         for path in self.paths:
@@ -185,8 +185,8 @@ class LoggedDrive:
                 except PedcueError as error:
                     damage[_MOST_DAMAGE_NAMED:] = [str(error)]
                     continue
-                if kind is Drive:
-                    self.heading = record
+                if kind is DriveHeader:
+                    self.header = record
                 latest = message.sequence
                 yield latest, record
             self.damage += damage[:_MOST_DAMAGE_NAMED]
@@ -219,7 +219,7 @@ def _decoded(kind: type, message: Message, path: Path) -> Any:
         _check_sense(record)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise PedcueError(f"{path}: damaged at {message.time_ns / 1e9:.1f} s: {error}") from None
-    if kind is Drive:
+    if kind is DriveHeader:
         if record.format != FORMAT:
             raise PedcueError(
                 f"{path}: log format {record.format!r:.20}, but this pedcue reads {FORMAT}"
@@ -230,7 +230,7 @@ def _decoded(kind: type, message: Message, path: Path) -> Any:
 
 
 def _check_sense(record: object) -> None:
-    """What the types alone cannot say."""
+    """Checks what the types alone cannot."""
     boxes: list[tuple[float, float, float, float]] = []
     if isinstance(record, FrameMessage):
         people = record.pedestrians
@@ -246,17 +246,17 @@ def _check_sense(record: object) -> None:
 
 
 def _checked_boot(boot: object, path: Path) -> str:
-    """It names files."""
+    """A boot becomes part of file names, so it must be eight hex digits."""
     if not (isinstance(boot, str) and re.fullmatch("[0-9a-f]{8}", boot)):
         raise PedcueError(f"{path}: damaged: it names no boot")
     return boot
 
 
-def _layer(heading: Heading, path: Path) -> Layer:
+def _layer(header: StoredHeader, path: Path) -> Layer:
     return str(path), {
-        name: getattr(heading, name) for name in ("camera", "cameras", "vehicle", "cues")
+        name: getattr(header, name) for name in ("camera", "cameras", "vehicle", "cues")
     }
 
 
-def _settings_of(heading: Heading, path: Path) -> Settings:
-    return Layers().settings(_layer(heading, path))
+def _settings_of(header: StoredHeader, path: Path) -> Settings:
+    return Layers().settings(_layer(header, path))

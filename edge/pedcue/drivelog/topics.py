@@ -16,7 +16,7 @@ from pedcue.world.parameters import Parameters
 FORMAT = 1
 
 
-class Drive(Struct, frozen=True):
+class DriveHeader(Struct, frozen=True):
     """Comes first, and when settings change. It has those that bear on cues: no login or path."""
 
     format: int
@@ -39,7 +39,7 @@ class Level(Struct, frozen=True):
 LEVELS = {cue: Level(level) for level, cue in enumerate(("unknown", *CUES), -1)}
 
 TOPICS: dict[type, str] = {
-    Drive: "/drive",
+    DriveHeader: "/drive",
     Models: "/models",
     Measurements: "/measurements",
     Stamp: "/stamp",
@@ -49,9 +49,13 @@ TOPICS: dict[type, str] = {
 """Their channels count from 1 in this order, so they are known even if a log's start is lost."""
 
 
+def schema_name(kind: type) -> str:
+    return "pedcue.Drive" if kind is DriveHeader else f"pedcue.{kind.__name__}"
+
+
 @cache
 def schema_of(kind: type) -> bytes:
-    """As Foxglove can read it: with no reference, union, tuple or map, and no array of arrays."""
+    """A JSON Schema that Foxglove can read: no reference, union, tuple, map or array of arrays."""
     whole = msgspec.json.schema(kind)
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:

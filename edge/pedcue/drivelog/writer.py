@@ -15,7 +15,7 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from msgspec.structs import replace
 
 from pedcue import __version__
-from pedcue.drivelog.topics import FORMAT, LEVELS, TOPICS, Drive, schema_of
+from pedcue.drivelog.topics import FORMAT, LEVELS, TOPICS, DriveHeader, schema_name, schema_of
 from pedcue.errors import PedcueError
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
@@ -27,7 +27,7 @@ _FLUSH_EVERY_S = 1.0
 
 
 class DriveLog:
-    """What the file held before stays until the first frame, and the faults before that are lost.
+    """An old file is kept until the first frame comes, and faults before that are then not logged.
 
     With `durable`, each flush also waits for the disk. `label` goes into the file's header.
     """
@@ -81,7 +81,10 @@ class DriveLog:
         sections = settings.camera, settings.vehicle, settings.cues
         boot = report.message.boot
         cameras = {name: each.geometry for name, each in settings.cameras.items()}
-        return [Drive(FORMAT, __version__, boot, *sections, PARAMETERS, version, cameras), models]
+        return [
+            DriveHeader(FORMAT, __version__, boot, *sections, PARAMETERS, version, cameras),
+            models,
+        ]
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -107,7 +110,7 @@ class _McapFile:
         self._times_ns: tuple[int, int] | None = None
         schemas, channels = RecordBuilder(), RecordBuilder()
         for kind, topic in TOPICS.items():
-            name, schema = f"pedcue.{kind.__name__}", schema_of(kind)
+            name, schema = schema_name(kind), schema_of(kind)
             schema_id = writer.register_schema(name, "jsonschema", schema)
             self._channels[kind] = writer.register_channel(topic, "json", schema_id)
             Schema(schema_id, schema, "jsonschema", name).write(schemas)

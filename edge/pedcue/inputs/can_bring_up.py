@@ -1,6 +1,6 @@
 """Brings up the CAN links that the settings give a bit rate. pedcue-can.service runs it.
 
-With --serve it takes one request from the service instead, which has no right to do so itself.
+With --serve it sets links up at the request of the service, which lacks the rights to do so.
 """
 
 import socket
@@ -23,7 +23,7 @@ _ANSWER_S = 60.0
 
 
 def bring_up_links(settings: Settings, *, vehicles_only: bool = False) -> None:
-    """Each is listen-only, unless the settings ask for more and it is certain which link it is."""
+    """A link is listen-only, unless the settings make it send and its identity is certain."""
     vehicle, cues, troubles = settings.can, settings.can_cues, []
     is_shared = vehicle.channel == cues.channel
     roles = [(vehicle, cues, vehicle.is_active or is_shared), (cues, vehicle, True)]
@@ -59,8 +59,8 @@ def _bring_up(bus: Bus, *, is_active: bool, asks: bool) -> None:
     set_link("down")
     fd = f"dbitrate {bus.data_bitrate} fd on" if bus.data_bitrate else ""
     set_link(f"type can bitrate {bus.bitrate} {fd} listen-only {'off' if is_active else 'on'}")
-    # Not every driver has these. A request is sent once, and its error is reported and final,
-    # whereas a link for cues finds its way back after errors.
+    # Not every driver has these options. An OBD-II request is sent once, and an error stops the
+    # link. A link for cues restarts after errors.
     once = "on" if asks else "off"
     restart = f"restart-ms {1000 if is_active and not asks else 0}"
     for option in (f"one-shot {once}", f"berr-reporting {once}", restart, *["fd off"] * (not fd)):
@@ -76,7 +76,7 @@ def links_to_listen_on(settings: Settings) -> list[str]:
 
 
 class LinkRequests:
-    """The service's end. While it is open, links can be made to listen; then they are put back."""
+    """The service's client for `_serve`. Links that it makes listen are restored when it closes."""
 
     def __enter__(self) -> "LinkRequests":
         with socket.socket(socket.AF_UNIX) as connection:
@@ -102,8 +102,8 @@ class LinkRequests:
             raise PedcueError(answer.decode().strip() or "see: journalctl -u 'pedcue-can@*'")
 
 
-def _borrowed(channel: str) -> int | None:
-    """The bit rate at which a link listens that the settings give none; None if it is down."""
+def _present_bitrate(channel: str) -> int | None:
+    """The present bit rate of a link that the settings do not set up; None if it is down."""
     command = ["ip", "-json", "-details", "link", "show", "dev", interface_of(channel)]
     if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
         raise PedcueError(f"{channel}: {result.stderr.strip()}")
@@ -136,7 +136,7 @@ def _serve(settings: Settings) -> None:
                 bring_up_links(settings, vehicles_only=True)
             elif bus.channel in links_to_listen_on(settings) and bus.channel and bus.bitrate:
                 if not (settings.can.bitrate or bus.channel in before):
-                    before[bus.channel] = _borrowed(bus.channel)
+                    before[bus.channel] = _present_bitrate(bus.channel)
                 _bring_up(bus, is_active=False, asks=False)
             else:
                 return f"{bus.channel} is not the vehicle's link"

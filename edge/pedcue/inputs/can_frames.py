@@ -13,7 +13,7 @@ EXACT_MASK = 0x1FFFFFFF
 PGN_MASK = 0x03FFFF00
 """J1939's parameter group, whatever its priority and sender."""
 
-# No signal is sent this often. A frame that nobody acknowledges is, until somebody does.
+# No signal is sent this often, but a controller repeats a frame that nobody acknowledges.
 _REPEATS, _REPEATS_WITHIN_S = 100, 0.25
 _REMEMBERED_IDS = 4096
 _UNACKNOWLEDGED = Dropped(
@@ -41,7 +41,7 @@ def _matching(decoders: Sequence[Decoder], can_id: int, extended: bool) -> list[
 
 
 class FrameReader:
-    """For the frames of one bus, in order. An old value that repeats must not look fresh."""
+    """Decodes one bus's frames in order. It drops retransmissions, whose values are stale."""
 
     def __init__(self, decoders: Sequence[Decoder]) -> None:
         # Most frames in a log are of no use, so each id is looked up only once.
@@ -60,7 +60,7 @@ class FrameReader:
             self._times_s.clear()
         self._times_s.append(frame.timestamp)
         if len(self._times_s) == _REPEATS:
-            # Once found, it holds through a lull of ours, and ends at a signal's usual pace.
+            # The looser limit keeps a pause in our own reading from ending the verdict.
             limit_s = _REPEATS_WITHIN_S * (3 if self._repeats else 1)
             self._repeats = frame.timestamp - self._times_s[0] < limit_s
         if self._repeats:

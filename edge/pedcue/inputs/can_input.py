@@ -96,7 +96,7 @@ class _SpeedRequests:
         self._frame = Message(
             arbitration_id=can_id, is_extended_id=can_id > 0x7FF, data=obd2.REQUEST
         )
-        # Many serial adapters report no errors, so silence has to stand for one.
+        # Many serial adapters report no errors, so unanswered requests count as an error.
         self._unanswered_left = _MOST_UNANSWERED if settings.is_serial else math.inf
         self.stopped: str | None = None
 

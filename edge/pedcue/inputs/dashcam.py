@@ -25,7 +25,7 @@ ClipAt = Callable[[float], tuple[Path, float] | None]
 
 
 class DashcamGps:
-    """Nobody asked for it, so what cannot be read is named once and ends nothing."""
+    """It is used without being asked for, so an unreadable file gives one warning and no error."""
 
     def __init__(self, clip_at: ClipAt) -> None:
         self._clip_at, self._signals = clip_at, Signals()
@@ -66,15 +66,15 @@ class DashcamGps:
         from pedcue.inputs.logs.playback import Playback
 
         for path in beside:
-            may_be_another = path.suffix.lower() in _OTHER_SUFFIXES
-            with contextlib.suppress(*[PedcueError] * may_be_another):
+            may_not_be_gps = path.suffix.lower() in _OTHER_SUFFIXES
+            with contextlib.suppress(*[PedcueError] * may_not_be_gps):
                 if (found := open_log(path, Can())).source == "gps":
                     return Playback(found)
         return Playback(open_log(clip, Can())) if has_subtitles(clip) else None
 
 
 def _files_near(folder: Path) -> dict[str, list[Path]]:
-    """By their stems: those in the folder, and those in a folder for GPS beside it or in it."""
+    """The possible GPS files by their stems, from the folder or a GPS folder in or beside it."""
     folder, files = folder.absolute(), dict[str, list[Path]]()
     around = (*folder.glob("*"), *folder.parent.glob("*"))
     for home in (folder, *(each for each in around if each.name.lower() in ("gps", "nmea"))):

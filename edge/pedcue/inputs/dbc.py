@@ -29,7 +29,7 @@ _STANDING = re.compile("stand|still|stop|stationary|zero|straight|^0", re.IGNORE
 _INDICATOR_VALID_S = 12.0
 
 _Convert = Callable[[float, bytes], float | str | None]
-"""From a raw value and its frame to a reading, or to the name that it has in place of one."""
+"""Takes a raw value and its frame. Gives a measurement, or the value's name, such as Fault."""
 _Condition = tuple[FoundSignal, Callable[[float], bool]]
 
 
@@ -80,7 +80,7 @@ def _flag(
 def _scale(
     dbc: DbcFile, found: FoundSignal, key: str, settings: Can, units: dict[str, float]
 ) -> float:
-    """Negative if the signal's name in the settings has a minus sign."""
+    """The factor to our unit. It is negative if the name in the settings has a minus sign."""
     name, unit = getattr(settings, key), getattr(settings, f"{key}_unit") or found.signal.unit or ""
     letters = re.sub("^unit|[^a-z]", "", unit.lower().replace("°", "deg"))
     for pattern, scale in units.items():
@@ -148,7 +148,7 @@ def _raw(found: FoundSignal, data: bytes) -> float | None:
         values = found.message.decode_simple(
             data, decode_choices=False, scaling=False, allow_truncated=True
         )
-    except (errors.DecodeError, KeyError):  # a multiplexer's other page, or none
+    except (errors.DecodeError, KeyError):  # the frame is on another page of a multiplexer
         return None
     return value if isinstance(value := values.get(found.signal.name), int | float) else None
 

@@ -11,7 +11,7 @@ from pedcue.sources.drive import Drive
 
 
 class LoggedSignals:
-    """From the file that was given for them."""
+    """The signals in the file that --signals names, on the footage's clock."""
 
     def __init__(self, path: Path, settings: Can, drive: Drive) -> None:
         from pedcue.inputs.recorded import RecordedInputs
@@ -25,7 +25,7 @@ class LoggedSignals:
 
 
 class FootageSignals:
-    """From whatever is wired, as on a bench, or else from the dashcam's own GPS."""
+    """The signals of any wired input, as on a test bench, or else of the dashcam's own GPS."""
 
     def __init__(self, live: LiveInputs, drive: Drive) -> None:
         self._live, self._gps, self.health = live, DashcamGps(drive.clip_at), live.health
@@ -37,5 +37,5 @@ class FootageSignals:
         return replace(recorded, indicator=wired.indicator)
 
     def stamp(self, frame_s: float) -> Stamp:
-        """The time at which footage is played says nothing of when it was filmed."""
+        """From the dashcam's GPS alone, since the system clock does not say when it was filmed."""
         return self._gps.stamp(frame_s)

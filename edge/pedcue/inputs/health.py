@@ -12,7 +12,7 @@ class SignalHealth(Struct):
     state: str
     """In use, spare or stale."""
     bias: float | None = None
-    """What has been learned of a yaw rate, and is taken off its value."""
+    """A yaw rate's estimated bias, which is subtracted from its value."""
 
     def describe(self) -> str:
         sender = f" from {self.sender}" if self.sender else ""
@@ -27,7 +27,7 @@ class InputHealth(Struct):
     problem: str | None
     signals: list[SignalHealth]
     dropped: dict[str, int]
-    """How often, by cause."""
+    """The number of dropped messages for each cause."""
 
     @property
     def is_fresh(self) -> bool:

@@ -25,7 +25,7 @@ def lamp_readings(left: bool, right: bool, sender: str = "") -> list[Item]:
 
 
 def read_word(word: str) -> list[Item]:
-    """Numbers are not read, since makers disagree on which side is 1."""
+    """Reads left, right, hazard or none. Makers disagree on numbers, so 1 and 2 are refused."""
     if lit := _WORDS.get(word.strip().lower()):
         return lamp_readings(*lit)
     return [Dropped(f"indicator must be left, right, hazard or none, not {word[:20]!a}")]
@@ -51,6 +51,6 @@ class HeldIndicator:
             return None
         if lit:
             return lit[0]
-        # The lamp of the pair that went dark last signals nothing.
+        # When hazard lights end, one lamp may go dark after the other. That is not a turn signal.
         is_held = t_s - last_s < _HOLD_S and last_s - self._hazard_s >= _HOLD_S
         return last if is_held else None

@@ -7,7 +7,7 @@ from pedcue.inputs.can_frames import PGN_MASK, Decoder
 from pedcue.inputs.indicator import lamp_readings
 from pedcue.inputs.readings import MPS_PER_KMH, Dropped, Heard, Reading, Signal
 
-# By a parameter's highest byte.
+# These values of a parameter's highest byte mean that it holds no measurement.
 _FIRST_RESERVED, _ERROR = 0xFB, 0xFE
 _NEUTRAL = 125
 _LIGHT_CONTROLS_PGN = 64972

@@ -17,7 +17,7 @@ SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 
 
 class LiveInputs:
-    """Opens CAN, GPS and the pins itself. MQTT and serial are outputs too, and call it."""
+    """Opens CAN, GPS and the pins. The MQTT and serial outputs pass on what they receive."""
 
     def __init__(self, settings: Settings) -> None:
         self._signals = Signals()
@@ -47,7 +47,7 @@ class LiveInputs:
             self._own = {source: each for source, each in self._own.items() if each is not can}
 
     def start_can(self, settings: Settings) -> None:
-        """After `stop_can`, and perhaps on another link."""
+        """Opens CAN again after `stop_can`, perhaps on another link."""
         for can in (added := self._can_input(settings)).values():
             can.start()
         self._own = added | self._own
@@ -59,11 +59,11 @@ class LiveInputs:
         self._hear("serial", serial.read_line(line))
 
     def motion(self, t_s: float = 0.0) -> VehicleMotion:
-        """The newest that is known, whatever the frame's time."""
+        """The newest motion. The frame's time is ignored."""
         return self._signals.motion(time.monotonic())
 
     def stamp(self, frame_s: float) -> Stamp:
-        """A Pi starts at the time when it was last on, so its own clock alone says nothing."""
+        """Uses the system clock only if it is synchronised: a Pi's clock stops while it is off."""
         stamp = self._signals.stamp(time.monotonic(), frame_s)
         if SYNCHRONISED.exists():
             return replace(stamp, utc_s=round(time.time(), 2), clock="system")

@@ -22,7 +22,7 @@ def read_payload(payload: bytes, retained: bool = False) -> Heard:
         fields = msgspec.json.decode(payload, type=dict[str, object])
     except (msgspec.DecodeError, UnicodeDecodeError):
         return [Dropped('a message is not a JSON object, such as {"speed_mps": 8.3}')]
-    # Null is no reading of the others, but it is how a frame message says that no side is shown.
+    # A null indicator means off, as in a frame message. Any other null means no reading.
     lamps = read_word(str(fields.pop("indicator") or "")) if "indicator" in fields else []
     return lamps + [_read_field(key, value) for key, value in fields.items() if value is not None]
 

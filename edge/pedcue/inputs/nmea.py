@@ -44,9 +44,7 @@ def read_sentence(line: str) -> Fix:
     heard: list[Item] = [Reading("speed_mps", rmc.spd_over_grnd * _MPS_PER_KNOT)]
     if isinstance(rmc.true_course, float):
         heard.append(Reading("course_deg", rmc.true_course))
-    with contextlib.suppress(
-        TypeError, ValueError
-    ):  # a field is empty, or is not what it should be
+    with contextlib.suppress(TypeError, ValueError):  # a field is empty or malformed
         located = Located(rmc.datetime.timestamp(), rmc.latitude, rmc.longitude)
         on_earth = abs(located.latitude_deg) <= 90 and abs(located.longitude_deg) <= 180
         if rmc.lat and rmc.lon and on_earth and located.utc_s > 0:

@@ -19,20 +19,20 @@ class Reading(NamedTuple):
     signal: Signal
     value: float
     sender: str = ""
-    """Tells apart those who share an input, such as the control units on a bus."""
+    """Which of an input's senders it came from, such as a control unit on a bus."""
     valid_s: float | None = None
-    """How long it counts, if not as long as is usual for its source."""
+    """How long it stays valid. None takes the usual time for its source."""
 
 
 class Dropped(NamedTuple):
     cause: str
-    """Counted and logged once, so it holds nothing that changes from message to message."""
+    """Drops are counted by this text, so it must not vary from message to message."""
     withdraws: tuple[Signal, str] | None = None
     """A signal and its sender, whose last reading no longer counts."""
 
 
 class Located(NamedTuple):
-    """By a GPS fix. It is kept apart from the readings, which anyone on the unit may see."""
+    """A GPS fix's time and position. It is no `Reading`, since the status file shows those."""
 
     utc_s: float
     latitude_deg: float

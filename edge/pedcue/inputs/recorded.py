@@ -24,16 +24,16 @@ class RecordedInputs:
 
     @property
     def is_by_the_clock(self) -> bool:
-        """A bus's, a receiver's or a logger's clock runs on between the trips on a card."""
+        """Whether the log's times run on through the pauses between the trips on a card."""
         return self._log.is_by_the_clock
 
     def motion(self, t_s: float) -> VehicleMotion:
-        """From what was logged up to that time. When time goes back, the log starts again."""
+        """The motion by what was logged up to `t_s`. When time goes back, the log starts again."""
         source = self._log.source
         if t_s < self._t_s:
             self._playback, self._signals, self._has_looped = Playback(self._log), Signals(), True
         for heard_s, heard in self._playback.until(t_s):
-            if self._has_looped:  # each cause has been named
+            if self._has_looped:  # each cause was logged the first time round
                 heard = [item for item in heard if not isinstance(item, Dropped) or item.withdraws]
             self._signals.hear(source, heard_s, heard)
         end_s, self._t_s = self._playback.reached_s, t_s
@@ -43,7 +43,7 @@ class RecordedInputs:
         return self._signals.motion(t_s)
 
     def stamp(self, frame_s: float) -> Stamp:
-        """At the time that `motion` was last asked for."""
+        """The time and place at the last call of `motion`."""
         return self._signals.stamp(self._t_s, frame_s)
 
     def health(self) -> list[InputHealth]:

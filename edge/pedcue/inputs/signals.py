@@ -31,7 +31,8 @@ VALID_S: dict[Source, float] = {
 """How long a reading counts. Of two sources with fresh readings, the first here is used."""
 _RANK = {source: rank for rank, source in enumerate(VALID_S)}
 
-# Any faster, and a stuck gear signal or a wrong sign is likelier; either would end all warnings.
+# Above this, a stuck gear signal or a wrong sign is likelier than reversing. Believing either would
+# end all warnings.
 MAX_REVERSE_MPS = 6.0
 _RANGES: dict[Signal, tuple[float, float]] = {
     "speed_mps": (-MAX_REVERSE_MPS, MAX_SPEED_MPS),
@@ -40,7 +41,7 @@ _RANGES: dict[Signal, tuple[float, float]] = {
     "course_deg": (0, 360),
     **dict.fromkeys(LAMPS.values(), (0, 1)),
 }
-# Of one bus's readings of these the highest is used, as some control units send 0 for "not known".
+# For these signals a bus's highest reading is used, as some control units send 0 for "not known".
 _BY_SIZE = ("speed_mps", *LAMPS.values())
 _MOST_CAUSES = 16
 
@@ -71,7 +72,7 @@ class _Series:
 
 
 class Signals:
-    """It is handed its times, and may be called from any thread."""
+    """It reads no clock of its own, and may be called from any thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -85,11 +86,11 @@ class Signals:
     def hear(self, source: Source, t_s: float, heard: Heard) -> None:
         items = list(heard)
         with self._lock:
-            # A lamp was lit up to the moment at which it is heard to be dark.
+            # A lamp counts as lit until the reading that says it is dark.
             if any(isinstance(item, Reading) and item.signal in LAMPS.values() for item in items):
                 self._indicator.note(t_s, self._lit(t_s))
-            news = [self._take(source, t_s, item) for item in items]
-        for cause in filter(None, news):  # outside the lock: a full log must not hold up a frame
+            causes = [self._take(source, t_s, item) for item in items]
+        for cause in filter(None, causes):  # outside the lock: a full log must not hold up a frame
             log.warning("%s input: dropped: %s", source, cause)
 
     def motion(self, t_s: float) -> VehicleMotion:
@@ -106,7 +107,7 @@ class Signals:
             )
 
     def stamp(self, t_s: float, frame_s: float) -> Stamp:
-        """The time outlasts the fix that gave it, but the position does not."""
+        """UTC is counted on from the last GPS fix. The position is given only while it is fresh."""
         if not self._located:
             return Stamp(frame_s)
         heard_s, (utc_s, *position) = self._located
@@ -125,7 +126,7 @@ class Signals:
             return InputHealth(source, name, problem, signals, dict(self._dropped[source]))
 
     def _take(self, source: Source, t_s: float, item: Item) -> str | None:
-        """Gives the cause of a drop, the first time."""
+        """Stores one item. If it is dropped for a new cause, gives that cause to be logged."""
         if isinstance(item, Located):
             self._located = t_s, item
             return None
@@ -178,7 +179,7 @@ class Signals:
         return min(fresh, key=order, default=None)
 
     def _count(self, source: Source, cause: str) -> str | None:
-        """Gives the cause the first time."""
+        """Counts a drop, and gives its cause if that is new."""
         counts = self._dropped[source]
         if cause not in counts and len(counts) >= _MOST_CAUSES:
             cause = "for further causes"

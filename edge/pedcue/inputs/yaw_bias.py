@@ -27,7 +27,7 @@ class YawRateBias:
         self._driving = False
         self._course_deg: float | None = None
         self._turned_deg = self._span_s = 0.0
-        """By the sensor, since that course."""
+        """The turn that the sensor has measured since that course, and the time that it took."""
 
     def advance(self, dt_s: float, reading_dps: float, speed_mps: float | None) -> None:
         """For each reading of the sensor, `dt_s` after the one before."""

@@ -1,4 +1,4 @@
-"""Blurs heads, and leaves the rest of each person to be seen. Who leans is blurred whole."""
+"""Blurs heads. In a view where people lean, as a fisheye's, it blurs the whole person."""
 
 from functools import cached_property
 
@@ -18,16 +18,16 @@ _PART_SHARE, _SAME_IOU = 0.7, 0.4
 _HEIGHTS, _WIDTHS, _CUT_WIDTHS = 0.19, 0.3, 0.6
 _FLOOR = 0.98
 _CELLS = 3
-# Along a whole person. A face is then one cell, or three in a box of head and shoulders.
+# Cells along a whole person. A face is then one cell, or three in a box of head and shoulders.
 _BODY_CELLS = 7
-# In a box's longer side: for a box that is too tight, and for where a missed person has got to.
+# Margins, as shares of a box's longer side: for a tight box, and for a missed person's movement.
 _LOOSE, _MOVED = 0.12, 0.6
 
 
 class HeadBlur:
     """People are rows of a box and its score. Boxes are in shares of the width and height.
 
-    It `searches` each picture itself where the boxes that come with it may not be of everyone.
+    With `searches` it also runs the detector, for pictures whose boxes may leave someone out.
     """
 
     def __init__(self, *, searches: bool) -> None:

@@ -22,7 +22,7 @@ class CanLink(Link):
         self._settings, self._vehicle_channel = settings, vehicle_channel
         self._checked_s = -math.inf
         self._extended = settings.id > 0x7FF
-        # With 29 bits the lowest byte is J1939's sender, which stays the same.
+        # In a 29-bit id the lowest byte is J1939's source address, which must stay the same.
         self._id_step = 0x100 if self._extended else 1
         self._encoder = CueEncoder()
 

@@ -21,7 +21,7 @@ class CueEncoder:
         self._counter = 0
 
     def encode(self, message: FrameMessage, clock_ms: int) -> list[bytes]:
-        """Every place is always filled, since a receiver keeps a signal's last value."""
+        """Every person's message is sent even if empty, since a receiver keeps the last value."""
         summary: dict[str, object] = {
             "cue": message.cue,
             "status": message.status,

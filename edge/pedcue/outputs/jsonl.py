@@ -19,7 +19,7 @@ _MOST_HELD_LINES = 1000
 class JsonLines:
     """Writes to `path`, or to standard output for "-". A file only ever holds whole lines.
 
-    What the file held before stays until the first frame, and so the faults before that wait.
+    An old file is kept until the first frame comes. Faults before that are held back until then.
     """
 
     def __init__(self, path: Path) -> None:

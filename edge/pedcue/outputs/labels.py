@@ -21,7 +21,7 @@ class Labels:
         self.placed: list[Box] = []
 
     def row(self, colours: dict[str, Colour], size_px: int, *, at_top: bool) -> None:
-        """Along an edge of the picture, and in further rows if it is too narrow."""
+        """Draws labels along the top or the bottom, in several rows if the picture is narrow."""
         left = inset = size_px // 3
         for text, colour in colours.items():
             width, height = _label_size_px(text, size_px)
@@ -34,9 +34,9 @@ class Labels:
     def beside(
         self, box: Box, text: str, size_px: int, colour: Colour, *, near: bool = False
     ) -> None:
-        """Above the box or below it, as near as there is room. With none, it is left out.
+        """Draws a label in the nearest free place above or below the box, if there is one.
 
-        One that must be `near` is not moved at all.
+        With `near`, only the place directly above the box is tried.
         """
         width, height = _label_size_px(text, size_px)
         left, step = max(min(box[0], self._width_px - width), 0), height + _GAP_PX

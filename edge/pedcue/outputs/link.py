@@ -26,7 +26,7 @@ class Link(Connection):
         self._queued.set()
 
     def note_ending(self, kind: type[BaseException] | None, *_: object) -> None:
-        """Takes what `__exit__` does, before `close`."""
+        """Notes whether the run failed. Call it with `__exit__`'s arguments, before `close`."""
         self._run_has_failed = kind is not None
 
     def check(self) -> None:
@@ -46,7 +46,7 @@ class Link(Connection):
         """Waits until the far end can take more, and only then sends `_take_fresh()`."""
 
     def _take_fresh(self) -> list[tuple[int, Report]]:
-        """Each with the clock when it was made, by which a receiver can notice its own lag."""
+        """The reports that are still valid, each with its time, from which a receiver sees lag."""
         waiting = [self._queue.popleft() for _ in range(len(self._queue))]
         now_ms = _clock_ms()
         return [(ms, report) for ms, report in waiting if now_ms - ms < report.message.valid_ms]

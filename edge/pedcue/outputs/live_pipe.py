@@ -60,7 +60,7 @@ def _open_if_it_has_a_reader(path: Path) -> int | None:
 
 
 def _take_back(fd: int) -> bytes | None:
-    """Empties the pipe. None if something must stay: in a socket, or in another user's pipe."""
+    """Reads back what is unread. None if it cannot, as from a socket or another user's pipe."""
     request = termios.TIOCOUTQ if stat.S_ISSOCK(os.fstat(fd).st_mode) else termios.FIONREAD
     if not (waiting := int.from_bytes(fcntl.ioctl(fd, request, bytes(4)), sys.byteorder)):
         return b""

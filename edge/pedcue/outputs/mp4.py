@@ -25,7 +25,7 @@ _AT_ONCE = {"tune": "zerolatency", "threads": "1", "g": "20"}
 class Mp4Writer:
     """Keeps each picture's own time. The first picture sets the size, cut down to even sides.
 
-    What the file held before stays until then.
+    An old file is kept until the first picture comes.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Mp4Writer:
         mark: str = "",
         at_once: bool = False,
     ) -> None:
-        """`at_once`: on one thread, with no picture held back, and in shorter fragments."""
+        """`at_once` encodes on one thread, holds no picture back, and writes shorter fragments."""
         self._path = path
         Path(path).open("ab").close()  # FFmpeg would not find a bad path until the first picture
         layout = _FRAGMENTED | ({"frag_duration": "500000"} if at_once else {})

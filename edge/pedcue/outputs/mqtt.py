@@ -28,8 +28,8 @@ from pedcue.settings.device import Mqtt
 from pedcue.transport.connection import POLL_S
 
 _KEEPALIVE_S = 2
-# The will of an earlier connection can land after our own status, so that is said again,
-# which also keeps its frame rate and temperature fresh.
+# An earlier connection's last will can arrive after our status, so the status is repeated.
+# That also keeps its frame rate and temperature fresh.
 _STATUS_REPEAT_S = 5.0
 _CUE_REPEAT_MS = 250
 # A will is fixed at login, so the time in it is renewed by logging in again at a standstill.
@@ -76,7 +76,7 @@ class MqttLink(Link):
         self._topic = f"pedcue/{settings.unit or default_unit()}"
         self._client_id = f"pedcue{uuid.uuid4().hex[:16]}"
         self._on_vehicle, self._sends_frames = on_vehicle, settings.frames
-        self._parting, self._will_s = _parting(StatusMessage(online=False)), 0.0
+        self._offline_status, self._will_s = _offline_status(StatusMessage(online=False)), 0.0
         self._answered = False
         self._status: StatusMessage | None = None
         self._status_s = 0.0
@@ -103,7 +103,9 @@ class MqttLink(Link):
         if self._tls:
             client.tls_set_context(self._tls)
         if will:
-            client.will_set(f"{self._topic}/status", self._last_word("loss"), qos=1, retain=True)
+            client.will_set(
+                f"{self._topic}/status", self._offline_payload("loss"), qos=1, retain=True
+            )
             self._will_s = time.monotonic()
         client.on_socket_open = self._on_socket_open
         client.on_connect = self._on_connect
@@ -118,11 +120,11 @@ class MqttLink(Link):
     def _deliver(self) -> None:
         waiting = tuple(self._queue)
         if self._needs_new_will(newest := waiting[-1][1]):
-            self._parting = _parting(newest.status)
+            self._offline_status = _offline_status(newest.status)
             self._client.disconnect()
             self._connect()
         if not (self._sends_frames or any(self._has_news(*each) for each in waiting)):
-            for _ in waiting:  # the broker is not even asked, which would cost as much as the rest
+            for _ in waiting:  # with nothing to send, the ping is saved too
                 self._queue.popleft()
             return
         # Unsubscribing from what was never subscribed does nothing, yet must be acknowledged.
@@ -143,10 +145,10 @@ class MqttLink(Link):
     def _needs_new_will(self, report: Report) -> bool:
         is_idle = report.message.vehicle.speed_mps == 0 and report.message.cue == "none"
         is_old = time.monotonic() - self._will_s > _WILL_LASTS_S
-        return (is_idle and is_old) or _parting(report.status) != self._parting
+        return (is_idle and is_old) or _offline_status(report.status) != self._offline_status
 
-    def _last_word(self, ended_by: Ending) -> bytes:
-        return msgspec.json.encode(_dated(replace(self._parting, ended_by=ended_by)))
+    def _offline_payload(self, ended_by: Ending) -> bytes:
+        return msgspec.json.encode(_dated(replace(self._offline_status, ended_by=ended_by)))
 
     def _has_news(self, clock_ms: int, report: Report) -> bool:
         is_due = self._status_is_due(report.status) or self._cue_is_due(report.message, clock_ms)
@@ -176,7 +178,7 @@ class MqttLink(Link):
     def _disconnect(self, orderly: bool) -> None:
         try:
             if orderly:  # which sends no will
-                word = self._last_word("error" if self._run_has_failed else "switch_off")
+                word = self._offline_payload("error" if self._run_has_failed else "switch_off")
                 sent = self._client.publish(f"{self._topic}/status", word, qos=1, retain=True)
                 self._run_until(sent.is_published)
                 self._client.disconnect()
@@ -188,7 +190,7 @@ class MqttLink(Link):
         self._client.publish(f"{self._topic}/{leaf}", msgspec.json.encode(message), retain=retain)
 
     def _run_until(self, done: Callable[[], bool]) -> None:
-        """The keepalive bounds the wait."""
+        """Runs the client until `done`. The keepalive limits the wait."""
         while not done():
             self._turn(POLL_S)
 
@@ -213,8 +215,8 @@ class MqttLink(Link):
             self._on_vehicle(bytes(message.payload), message.retain)
 
 
-def _parting(status: StatusMessage) -> StatusMessage:
-    """What is still true of a unit once it has gone."""
+def _offline_status(status: StatusMessage) -> StatusMessage:
+    """The status that is published for a unit that has gone offline."""
     kept = {name: getattr(status, name) for name in ("name", "boot", "model", "settings", "update")}
     return StatusMessage(online=False, reason="stopped", reasons=("stopped",), **kept)
 

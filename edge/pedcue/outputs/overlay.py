@@ -27,7 +27,7 @@ CUE_COLOURS: dict[str, Colour] = {
     "warning": (255, 60, 60),
     "unknown": (190, 190, 190),
 }
-# With their opacity.
+# The fourth number is the opacity.
 _ROAD_COLOUR = (40, 130, 255, 50)
 _UNREADABLE_COLOUR = (230, 0, 230, 90)
 _PATH_COLOUR = (170, 255, 0)
@@ -78,7 +78,7 @@ class MosaicOverlay:
             name: _tile(mosaic, name, views.get(name, FurtherView()), message)
             for name in message.cameras
         }
-        # A report may bring news of the other cameras alone.
+        # A report may have no new front picture, and then the last one stays.
         if report.image is not None or has_failed(message.cameras[FRONT]) or not self._front:
             self._front = tiles[FRONT]
         width, height = mosaic.size_px
@@ -179,7 +179,7 @@ def _label(person: Pedestrian) -> str:
 def _draw_path(
     pen: ImageDraw.ImageDraw, ground: GroundView, stroke_px: int, scale: float = 1.0
 ) -> None:
-    """As far as the vehicle gets in a few seconds."""
+    """Draws the path as far as the vehicle gets in a few seconds."""
     edges_px = ground.path_edges_px(max(_PATH_S * ground.path.speed_mps, _LEAST_PATH_M))
     outline_px = scale * np.vstack([edges_px[0], edges_px[1, ::-1]])
     # Far outside the picture a line takes long to draw. That also leaves out NaN.
@@ -188,9 +188,9 @@ def _draw_path(
 
 
 def _unreadable(maps: StreetMaps, reason: Reason | None) -> Floats:
-    """1 in the cells that a verdict rests on: those where people ahead would show.
+    """1 in the cells where people ahead would appear, but the visibility is too low.
 
-    While a reason is given, every cell that keeps it up is marked.
+    While the message gives a reason, the limit is the one at which that reason would end.
     """
     counts = maps.street_level + 1e-3 >= (maps.street_level.max(axis=0) + 1e-3) / 2
     limit = unreadable_below(reason, True) if reason in get_args(PathUnreadable) else 0.5

@@ -36,9 +36,9 @@ class Report:
     settings: Settings | None = None
     maps: StreetMaps | None = None
     stamp: Stamp | None = None
-    """The same one for a second at a time."""
+    """It is renewed once a second."""
     mounting: Mounting | None = None
-    """As learned so far."""
+    """The front camera's extrinsics, as estimated so far."""
     ground: GroundView | None = None
     further: Mapping[str, FurtherView] = field(default_factory=dict)
     """Each further camera by name, in the order of the settings."""
@@ -56,7 +56,7 @@ class Report:
         stamp: Stamp | None = None,
         stages_ms: Mapping[str, float] | None = None,
     ) -> "Report":
-        """`unit` has the part of the status that no frame's message tells."""
+        """`unit` holds the fields of the status that do not come from the frame's message."""
         message, vehicle = step.message, step.message.vehicle
         status = structs.replace(
             unit,
@@ -69,8 +69,20 @@ class Report:
             model=message.model,
             speed_source=None if vehicle.speed_mps is None else vehicle.source,
         )
-        known = world.models, world.settings, maps, stamp, world.mounting, world.ground
-        return cls(message, step.events, status, image, measured, *known, {}, stages_ms or {})
+        return cls(
+            message,
+            step.events,
+            status,
+            image=image,
+            measured=measured,
+            models=world.models,
+            settings=world.settings,
+            maps=maps,
+            stamp=stamp,
+            mounting=world.mounting,
+            ground=world.ground,
+            stages_ms=stages_ms or {},
+        )
 
 
 class Output(Protocol):

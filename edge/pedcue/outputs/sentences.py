@@ -80,7 +80,7 @@ def _why(seq: int, person: Pedestrian) -> bytes:
 
 
 def _zones(message: FrameMessage, sent: int) -> bytes:
-    """Each zone's cue, and a letter for the zone of each person sent. Not from one camera alone."""
+    """Each zone's cue, and a letter for each sent person's zone. A single camera sends none."""
     if not message.cameras:
         return b""
     placed = message.pedestrians[: min(sent, _MOST_PLACED)]

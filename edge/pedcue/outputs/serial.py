@@ -43,14 +43,14 @@ class SerialLink(Link):
         message, outcome = report.message, report.status.update
         text = sentences.frame_sentences(message, self._budget_bytes)
         text += sentences.clock_sentence(message, clock_ms)
-        said, said_s = self._update_sent
-        if outcome and (outcome != said or time.monotonic() - said_s > _UPDATE_REPEAT_S):
+        sent, sent_s = self._update_sent
+        if outcome and (outcome != sent or time.monotonic() - sent_s > _UPDATE_REPEAT_S):
             self._update_sent = outcome, time.monotonic()
             text += sentences.update_sentence(message.seq, outcome)
         self._port.write(text)
 
     def _drain(self) -> None:
-        """What waits in the driver ages unseen, so nothing is added until it has gone."""
+        """Waits until the driver's buffer is empty, since what waits there grows stale."""
         deadline_s = time.monotonic() + WRITE_TIMEOUT_S
         while not self._has_room() or self._port.out_waiting:
             if time.monotonic() > deadline_s:

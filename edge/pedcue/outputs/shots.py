@@ -1,4 +1,4 @@
-"""What a clip is made of: small pictures that were searched, each with the people found in it.
+"""What a clip is made of: small pictures from detection cycles, each with the people found in it.
 
 A camera's picture stays in a clip until its next detection cycle. One in between would show faces
 where no box is.
@@ -25,23 +25,23 @@ _LONGEST_HELD_S = 1.0
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """Of one camera. Boxes are in shares of the width and height."""
+    """One camera's picture. Boxes are in shares of the width and height."""
 
     image: Image
     people: Floats
     """Rows of a box and its score: everyone who may be there, however doubtful."""
     cued: list[tuple[Floats, str, str]]
-    """Each with the cue and the zone."""
+    """The box, cue and zone of each person who has a cue."""
     leans: bool = False
-    """A head need not be at the top of its box."""
+    """Whether people may lean in this view, so that a head need not be at the top of its box."""
 
     @classmethod
-    def of(cls, small: Image, searched: "Searched", message: FrameMessage) -> "Picture":
-        size_px, found = np.tile(searched.size_px, 2), searched.cycle.detections
-        own = [person for person in message.pedestrians if person.camera == searched.camera]
+    def of(cls, small: Image, detected: "CameraCycle", message: FrameMessage) -> "Picture":
+        size_px, found = np.tile(detected.size_px, 2), detected.cycle.detections
+        own = [person for person in message.pedestrians if person.camera == detected.camera]
         people = [(*each.box, each.score) for each in found] + [(*p.box, 1.0) for p in own]
         cued = [(p.box / size_px, str(p.cue), str(p.zone)) for p in own if p.cue != "none"]
-        leans = searched.camera != FRONT or any(each.sides for each in found)
+        leans = detected.camera != FRONT or any(each.sides for each in found)
         return cls(small, np.reshape(people, (-1, 5)) / (*size_px, 1), cued, leans)
 
 
@@ -56,19 +56,19 @@ class Shot:
 
 
 @dataclass(frozen=True, slots=True)
-class Searched:
+class CameraCycle:
     camera: str
     size_px: tuple[int, int]
     cycle: DetectionCycle
 
 
-def searched_in(measured: Measurements | None) -> Iterator[Searched]:
+def cycles_in(measured: Measurements | None) -> Iterator[CameraCycle]:
     """The cameras that have a new detection cycle, the front one first."""
     if measured and measured.size_px and measured.cycle:
-        yield Searched(FRONT, measured.size_px, measured.cycle)
+        yield CameraCycle(FRONT, measured.size_px, measured.cycle)
     for frame in measured.further if measured else ():
         if frame.size_px and frame.cycle:
-            yield Searched(frame.camera, frame.size_px, frame.cycle)
+            yield CameraCycle(frame.camera, frame.size_px, frame.cycle)
 
 
 class Pacer:
@@ -84,7 +84,7 @@ class Pacer:
 
 
 class HeldPictures:
-    """The last searched picture of each camera, until that camera fails or the picture is old."""
+    """Each camera's picture from its last detection cycle, until it fails or the picture is old."""
 
     def __init__(self) -> None:
         self._held: dict[str, tuple[float, Picture]] = {}
@@ -111,16 +111,16 @@ class ShotPicker:
     def pick(self, report: Report) -> Shot | None:
         message = report.message
         if not message.cameras:
-            searched = next(searched_in(report.measured), None)
-            if searched and report.image is not None and self._pacer.wants(message.t):
-                return Shot(message.t, {FRONT: Picture.of(shrunk(report.image), searched, message)})
+            detected = next(cycles_in(report.measured), None)
+            if detected and report.image is not None and self._pacer.wants(message.t):
+                return Shot(message.t, {FRONT: Picture.of(shrunk(report.image), detected, message)})
             return None
         images = {FRONT: report.image} | {name: v.image for name, v in report.further.items()}
         mosaic = Mosaic(list(message.cameras), TILE_PX)
-        for searched in searched_in(report.measured):
-            if (image := images.get(searched.camera)) is not None:
-                small = _resized(image, mosaic.fitted_px(searched.size_px))
-                self._held.keep(searched.camera, message.t, Picture.of(small, searched, message))
+        for detected in cycles_in(report.measured):
+            if (image := images.get(detected.camera)) is not None:
+                small = _resized(image, mosaic.fitted_px(detected.size_px))
+                self._held.keep(detected.camera, message.t, Picture.of(small, detected, message))
         shot = self._held.shot(message)
         return shot if self._pacer.wants(message.t) else None
 

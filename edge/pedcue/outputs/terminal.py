@@ -60,7 +60,7 @@ class Terminal:
 
 
 def troubled_cameras(message: FrameMessage | StatusMessage) -> list[str]:
-    """Each of several cameras that has a trouble, with the worst."""
+    """Names each camera that has a trouble, with its worst reason."""
     return [f"camera {name} ({own[0]})" for name, own in message.cameras.items() if own]
 
 
@@ -82,11 +82,11 @@ def describe(message: FrameMessage) -> str:
 
 
 def print_above(line: str) -> None:
-    """Above the live line. click drops its erasing, like any colours, unless at a terminal."""
+    """Prints above the live line. click strips the escape codes unless it is at a terminal."""
     click.echo(f"\x1b[1G\x1b[K{line}", err=True)
 
 
 def _write(text: str) -> None:
-    """Past Python's buffer, whose lock a paused terminal would hold against everyone else."""
+    """Bypasses Python's buffer, whose lock would block other threads while a terminal is paused."""
     with contextlib.suppress(OSError):
         os.write(sys.stderr.fileno(), text.encode())

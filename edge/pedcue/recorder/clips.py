@@ -27,7 +27,7 @@ class _ReportWithShot(Report):
 
 
 class Shrinker:
-    """The frame loop's whole share of the work: hands on faults, and a few frames made small."""
+    """Runs in the frame loop. It passes on only faults, and a few frames that it has shrunk."""
 
     def __init__(self, output: Output) -> None:
         self._output, self._picker = output, ShotPicker()
@@ -43,7 +43,7 @@ class Shrinker:
 
 
 class ClipRecorder:
-    """Writes only while the log does, which has seen to it that there is a disk with room."""
+    """Writes only while the log does, since the log has checked that the disk has room."""
 
     def __init__(self, logs: LogRecorder, blur: HeadBlur | None) -> None:
         self._logs, self._blur = logs, blur

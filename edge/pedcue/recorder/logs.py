@@ -18,7 +18,7 @@ _RETRY_S = 5.0
 
 
 class LogRecorder:
-    """Trouble with the disk is waited out, and shows as `problem`."""
+    """After an error of the disk it keeps trying, and shows the error as `problem`."""
 
     def __init__(self, retention: Retention, *, durable: bool) -> None:
         self.name = f"recorder {retention.folder}"
@@ -55,7 +55,7 @@ class LogRecorder:
     def close(self) -> None:
         piece, self._piece = self._piece, None
         if piece:
-            with contextlib.suppress(PedcueError):  # what was flushed is read without an ending
+            with contextlib.suppress(PedcueError):  # what was flushed can still be read
                 piece.close()
 
     def _record(self, report: Report, t_s: float) -> None:

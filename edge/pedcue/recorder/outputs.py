@@ -8,7 +8,7 @@ from pedcue.recorder.logs import LogRecorder
 from pedcue.recorder.retention import Retention
 from pedcue.settings.device import Recorder
 
-# A card that stops to tidy itself is waited for: for 20 s of frames, and 10 s of small pictures.
+# An SD card may stall for seconds, so the queues hold 20 s of frames and 10 s of small pictures.
 _WAITING_FRAMES, _WAITING_PICTURES = 600, 100
 
 

@@ -28,7 +28,7 @@ class _File(NamedTuple):
 
 
 def piece_label(number: int) -> str:
-    """In a piece's header. With its name, that proves it the recorder's."""
+    """It goes into a piece's header, and with the file's name shows that the recorder wrote it."""
     return f"recorder piece {number}"
 
 
@@ -71,7 +71,7 @@ class Retention:
         return self.folder / f"{number:08}.mcap"
 
     def _own_among(self, names: list[re.Match[str]]) -> list[_File]:
-        """Routine logs first, and the oldest first. A file is looked into again if it changes."""
+        """The recorder's own files, in the order of deletion: routine logs first, oldest first."""
         files, known, self._verdicts = [], self._verdicts, {}
         for name in names:
             with contextlib.suppress(OSError):  # someone may be moving it away
@@ -85,7 +85,7 @@ class Retention:
         return sorted(files)
 
     def _make_room(self, spare: list[_File], files: list[_File]) -> None:
-        """Some of the disk is left to updates. If others fill it, no incident is given up."""
+        """Deletes files, leaving room for updates. No incident is deleted for another's files."""
         disk, used = shutil.disk_usage(self.folder), sum(each.size_bytes for each in files)
         left_free = min(_MOST_LEFT_FREE_BYTES, disk.total // 4)
         free, cap = disk.free, (self._settings.max_mb << 20) - _HEADROOM_BYTES
@@ -119,6 +119,6 @@ def _is_own(path: Path, number: int) -> bool:
         return writer.endswith(f" {piece_label(number)}")
     # The pieces of 0.2.0 have no label. They count from 1, so a number that is a date is a user's.
     with contextlib.suppress(PedcueError):
-        heading = read_opening(path)[1] if number < 1_000_000 else None
-        return heading is not None and heading.pedcue == "0.2.0"
+        header = read_opening(path)[1] if number < 1_000_000 else None
+        return header is not None and header.pedcue == "0.2.0"
     return False

@@ -24,7 +24,7 @@ _DRIVE_FILE = re.compile(r"[0-9a-f]{16}\.json")
 
 
 def digest(*parts: object) -> str:
-    """It changes with the program too."""
+    """A short hash of the parts and of pedcue's version."""
     text = ascii((__version__, *parts))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -34,7 +34,7 @@ def settings_digest(layers: object) -> str:
 
 
 class Cache:
-    """All of it can be made again, so a file that does not open is no error."""
+    """Everything in it can be computed again, so a file that does not open is no error."""
 
     def __init__(self, out: Path) -> None:
         self.folder = out / FOLDER
@@ -63,7 +63,7 @@ class Cache:
         self._write(self._name(drive), reviewed)
 
     def finish(self) -> None:
-        """The folder is shared, so it keeps nothing here of drives that the page leaves out."""
+        """Deletes the drives that the page leaves out, since the folder may be passed on."""
         self._write(_OPENINGS, self._openings)
         for path in self.folder.iterdir():
             if _DRIVE_FILE.fullmatch(path.name) and path.name not in self._in_use:

@@ -18,7 +18,7 @@ What = Literal["appears", "vanishes", "splits", "merges", "moves"]
 class Change(NamedTuple):
     what: What
     incident: Incident
-    """Under the other settings, unless a warning vanishes from it."""
+    """As it is under the other settings, or under the drive's own if a warning vanishes."""
     moved_s: float | None = None
 
 
@@ -30,7 +30,7 @@ class _Warning(NamedTuple):
 
 
 def changes(before: list[Incident], after: list[Incident]) -> list[Change]:
-    """Each person's warnings are compared, since incidents are only warnings that lie together."""
+    """Compares each person's warnings, since an incident is only a group of nearby warnings."""
     old, new = _warnings(before), _warnings(after)
     pairs: list[tuple[_Warning, _Warning]] = []
     for same_person, slack_s in _PAIRINGS:
@@ -39,30 +39,30 @@ def changes(before: list[Incident], after: list[Incident]) -> list[Change]:
         old, new = [w for w in old if w not in paired_old], [w for w in new if w not in paired_new]
         pairs += found
 
-    told: dict[tuple[What, int], Change] = {}
+    found_changes: dict[tuple[What, int], Change] = {}
 
-    def tell(what: What, warning: _Warning, moved_s: float | None = None) -> None:
+    def note(what: What, warning: _Warning, moved_s: float | None = None) -> None:
         incident = (before if what == "vanishes" else after)[warning.incident]
-        told.setdefault((what, warning.incident), Change(what, incident, moved_s))
+        found_changes.setdefault((what, warning.incident), Change(what, incident, moved_s))
 
     for warning in old:
-        tell("vanishes", warning)
+        note("vanishes", warning)
     for warning in new:
-        tell("appears", warning)
+        note("appears", warning)
     became: dict[int, int] = {}
     came_from: dict[int, int] = {}
     compared_old, compared_new = set(), set()
     for was, now in sorted(pairs):
         if became.setdefault(was.incident, now.incident) != now.incident:
-            tell("splits", now)
+            note("splits", now)
         if came_from.setdefault(now.incident, was.incident) != was.incident:
-            tell("merges", now)
+            note("merges", now)
         moved_s = round(now.start_s - was.start_s, 3)
         if was not in compared_old and now not in compared_new and abs(moved_s) >= _MOVED_S:
-            tell("moves", now, moved_s)
+            note("moves", now, moved_s)
         compared_old.add(was)
         compared_new.add(now)
-    return list(told.values())
+    return list(found_changes.values())
 
 
 def _warnings(incidents: list[Incident]) -> list[_Warning]:

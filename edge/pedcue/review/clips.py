@@ -24,7 +24,7 @@ from pedcue.outputs.shots import (
     Picture,
     Shot,
     ShotPicker,
-    searched_in,
+    cycles_in,
 )
 from pedcue.records import FRONT, Frame, Image
 from pedcue.review.footage import Footage
@@ -46,7 +46,7 @@ _NO_PIXELS, _NOBODY = np.zeros(3, np.uint8), np.zeros((0, 5))
 class ClipFile(NamedTuple):
     path: Path
     drive: str
-    """Its id, or for a clip of the recorder its boot."""
+    """The drive's id, or its boot if the recorder made the clip."""
     start_s: float
 
     @classmethod
@@ -62,9 +62,9 @@ class ClipFile(NamedTuple):
 class Showing(NamedTuple):
     clip: ClipFile
     shown_s: float
-    """Of the incident, and of the seconds before and after it."""
+    """How much it shows of the incident and of the seconds around it."""
     still: Image
-    """At the warning."""
+    """The frame nearest to the first warning."""
 
 
 def own_name(incident: Incident, start_s: float, *, blurred: bool) -> str:
@@ -76,7 +76,7 @@ def window_s(incident: Incident) -> tuple[float, float]:
 
 
 def showing(clip: ClipFile, incident: Incident) -> Showing | None:
-    """None unless the clip's own frames hold the moment of the warning."""
+    """What the clip shows of the incident. None if it lacks the moment of the warning."""
     (first_s, last_s), warned_s = window_s(incident), incident.start_s
     shown_s, before_s, nearest = 0.0, None, None
     for frame in _frames_of(clip.path):
@@ -164,9 +164,9 @@ def _logged_shots(drive: LoggedDrive, incidents: list[Incident]) -> dict[int, Sh
     held, shots = HeldPictures(), {}
     for report, _ in _during(drive, incidents):
         message = report.message
-        for searched in searched_in(report.measured):
-            blank = np.broadcast_to(_NO_PIXELS, (*searched.size_px[::-1], 3))
-            held.keep(searched.camera, message.t, Picture.of(blank, searched, message))
+        for detected in cycles_in(report.measured):
+            blank = np.broadcast_to(_NO_PIXELS, (*detected.size_px[::-1], 3))
+            held.keep(detected.camera, message.t, Picture.of(blank, detected, message))
         shots[round(message.t * 1000)] = held.shot(message)
     return shots
 
@@ -177,7 +177,7 @@ def _with_front(logged: Shot, image: Image) -> Shot:
 
 
 def _with_tiles(logged: Shot, image: Image) -> Shot:
-    """A tile of which the log knows nothing stays empty: no search now would find who leans."""
+    """Cuts a mosaic into tiles. One with no logged boxes stays empty, as it cannot be blurred."""
     mosaic, pictures = Mosaic(list(logged.cameras), TILE_PX), {}
     for name, picture in logged.pictures.items():
         height, width, _ = picture.image.shape

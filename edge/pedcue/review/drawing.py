@@ -96,7 +96,7 @@ class FromAbove:
         self.person_marks = list(_each_second(incident.person_path))
         self.width_m, self.length_m = incident.vehicle_width_m, incident.vehicle_length_m
         self.axle, self.body = _points(_thinned(incident.axle_path)), _points(incident.nearest_body)
-        # The approach may run out of the picture; where the two meet may not.
+        # The drawing may cut off the vehicle's approach, but not the place where the two meet.
         shown = [*incident.person_path, *(p for p in incident.vehicle_path if p.t_s >= 0)]
         shown += incident.nearest_body
         xs, ys = zip(*map(_drawn, shown), (0.0, self.length_m), strict=True)

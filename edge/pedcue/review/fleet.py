@@ -26,7 +26,7 @@ _NOT_FAULTS: tuple[Reason, ...] = ("starting", "stopped", "reversing", "crowded"
 class FleetRow(NamedTuple):
     name: str
     drives: list[Reviewed]
-    """The newest last."""
+    """In order of time."""
     whole: Span
     faults: list[str]
 
@@ -67,7 +67,7 @@ def _faults(drives: list[Reviewed], speed_is_usual: bool, newest_s: float) -> li
         own_s = {reason: each for reason, each in blind_s.items() if reason not in _NOT_FAULTS}
         if sum(own_s.values()) > lasting_s:
             faults.append(f"camera {name}: {max(own_s, key=own_s.__getitem__).replace('_', ' ')}")
-    # The camera's own speed will do, unless others in the fleet are wired for more.
+    # Speed from the camera is enough, unless other vehicles in the fleet have a wired speed.
     if (recent.speed_reported_s if speed_is_usual else recent.speed_known_s) < lasting_s:
         faults.append("no speed")
     ended = drives[-1].ended

@@ -30,7 +30,7 @@ class Footage:
         return [name for (name, _), path in self._found.items() if path is None]
 
     def find(self, name: str, mark: int | None) -> Path | None:
-        """Only the very file counts, since dashcams use their names again."""
+        """The file with this name and fingerprint. A name is not enough, as dashcams reuse them."""
         if (name, mark) not in self._found:
             # A card that is mounted elsewhere keeps the end of each path.
             parts, home = PurePath(name).parts, self._log_folder
@@ -41,7 +41,7 @@ class Footage:
         return self._found[name, mark]
 
     def with_pictures(self, report: Report) -> Report:
-        """Of the cameras that have a detection cycle in it."""
+        """The report, with the picture of each camera that has a detection cycle in it."""
         if (measured := report.measured) is None:
             return report
         further = {e.camera: FurtherView(self._image(e.camera, e)) for e in measured.further}

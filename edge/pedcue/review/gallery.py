@@ -1,4 +1,4 @@
-"""The pictures in a review's folder. Each belongs to one incident, and is never replaced by less.
+"""The pictures in a review's folder. An incident's clip is never replaced by a shorter one.
 
 A dashcam writes over its footage, so an earlier review's clip may be all that is left. Nothing here
 deletes one.
@@ -39,18 +39,18 @@ _AS_MUCH_S = 0.35
 
 
 class Pictures(Struct, frozen=True):
-    """Paths from the page."""
+    """An incident's clip and still. The paths are relative to the page."""
 
     clip: str
     still: str
     warning_s: float
-    """In the clip."""
+    """The time of the first warning in the clip."""
     is_whole: bool
     is_mosaic: bool = False
 
 
 class Illustration(Struct, frozen=True):
-    """It stands until there is something new to make it from."""
+    """An incident's pictures. They are kept until a source appears that is not among `tried`."""
 
     pictures: Pictures | None
     blurred: bool
@@ -64,7 +64,7 @@ class Gallery:
         self._clips_in = cache(_clips_by_drive)
 
     def put_sharp_clips_aside(self) -> None:
-        """Out of a folder whose page says that heads are blurred."""
+        """Moves unblurred clips out of the page's folder if the page says heads are blurred."""
         folder, aside = self._out / FOLDER, self._out / SHARP_FOLDER
         for clip in (each for same in _clips_by_drive(folder).values() for each in same):
             if not self._blur or not _shows_heads(clip.path):
@@ -82,7 +82,7 @@ class Gallery:
 
     @cached_property
     def sharp_clips(self) -> int:
-        """How many the folder holds beside those on the page."""
+        """The number of unblurred clips that have been put aside."""
         return len(list((self._out / SHARP_FOLDER).glob("*.mp4")))
 
     def illustrate(
@@ -92,15 +92,15 @@ class Gallery:
         incidents: Sequence[Incident],
         before: dict[str, Illustration],
     ) -> dict[str, Illustration]:
-        """By the id of each incident."""
+        """Each incident's pictures, by its id. Those in `before` are kept if nothing is new."""
         footage, blurred = Footage(self._footage, files.paths[0].parent), bool(self._blur)
         done, tried, todo = {}, {}, {}
         for incident in incidents:
             old = before.get(incident.id)
-            stands = old and old.blurred == blurred and self._is_there(old.pictures)
-            if not (old and stands and old.pictures and old.pictures.is_whole):
+            is_usable = old and old.blurred == blurred and self._is_there(old.pictures)
+            if not (old and is_usable and old.pictures and old.pictures.is_whole):
                 tried[incident.id] = self._sources(files, survey, incident, footage)
-            if old and stands and tried.get(incident.id, frozenset()) <= old.tried:
+            if old and is_usable and tried.get(incident.id, frozenset()) <= old.tried:
                 done[incident.id] = old
             else:
                 todo[incident.id] = incident
@@ -108,7 +108,7 @@ class Gallery:
             with tempfile.TemporaryDirectory(prefix=".drafts-", dir=self._out) as drafts:
                 best = self._best(files, survey, list(todo.values()), footage, Path(drafts))
                 for id, incident in todo.items():
-                    pictures = self._hang(best[id], incident, survey) if id in best else None
+                    pictures = self._publish(best[id], incident, survey) if id in best else None
                     done[id] = Illustration(pictures, blurred, tried[id])
             if missing := footage.missing:
                 text = "%s: not found, so no new clip is cut; --footage says where it is"
@@ -149,7 +149,7 @@ class Gallery:
         footage: Footage,
         drafts: Path,
     ) -> dict[str, Showing]:
-        """Of the folder's own clips, the recorder's, and what the footage gives now."""
+        """The best clip of each incident: an earlier review's, the recorder's, or a new cut."""
         folders = {self._out / FOLDER, self._out / SHARP_FOLDER}
         best, wanting, drive = {}, [], LoggedDrive(*files.paths)
         for incident in incidents:
@@ -158,11 +158,11 @@ class Gallery:
             ours = (clip for clip in at_hand if bears(clip.path, ANNOTATED_VIDEO_NOTE))
             if found := self._choose([clips.showing(clip, incident) for clip in ours], incident):
                 best[incident.id] = found
-            will_do = found and self._suits(found) and _is_whole(found, incident, survey)
+            is_enough = found and self._suits(found) and _is_whole(found, incident, survey)
             # A new cut may lack a camera's footage, and would then show less.
-            will_do = will_do or (found and found.clip.is_mosaic)
+            is_enough = is_enough or (found and found.clip.is_mosaic)
             file = survey.files_between(incident.start_s, incident.start_s)[0]
-            if not will_do and file.name and footage.find(file.name, file.fingerprint):
+            if not is_enough and file.name and footage.find(file.name, file.fingerprint):
                 wanting.append(incident)
         fresh = clips.cut(drive, wanting, footage, drafts, self._blur) if wanting else {}
         for incident in (each for each in wanting if each.id in fresh):
@@ -180,7 +180,7 @@ class Gallery:
         return bears(shown.clip.path, BLURRED_NOTE) == bool(self._blur)
 
     def _choose(self, rivals: list[Showing | None], incident: Incident) -> Showing | None:
-        """The one that shows the most. Of equals, one that needs no work."""
+        """The clip that shows the most. Among equals, one that needs no blurring or copying."""
         rivals = [each for each in rivals if each and each.clip.is_mosaic] or rivals
         most_s = max((each.shown_s for each in rivals if each), default=0)
         return max(
@@ -189,7 +189,7 @@ class Gallery:
             default=None,
         )
 
-    def _hang(self, shown: Showing, incident: Incident, survey: Survey) -> Pictures:
+    def _publish(self, shown: Showing, incident: Incident, survey: Survey) -> Pictures:
         source, start_s = shown.clip.path, shown.clip.start_s
         name = clips.own_name(incident, start_s, blurred=bears(source, BLURRED_NOTE))
         clip = self._out / FOLDER / name

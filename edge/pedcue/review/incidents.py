@@ -42,7 +42,7 @@ class Warned(NamedTuple):
 
 
 class Incident(Struct, frozen=True):
-    """Of the warned person who came nearest in time. None is what is not known."""
+    """It describes the warned person with the least time to contact. None is unknown."""
 
     id: str
     """The drive's id and the time of the first warning, which no other log changes."""
@@ -90,7 +90,7 @@ class _Moment(NamedTuple):
     size_px: tuple[int, int]
     bumper_m: complex
     heading: complex
-    """Of length 1. Both are by dead reckoning, from the drive's start."""
+    """A unit vector. Both come from dead reckoning since the drive's start."""
 
 
 class IncidentFinder:

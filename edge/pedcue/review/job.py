@@ -26,7 +26,7 @@ def review(
     footage: Sequence[Path] = (),
     blur: bool = True,
 ) -> Path:
-    """Gives the page. One bad log hides no other: PedcueError names it once the page is written."""
+    """Writes the page and gives its path. PedcueError then names any logs that were bad."""
     page.check_outputs(out, with_changes=bool(against))
     cache, gallery = Cache(out), Gallery(out, footage, blur=blur)
     drives, troubles, without_logs = find_drives(logs, cache.opening_of)
@@ -57,7 +57,7 @@ def review(
 
 
 def _review(files: DriveFiles, others: Layers | None, cache: Cache, gallery: Gallery) -> Reviewed:
-    """It does only what the last review into this folder has not."""
+    """Reviews one drive, reusing what the last review into this folder has cached."""
     result = cache.load(files)
     before = result and (result.comparison, result.illustrations)
     if result is None:

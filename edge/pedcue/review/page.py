@@ -12,7 +12,7 @@ from pedcue import __version__
 from pedcue.review.drawing import FromAbove
 from pedcue.review.fleet import fleet_rows
 from pedcue.review.places import SAME_PLACE_M, with_places
-from pedcue.review.reviewed import Entry, Reviewed
+from pedcue.review.reviewed import IncidentRow, Reviewed
 from pedcue.review.sheets import check_sheets, write_sheets
 from pedcue.review.timeline import Span
 from pedcue.storage.files import check_replaceable, write_whole
@@ -40,10 +40,12 @@ def check_outputs(folder: Path, *, with_changes: bool) -> None:
 
 
 def write(folder: Path, drives: Sequence[Reviewed], notes: Notes) -> None:
-    found = (Entry(drive, incident) for drive in drives for incident in drive.survey.incidents)
+    found = (
+        IncidentRow(drive, incident) for drive in drives for incident in drive.survey.incidents
+    )
     incidents, places = with_places(sorted(found, key=lambda entry: entry.incident.rank))
     compared = [(d, d.comparison) for d in drives if d.comparison and notes.against]
-    changes = [Entry(drive, c.incident, c) for drive, each in compared for c in each.changes]
+    changes = [IncidentRow(drive, c.incident, c) for drive, each in compared for c in each.changes]
     changes.sort(
         key=lambda entry: (entry.change and entry.change.what == "moves", entry.incident.rank)
     )

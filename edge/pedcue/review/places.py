@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pedcue.review.reviewed import Entry
+from pedcue.review.reviewed import IncidentRow
 
 SAME_PLACE_M = 50.0
 _EARTH_RADIUS_M = 6_371_000
@@ -13,7 +13,9 @@ _EARTH_RADIUS_M = 6_371_000
 _Point = tuple[float, ...]
 
 
-def with_places(entries: Sequence[Entry]) -> tuple[list[Entry], list[list[Entry]]]:
+def with_places(
+    entries: Sequence[IncidentRow],
+) -> tuple[list[IncidentRow], list[list[IncidentRow]]]:
     """The entries with their places' numbers, and those places, the busiest first.
 
     A place lies around the first of its entries, so a street full of incidents is many places.

@@ -26,7 +26,7 @@ class Reviewed(Struct):
     survey: Survey
     comparison: Comparison | None = None
     illustrations: dict[str, Illustration] = {}
-    """By the id of each incident."""
+    """Each incident's pictures, by its id."""
 
     @property
     def began(self) -> Moment | None:
@@ -43,12 +43,12 @@ class Reviewed(Struct):
         return ended.since_1970_s if ended else self.written_ns / 1e9, self.survey.logs
 
 
-class Entry(NamedTuple):
+class IncidentRow(NamedTuple):
     drive: Reviewed
     incident: Incident
     change: Change | None = None
     place: int | None = None
-    """The number of a place where there were others too."""
+    """The number of its place, if other incidents happened there too."""
 
     @property
     def anchor(self) -> str:

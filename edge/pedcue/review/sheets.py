@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pedcue.review.reviewed import Entry
+from pedcue.review.reviewed import IncidentRow
 from pedcue.storage.files import bears, check_replaceable, write_whole
 from pedcue.storage.tables import as_text, encode_rows
 
@@ -21,13 +21,13 @@ _ZONE = ("zone", "camera")
 
 
 def check_sheets(folder: Path, *, with_changes: bool) -> None:
-    """A table to which someone has added a column is theirs."""
+    """Refuses to overwrite a table to which someone has added a column."""
     for name in (INCIDENTS, CHANGES) if with_changes else (INCIDENTS,):
         check_replaceable(folder / name, _mark(name))
 
 
 def write_sheets(
-    folder: Path, page: str, incidents: Sequence[Entry], changes: Sequence[Entry] | None
+    folder: Path, page: str, incidents: Sequence[IncidentRow], changes: Sequence[IncidentRow] | None
 ) -> None:
     for name, entries in ((INCIDENTS, incidents), (CHANGES, changes)):
         if entries is not None:
@@ -44,7 +44,7 @@ def _mark(name: str) -> str:
     return rf"\A.{{3}}{','.join(_FIRST[name])}(,{','.join(_LAST)}(,{','.join(_ZONE)})?)?\r\n"
 
 
-def _row(number: int, entry: Entry, page: str) -> list[object]:
+def _row(number: int, entry: IncidentRow, page: str) -> list[object]:
     def rounded(value: float | None, digits: int = 2) -> float | None:
         return None if value is None else round(value, digits)
 

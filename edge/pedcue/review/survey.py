@@ -39,14 +39,14 @@ class Played(Struct, array_like=True):
     name: str | None
     fingerprint: int | None
     clock: Stamp | None = None
-    """The last that knew the time, which dates all of it."""
+    """The last stamp that has a time. It dates the whole file."""
 
 
 class Versions(NamedTuple):
     program: str | None
     models: int
     settings: int | None
-    """Of a signed update."""
+    """The version of the signed settings, if there are any."""
 
 
 class Survey(Struct):
@@ -61,7 +61,7 @@ class Survey(Struct):
     incidents: list[Incident]
     files: list[Played]
     versions: Versions
-    """At its end."""
+    """As they were at the drive's end."""
     calibrated: bool
     cut_off: bool
     damage: list[str]
@@ -95,7 +95,7 @@ class Survey(Struct):
             longest_blindness=timeline.longest_blindness,
             incidents=finder.found,
             files=files,
-            versions=Versions(drive.heading.pedcue, models, drive.heading.settings_version),
+            versions=Versions(drive.header.pedcue, models, drive.header.settings_version),
             calibrated=calibrated,
             cut_off=bool(drive.cut_off),
             damage=[*map(printable, drive.damage)],

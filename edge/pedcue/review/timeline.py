@@ -23,16 +23,16 @@ class Span(Struct):
     level: int = 0
     """The highest cue, as an index into CUES."""
     blind_s: dict[Reason, float] = {}
-    """By the worst reason of each frame."""
+    """The time spent blind, counted under each frame's worst reason."""
     troubled_s: dict[Reason, float] = {}
-    """By every reason."""
+    """The time for which each reason was given."""
     rises: dict[str, float] = {}
     """How often the frame's cue rose to each."""
     driven_m: float = 0.0
     speed_known_s: float = 0.0
     speed_reported_s: float = 0.0
     cameras_blind_s: dict[str, dict[Reason, float]] = {}
-    """Of each of several cameras, by its worst reason."""
+    """As `blind_s`, for each of several cameras."""
 
     def __add__(self, other: "Span") -> "Span":
         return Span(
@@ -59,7 +59,7 @@ class Span(Struct):
 
     @property
     def reasons(self) -> list[Reason]:
-        """For blindness, the longest first."""
+        """The reasons for blindness, the longest first."""
         return sorted(self.blind_s, key=self.blind_s.__getitem__, reverse=True)
 
     @property
@@ -83,17 +83,13 @@ class Blindness(NamedTuple):
 class Timeline:
     def __init__(self) -> None:
         self.spans: list[Span] = []
-        """Of `span_s` each, which doubles whenever there would be too many."""
+        """Each is `span_s` long. That doubles whenever there would be too many."""
         self.hours: dict[int, Span] = {}
         self.span_s, self.start_s, self.end_s = 0.25, 0.0, 0.0
         self._longest: list[Blindness] = []
         self._blind: Blindness | None = None
         self._seq: int | None = None
         self._cued_s = dict.fromkeys(ALERTS, -math.inf)
-
-    @property
-    def whole(self) -> Span:
-        return sum(self.hours.values(), Span())
 
     @property
     def longest_blindness(self) -> list[Blindness]:

@@ -1,4 +1,4 @@
-"""Frames and outside tracks in."""
+"""Where frames come from: cameras, streams and files. Also boxes from other trackers."""
 
 from typing import TYPE_CHECKING
 

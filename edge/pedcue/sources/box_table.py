@@ -39,9 +39,9 @@ _MAY_BE_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 class BoxTable(NamedTuple):
     first_frame: int
-    """0 or 1, as the file counts."""
+    """0 or 1: the number that the file gives its first frame."""
     frames: Floats
-    """From 0."""
+    """Counted from 0."""
     ids: Floats
     boxes: Floats
     """Left, top, width, height."""
@@ -49,7 +49,7 @@ class BoxTable(NamedTuple):
 
 
 def read_box_table(path: Path) -> BoxTable:
-    """Without the rows that are flagged to be ignored, or are not of people."""
+    """Reads a table, leaving out rows that are flagged to be ignored or are not people."""
     values, classes = _read_rows(path)
     wanted = np.ones(len(values), bool)
     # Ground truth flags a row with a confidence of 0, but some trackers write nothing else.
@@ -57,7 +57,7 @@ def read_box_table(path: Path) -> BoxTable:
         wanted = values[:, 6] != 0
     if wanted.any():
         wanted[wanted] = _are_people(path, classes[wanted])
-    first = int(values[:, 0].min(initial=1))  # of every row, since an ignored one counts too
+    first = int(values[:, 0].min(initial=1))  # ignored rows count too
     values = values[wanted]
     return BoxTable(
         first, values[:, 0] - first, values[:, 1], values[:, 2:6], _as_shares(values[:, 6])
@@ -102,7 +102,7 @@ def _is_data(row: Row) -> bool:
 def _usual_columns(row: Row) -> dict[str, int]:
     if len(row.cells) in (17, 18) and row.cells[2][:1].isalpha():
         return _KITTI | {"confidence": 17}
-    # With ten columns, the eighth is a place in the world.
+    # In MOT's ten-column form, the eighth column is a world coordinate and not a class.
     return _MOT | {"class": 7} if len(row.cells) in (8, 9) else _MOT
 
 
@@ -117,7 +117,7 @@ def _named_columns(row: Row) -> dict[str, int] | None:
         return None
     size = ("right", "bottom") if "right" in columns else ("w", "h")
     if missing := [name for name in ("frame", "x", "y", *size) if name not in columns]:
-        if len(cells) == 5:  # as likely a title
+        if len(cells) == 5:  # this may be a title and not a header
             return None
         raise row.refuse(f"the header has no column named {', '.join(missing)}")
     return columns
@@ -169,10 +169,10 @@ def _are_people(path: Path, classes: np.ndarray) -> list[bool]:
     numbers -= names.keys()
     others = {each for each, name in names.items() if not names_a_person(name)}
     others |= numbers - {"0" if "0" in numbers else "1"}  # COCO's person, or else MOTChallenge's
-    told = ", ".join(sorted(names.get(each, each) for each in others)[:12])
+    listed = ", ".join(sorted(names.get(each, each) for each in others)[:12])
     if others == counts.keys():
-        raise PedcueError(f"{path}: no class in it is known to be people: {told}")
+        raise PedcueError(f"{path}: no class in it is known to be people: {listed}")
     if others:
         rows = sum(counts[each] for each in others)
-        log.warning("%s: leaving out %d boxes whose class is not people: %s", path, rows, told)
+        log.warning("%s: leaving out %d boxes whose class is not people: %s", path, rows, listed)
     return [each not in others for each in classes]

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 STANDARD_INPUT = "-"
 
 
-class Camera(Protocol):
+class CameraDevice(Protocol):
     def read(self) -> Frame:
         """The next frame, to be released by the caller. Raises if the camera is lost."""
 
@@ -33,7 +33,7 @@ def is_stream(source: str) -> bool:
 
 
 def shown_name(source: str) -> str:
-    """For logs and messages. A password may stand before the host, in the path or the query."""
+    """The source without its login, path or query, any of which may hold a password."""
     if source == STANDARD_INPUT:
         return "standard input"
     if not (scheme := re.match(r"\w+://", source)):
@@ -45,7 +45,7 @@ def shown_name(source: str) -> str:
 
 
 def told_apart(sources: dict[str, str]) -> dict[str, str]:
-    """By each camera's name. One that fails must never have another's picture take its place."""
+    """Gives each named camera a source of its own, so that none can open another's device."""
     ports = {"picamera:0", "picamera:1"}
     if "picamera" in sources.values() and ports <= set(sources.values()):
         raise PedcueError("a Pi has two camera ports; a third camera needs USB")
@@ -65,7 +65,7 @@ def told_apart(sources: dict[str, str]) -> dict[str, str]:
     return sources
 
 
-def open_camera(source: str, settings: Capture) -> Camera:
+def open_camera(source: str, settings: Capture) -> CameraDevice:
     if is_stream(source):
         from pedcue.sources.stream import RtspCamera, StandardInput
 

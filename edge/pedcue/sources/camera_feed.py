@@ -10,7 +10,7 @@ from dataclasses import replace
 from pedcue.errors import Ended, PedcueError, Unplugged
 from pedcue.messages import Reason
 from pedcue.records import Frame
-from pedcue.sources.camera import Camera, shown_name
+from pedcue.sources.camera import CameraDevice, shown_name
 from pedcue.sources.freeze import FreezeCheck
 from pedcue.sources.mailbox import Mailbox
 from pedcue.system.watchdog import watchdog
@@ -31,12 +31,12 @@ _SAME_OUTAGE_S = 10.0
 
 class CameraFeed:
     def __init__(
-        self, source: str, open_camera: Callable[[], Camera], started_s: float | None = None
+        self, source: str, open_camera: Callable[[], CameraDevice], started_s: float | None = None
     ) -> None:
         """Its frames' times count from `started_s`, on the monotonic clock, or else from now."""
         self.source, self.name = source, shown_name(source)
         self.exhausted = False
-        """It has given its last frame, as only standard input can."""
+        """True after the last frame. Only standard input ever ends."""
         self._fatal: PedcueError | None = None
         self._is_frozen = False
         self._open_camera = self._opened_by = open_camera
@@ -56,12 +56,12 @@ class CameraFeed:
     def start(self) -> None:
         self._worker.start()
 
-    def reopen(self, open_camera: Callable[[], Camera]) -> None:
-        """In another way. No frame of the old way is handed out after this."""
+    def reopen(self, open_camera: Callable[[], CameraDevice]) -> None:
+        """Switches to a new way of opening the camera. No older frame is handed out after this."""
         self._open_camera, self._trouble = open_camera, "starting"
 
     def now_s(self) -> float:
-        """On the clock of the frames' `t_s`."""
+        """The time now, on the same clock as the frames' `t_s`."""
         return time.monotonic() - self.started_s
 
     def trouble(self) -> Reason | None:
@@ -98,14 +98,14 @@ class CameraFeed:
                 with self._deadline(STUCK_OPENING_S), watchdog.patience():
                     self._opened_by = self._open_camera
                     camera = self._opened_by()
-            # libcamera and FFmpeg raise many kinds, and every one means the same here.
+            # libcamera and FFmpeg raise many kinds of error, and all mean that there is no camera.
             except Exception as error:
                 self._note("no_camera", error)
             else:
                 self._use(camera)
             self._worker.stopping.wait(REOPEN_S)
 
-    def _use(self, camera: Camera) -> None:
+    def _use(self, camera: CameraDevice) -> None:
         try:
             self._capture(camera)
         except Ended as end:
@@ -121,7 +121,7 @@ class CameraFeed:
         except Exception as error:
             log.debug("%s: while closing: %s", self.name, error)
 
-    def _capture(self, camera: Camera) -> None:
+    def _capture(self, camera: CameraDevice) -> None:
         opened_s = time.monotonic()
         while not self._worker.stopping.is_set() and self._opened_by is self._open_camera:
             with self._deadline(STUCK_S):

@@ -25,7 +25,7 @@ _CHAPTERED = re.compile(r"\AG(?:OPR|[HXP](\d\d))(\d{4})\Z", re.I)
 
 
 def named_moment_s(clip: Path) -> float | None:
-    """By the camera's own clock, whose zone is not known."""
+    """The time in the clip's name. It is by the camera's own clock, whose zone is not known."""
     for found in filter(None, (pattern.search(clip.stem) for pattern in _MOMENTS)):
         with contextlib.suppress(ValueError):
             return datetime.strptime(f"{''.join(found.groups())}Z", "%y%m%d%H%M%S%z").timestamp()
@@ -33,8 +33,10 @@ def named_moment_s(clip: Path) -> float | None:
 
 
 def in_filmed_order(clips: list[Path]) -> list[Path]:
-    """A dashcam gives clips that it locks a folder or a prefix of their own, so times count before
-    names, and names before folders, unless each folder counts afresh."""
+    """Sorts by the time in the names, or else by name. Folders count only if names repeat.
+
+    A dashcam puts the clips that it locks in another folder, or gives them another prefix.
+    """
     if len({clip.name for clip in clips}) == len(clips):
         clips = sorted(clips, key=_by_name)
     else:
@@ -44,25 +46,25 @@ def in_filmed_order(clips: list[Path]) -> list[Path]:
 
 
 def of_other_lenses(clips: list[Path], card: Path) -> list[Path]:
-    """Those that do not look ahead, as far as their names tell."""
+    """The clips whose names show that they are not from the front lens."""
     lenses = {clip: _lens(str(clip.relative_to(card))) for clip in clips}
     others = set(_REAR if set(_FRONT) & set(lenses.values()) else ())
     by_moment = defaultdict(list)
     for clip in clips:
         by_moment[named_moment_s(clip) or _without_lens(clip)].append(clip)
-    twins = set()
+    alongside = set()
     for moment, together in by_moment.items():
         # With no time in their names, an A and a B may as well be two takes.
         shown = {lenses[clip] for clip in together} - set("A" * isinstance(moment, Path))
         if ahead := [lens for lens in _PREFERRED if lens in shown]:
-            twins |= {clip for clip in together if lenses[clip] != ahead[0]}
-    # Another lens is the same all over the card, though its clips may start a second later.
-    others |= {lenses[clip] for clip in twins} - set(_PREFERRED)
-    return [clip for clip in clips if clip in twins or lenses[clip] in others]
+            alongside |= {clip for clip in together if lenses[clip] != ahead[0]}
+    # A lens keeps its code all over the card, though its clips may start a second later.
+    others |= {lenses[clip] for clip in alongside} - set(_PREFERRED)
+    return [clip for clip in clips if clip in alongside or lenses[clip] in others]
 
 
 def of_lens(clips: list[Path], card: Path, face: str) -> list[Path]:
-    """Those that look to the rear, the left or the right, as far as their names tell."""
+    """The clips whose names show that they are from the rear, left or right lens."""
     lenses = {clip: _lens(str(clip.relative_to(card))) for clip in clips}
     named = {"rear": (*_REAR, "B", "CH2"), "left": ("left", "L")}.get(face, (face,))
     found = [lens for lens in named if lens in lenses.values()]
@@ -71,7 +73,7 @@ def of_lens(clips: list[Path], card: Path, face: str) -> list[Path]:
 
 
 def copies(clips: list[Path]) -> list[Path]:
-    """Some dashcams lock a clip by copying it."""
+    """The clips that repeat an earlier one. Some dashcams lock a clip by copying it."""
     first: dict[tuple[str, int], Path] = {}
     timed = (clip for clip in clips if named_moment_s(clip))
     return [c for c in timed if first.setdefault((c.name, c.stat().st_size), c) is not c]
@@ -82,12 +84,12 @@ def _by_name(clip: Path) -> tuple[list[int | str], str]:
 
 
 def _without_lens(clip: Path) -> Path:
-    """For a clip with no time in its name, which is then the same as that of its twins."""
+    """The name without its lens, which the clips of one moment share if names hold no time."""
     return clip.with_name(_CHANNEL.sub("", _LAST_LETTERS.sub("_", clip.name)))
 
 
 def _lens(name: str) -> str:
-    """A folder may be named for what happened, so a clip's own F or R comes before any word."""
+    """The lens in a clip's path. An F or R wins over a word, which may name a folder's event."""
     code = found[1] if (found := _LENS_CODE.search(name)) else ""
     letters = found[1].upper() if (found := _LAST_LETTERS.search(name)) else ""
     code = next((letter for letter in "FRBIL" if letter in letters), code)

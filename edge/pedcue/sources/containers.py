@@ -17,7 +17,7 @@ CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,ivf,"
     "h264,hevc,m4v,mjpeg,jpeg_pipe,mpjpeg,yuv4mpegpipe"
 )
-# Cameras write tags in any encoding. Before version 19, PyAV must be told to bear with that.
+# Cameras write tags in any encoding. Before version 19, PyAV fails on that by default.
 LENIENT_TAGS: Any = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
@@ -42,7 +42,7 @@ def open_container(path: Path) -> InputContainer:
 
 
 def packets_of(container: InputContainer, *streams: Stream) -> Iterator[Any]:
-    """Of those streams, or of all. Each ends in an empty one, which flushes its decoder."""
+    """The packets of these streams, or of all. Each stream ends in an empty packet, to flush it."""
     # A stream may begin in the middle of a TS file, as a dashcam's GPS does. PyAV skips its
     # packets, but fails when it comes to flush it, after all the streams that it knows.
     with contextlib.suppress(IndexError):

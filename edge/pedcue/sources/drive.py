@@ -13,13 +13,13 @@ from pedcue.errors import PedcueError
 from pedcue.records import LONGEST_PAUSE_S, USUAL_FPS, Frame
 from pedcue.sources.clip_names import named_moment_s
 from pedcue.sources.images import is_image, read_images
-from pedcue.sources.overlap import Ending
+from pedcue.sources.overlap import OverlapFinder
 from pedcue.storage.files import fingerprint, printable
 
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 5
-_CLIPS_AHEAD = 16  # of the frame that is being worked on
+_CLIPS_AHEAD = 16  # how far decoding may be ahead of the frame loop
 _ROUNDING_S = 1e-6
 LEAST_PAUSE_S = 3.0  # names give whole seconds, and not always of the first frame
 
@@ -35,9 +35,9 @@ class Drive:
         self._round_s: float | None = None
         self._named_start_s: float | None = None
         self._pauses = [(0.0, 0.0)]
-        """From each time on, how long the camera had been off in all."""
+        """Pairs of a time in the footage, and the total time that the camera was off before it."""
         self._clips: deque[tuple[float, Path | None, float]] = deque(maxlen=_CLIPS_AHEAD)
-        """The latest files: when each came on, and for a clip when its first frame would have."""
+        """For each of the latest files: when it began to play, its path, and its frame 0's time."""
         self.frames_a_round: int | None = None
         """Known once the footage has been played to its end."""
 
@@ -53,7 +53,7 @@ class Drive:
         return (t_s + _ROUNDING_S) % (self._round_s or math.inf)
 
     def time_with_pauses_s(self, t_s: float) -> float:
-        """The same by the clock on the wall, which ran on between the trips on a card."""
+        """As `time_in_round_s`, but counting the pauses between the trips on a card."""
         t_s = self.time_in_round_s(t_s)
         return t_s + self._pauses[bisect_right(self._pauses, (t_s, math.inf)) - 1][1]
 
@@ -63,7 +63,7 @@ class Drive:
         return self._named_start_s
 
     def clip_at(self, t_s: float) -> tuple[Path, float] | None:
-        """For a frame that has just been given: its clip, and the time of that clip's start."""
+        """The clip that a recent frame came from, and the time of that clip's start."""
         for from_s, path, start_s in reversed(tuple(self._clips)):
             if from_s <= t_s + _ROUNDING_S:
                 return (path, start_s) if path else None
@@ -78,17 +78,17 @@ class Drive:
             self._pauses.append((self._t_s, paused_s))
 
     def _round(self) -> Iterator[Frame]:
-        ending, failed = Ending(), []
+        overlap, failed = OverlapFinder(), []
         for number, path in enumerate(self._paths, 1):
             is_clip = not is_image(path)
             # A pipe cannot be read twice.
-            repeated = ending.repeated_by(self._read(path)) if is_clip and path.is_file() else 0
+            repeated = overlap.repeated_by(self._read(path)) if is_clip and path.is_file() else 0
             if repeated:
                 log.info("%s: its first %d frames repeat the clip before", path, repeated)
             try:
                 for frame in self._play(path, repeated):
                     if is_clip and number < len(self._paths):
-                        ending.add(frame)
+                        overlap.add(frame)
                     yield frame
             except (PedcueError, OSError) as error:
                 if len(self._paths) == 1:

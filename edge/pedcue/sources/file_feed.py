@@ -36,7 +36,7 @@ class FileFeed:
 
     @property
     def finished(self) -> bool:
-        """Once every frame has been taken. Raises what ended the footage early, if anything did."""
+        """True once every frame has been taken. Raises the error that ended the footage early."""
         if self._mailbox.exhausted and self._error:
             raise self._error
         return self._mailbox.exhausted

@@ -6,14 +6,14 @@ from pedcue.records import Image
 
 _SAMPLES_A_SIDE = 96
 _FLAT_LEVELS = 8
-# Of the rows of the middle third: more than a line of text takes.
+# This share of the rows in the middle third must change. A line of text takes fewer.
 _LIVE_ROWS_SHARE = 0.25
 
 
 class FreezeCheck:
-    """A sensor's noise never repeats. A flat picture may, and is reported for what it is.
+    """Looks for sensor noise, which never repeats. A flat picture is left to the blank check.
 
-    Denoising can leave less change than a burnt-in clock makes, so what counts is where it is:
+    Denoising can leave less change than a burnt-in clock makes, so it counts the rows that change:
     a clock keeps to the top, the bottom or one line, while noise is wherever there is detail.
     """
 

@@ -29,10 +29,10 @@ class FurtherNews:
     """What the further cameras bring to one step."""
 
     frames: dict[str, Frame] = field(default_factory=dict)
-    """Still to be measured."""
+    """Frames that the pipeline has yet to measure."""
     measured: list[FurtherFrame] = field(default_factory=list)
     images: dict[str, Image] = field(default_factory=dict)
-    """The picture that each was last measured in, unless it has failed."""
+    """The last measured picture of each camera that works."""
 
 
 class _Result(NamedTuple):
@@ -42,7 +42,7 @@ class _Result(NamedTuple):
 
 class FurtherFeed:
     def __init__(self, name: str, feed: CameraFeed | None) -> None:
-        """One with no feed has settings but no source, and is reported as absent."""
+        """`feed` is None for a camera that has settings but no source. It is reported as absent."""
         self.name, self._feed = name, feed
         self._measure: Measure | None = None
         self._lock = threading.Lock()
@@ -57,7 +57,7 @@ class FurtherFeed:
             self._worker.start()
 
     def measure_with(self, measure: Measure) -> None:
-        """Until there are models, frames are dropped."""
+        """Frames are dropped until this is called, which needs the models."""
         self._measure = measure
 
     @property
@@ -69,7 +69,7 @@ class FurtherFeed:
         return self._image is not None
 
     def tell(self, news: FurtherNews, t_s: float) -> None:
-        """Raises what `measure` raised."""
+        """Adds this camera's newest result or fault to `news`. Raises what `measure` raised."""
         if self._error:
             raise self._error
         with self._lock:
@@ -116,7 +116,7 @@ def further_feeds(feeds: dict[str, CameraFeed], settings: Settings) -> list[Furt
 
 
 def camera_feeds(front: str, settings: Settings) -> dict[str, CameraFeed]:
-    """Not yet started, and all on one clock."""
+    """A feed for each camera. They share one clock, and are not yet started."""
     sources = {name: each.source for name, each in settings.cameras.items() if each.source}
     for name, source in sources.items():
         if not is_camera(source):

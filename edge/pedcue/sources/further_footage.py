@@ -54,7 +54,7 @@ class FurtherFootage:
         self._open()
 
     def tell(self, news: FurtherNews, t_s: float) -> None:
-        """For each frame of the front camera."""
+        """Adds to `news` the frame that goes with the front camera's frame at `t_s`, or a fault."""
         now_s = self._front.time_with_pauses_s(t_s)
         if now_s < self._now_s:  # the footage loops
             self._open()
@@ -92,7 +92,7 @@ class FurtherFootage:
         return self._next
 
     def _time_s(self, frame: Frame) -> float:
-        """On the front camera's clock. Names give whole seconds, so a small offset is none."""
+        """The frame's time on the front camera's clock. Names are too coarse for small offsets."""
         own_s, front_s = self._drive.named_start_s, self._front.named_start_s
         later_s = own_s - front_s if own_s and front_s else 0.0
         return self._drive.time_with_pauses_s(frame.t_s) + later_s * (abs(later_s) >= LEAST_PAUSE_S)

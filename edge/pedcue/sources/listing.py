@@ -21,7 +21,7 @@ _MOST_IMAGES_A_CLIP = 10
 
 
 def list_footage(sources: Iterable[str], *, other_lenses_are_read: bool = False) -> list[Path]:
-    """Every video and image to be played. A name that leads nowhere is refused at once."""
+    """Every video and image to be played. A path that does not exist is refused at once."""
     paths = []
     for source in sources:
         if stream := _STREAM.match(source):  # the rest is never quoted, as it may hold a password
@@ -58,18 +58,22 @@ def _footage_in(folder: Path, other_lenses_are_read: bool) -> list[Path]:
     if not (images or clips):
         raise PedcueError(f"{folder}: no images or videos in it")
     if len(images) > _MOST_IMAGES_A_CLIP * len(clips):
-        _tell_of(clips, folder, "videos beside its images")
+        _log_left_out(clips, folder, "videos beside its images")
         return images
-    _tell_of(images, folder, "images beside its videos")
+    _log_left_out(images, folder, "images beside its videos")
+    others = of_other_lenses(clips, folder)
     if not other_lenses_are_read:
-        _tell_of(of_other_lenses(clips, folder), folder, "clips of its other lenses")
-    others = set(of_other_lenses(clips, folder))
-    clips = [clip for clip in clips if clip not in others]
+        _log_left_out(others, folder, "clips of its other lenses")
+    clips = _without(others, clips)
     return _passing_over(copies(clips), clips, folder, "copies of clips")
 
 
 def _passing_over(unwanted: list[Path], clips: list[Path], folder: Path, what: str) -> list[Path]:
-    _tell_of(unwanted, folder, what)
+    _log_left_out(unwanted, folder, what)
+    return _without(unwanted, clips)
+
+
+def _without(unwanted: list[Path], clips: list[Path]) -> list[Path]:
     left_out = set(unwanted)
     return [clip for clip in clips if clip not in left_out]
 
@@ -77,10 +81,10 @@ def _passing_over(unwanted: list[Path], clips: list[Path], folder: Path, what: s
 def _is_annotated(path: Path) -> bool:
     try:
         return bears(path, ANNOTATED_VIDEO_NOTE)
-    except OSError:  # it is named when its turn comes
+    except OSError:  # the error is reported when the clip is played
         return False
 
 
-def _tell_of(left_out: list[Path], folder: Path, what: str) -> None:
+def _log_left_out(left_out: list[Path], folder: Path, what: str) -> None:
     if left_out:
         log.warning("%s: passing over the %s, such as %s", folder, what, left_out[0].name)

@@ -6,7 +6,7 @@ from pedcue.records import Frame
 
 
 class Mailbox:
-    """Whoever puts a frame in gives it up: a frame that is never taken is released here."""
+    """It owns a frame until that is taken, and releases one that is replaced."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

@@ -32,7 +32,7 @@ class MotTracks:
         self._boxes[:, 2:] += self._boxes[:, :2]
         self._scores = table.scores[order].astype(np.float32)
         self.has_ids = NO_ID not in self._ids
-        """Otherwise they are detections, and ours to track."""
+        """If not, the boxes are detections, which pedcue tracks itself."""
         if not len(order):
             log.warning("%s holds no tracks, so nobody will be reported", path)
             return
@@ -50,7 +50,7 @@ class MotTracks:
             )
 
     def check_fit(self, size_px: tuple[int, int]) -> None:
-        """Refuses boxes that cannot be of this frame, and names those that are unlikely to be."""
+        """Refuses boxes that cannot belong to frames of this size, and warns of doubtful ones."""
         if not len(self._boxes):
             return
         starts, ends = self._boxes[:, :2], self._boxes[:, 2:]
@@ -78,7 +78,7 @@ class MotTracks:
             )
 
     def check_length(self, frames: int) -> None:
-        """Names boxes that end long before the footage does, or go on after it."""
+        """Warns if the boxes end long before the footage does, or long after it."""
         covered = int(self._indices.max(initial=-1)) + 1
         if covered and abs(covered - frames) > _MAX_SHARE_UNCOVERED * frames:
             log.warning(
@@ -90,7 +90,7 @@ class MotTracks:
             )
 
     def given_at(self, frame: int) -> dict[str, Any]:
-        """As the argument of `Pipeline.step` that these boxes are."""
+        """One frame's boxes, as the argument `tracks` or `detections` of `Pipeline.step`."""
         return (
             {"tracks": self.at(frame)}
             if self.has_ids
@@ -104,7 +104,7 @@ class MotTracks:
         return Tracks(ids, self._boxes[rows], self._scores[rows], np.ones(len(ids), bool))
 
     def detections_at(self, index: int) -> Detections:
-        """Best first, as a detector gives them."""
+        """One frame's boxes with the highest score first, as a detector gives them."""
         people = self.at(index)
         order = np.argsort(-people.scores, kind="stable")
         return Detections(people.boxes[order], people.scores[order])

@@ -18,8 +18,8 @@ _THUMBNAIL_SHAPE = (36, 64)
 _BETTER_BY = 4.0
 
 
-class Ending:
-    """Thumbnails of the last seconds played."""
+class OverlapFinder:
+    """Keeps thumbnails of the last seconds played, to match with the start of the next clip."""
 
     def __init__(self) -> None:
         self._seen: deque[tuple[float, Floats]] = deque()
@@ -35,11 +35,11 @@ class Ending:
             return 0
         ending = np.array([thumbnail for _, thumbnail in self._seen])
         thumbnails = map(_thumbnail, clip)
-        with suppress(PedcueError, OSError, StopIteration):  # told when the clip itself is played
+        with suppress(PedcueError, OSError, StopIteration):  # playing the clip reports it
             opening = [next(thumbnails)]
-            misfits = ((ending - opening[0]) ** 2).mean(axis=1)
-            limit = misfits[-1] / _BETTER_BY
-            lengths = len(ending) - np.flatnonzero(misfits < limit)
+            errors = ((ending - opening[0]) ** 2).mean(axis=1)
+            limit = errors[-1] / _BETTER_BY
+            lengths = len(ending) - np.flatnonzero(errors < limit)
             opening += islice(thumbnails, lengths.max(initial=0))
             fits = {
                 length: np.mean((ending[-length:][: len(opening)] - opening[:length]) ** 2)

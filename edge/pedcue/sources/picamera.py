@@ -38,7 +38,7 @@ class PiCamera:
         with _OPENING:
             number = _number_of(picamera2.Picamera2.global_camera_info(), port)
             self._camera = picamera2.Picamera2(number)
-        # Its own closing at exit would wait for ever behind a capture of a stalled camera.
+        # picamera2 closes the camera at exit, which would wait for ever if it has stalled.
         atexit.unregister(self._camera.close)
         try:
             self._camera.configure(self._configuration(settings, libcamera))
@@ -127,7 +127,7 @@ def _yuv_to_rgb() -> Callable[[Image], Image]:
 
 
 def _whole_view_mode(modes: list[dict[str, Any]], settings: Capture) -> dict[str, Any]:
-    """Left to itself, picamera2 takes a small mode that shows only the middle of the sensor."""
+    """A mode that shows the whole sensor. picamera2's own choice would show only the middle."""
 
     def view_area(mode: dict[str, Any]) -> int:
         return mode["crop_limits"][2] * mode["crop_limits"][3]

@@ -50,10 +50,10 @@ class SenderClock:
     def __init__(self) -> None:
         self._offset_s, self._stamp_s = math.inf, -math.inf
         self.burst_s = 0.0
-        """Of video that has come faster than it was filmed, up to now."""
+        """How much video has just arrived faster than it was filmed."""
 
     def taken_s(self, stamp_s: float, now_s: float) -> float | None:
-        """None within a burst: how old those frames are shows only at its end."""
+        """When the frame was taken. None during a burst, whose age shows only when it ends."""
         step_s = min(max(stamp_s - self._stamp_s, 0), 1)
         expected_s, self._stamp_s = self._offset_s + _CLOCK_DRIFT * step_s, stamp_s
         self._offset_s = min(expected_s, now_s - stamp_s)
@@ -94,25 +94,25 @@ class RtspCamera:
         self._container.close()
 
     def _give_up(self, is_waiting: bool) -> None:
-        """A new connection has no backlog."""
+        """Makes the feed connect again, which clears the backlog."""
         cause = "the network" if is_waiting else "this computer"
         raise Unplugged(f"{cause} is too slow for the stream; choose a smaller one")
 
 
 class StandardInput:
-    """A read of it cannot be interrupted, so one thread reads for as long as the process runs."""
+    """One thread reads for as long as the process runs, since a read cannot be interrupted."""
 
     def __init__(self, settings: Capture) -> None:
-        self._news = _reader_of_standard_input(settings.rotation_deg)
+        self._latest = _reader_of_standard_input(settings.rotation_deg)
 
     def read(self) -> Frame:
         try:
-            news = self._news.get(timeout=_SILENCE_S)
+            latest = self._latest.get(timeout=_SILENCE_S)
         except queue.Empty:
             raise Unplugged("no fresh video comes") from None
-        if isinstance(news, Ended):
-            raise news
-        return news
+        if isinstance(latest, Ended):
+            raise latest
+        return latest
 
     def close(self) -> None:
         pass
@@ -120,10 +120,10 @@ class StandardInput:
 
 @functools.cache
 def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
-    news: queue.Queue[Frame | Ended] = queue.Queue(1)
+    latest: queue.Queue[Frame | Ended] = queue.Queue(1)
 
-    def is_new_clock(is_waiting: bool) -> None:
-        """Frames that are late though we wait for them come from a sender that has paused."""
+    def on_lasting_backlog(is_waiting: bool) -> None:
+        """If frames are late although we wait for them, the sender has only paused."""
         if not is_waiting:
             raise PedcueError("this computer is too slow to decode it; send a smaller picture")
 
@@ -136,26 +136,31 @@ def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
                 raise PedcueError("it is a file; name that as SOURCE, so that no frame is lost")
             with av.open("pipe:0", container_options=options, **LENIENT_TAGS) as container:
                 capture = Capture(rotation_deg=rotation_deg)
-                for frame in _fresh_frames(container, capture, is_new_clock):
+                for frame in _fresh_frames(container, capture, on_lasting_backlog):
                     was_live = True
                     with contextlib.suppress(queue.Empty):  # the feed is between two tries
-                        news.get_nowait()
-                    news.put(frame)
-            news.put(Ended(None if was_live else _NOT_LIVE))
+                        latest.get_nowait()
+                    latest.put(frame)
+            latest.put(Ended(None if was_live else _NOT_LIVE))
         except av.FFmpegError:
-            news.put(Ended("not video that can be streamed (TS, MKV, Y4M, or raw H.264 or MJPEG)"))
+            latest.put(
+                Ended("not video that can be streamed (TS, MKV, Y4M, or raw H.264 or MJPEG)")
+            )
         except PedcueError as error:
-            news.put(Ended(str(error)))
+            latest.put(Ended(str(error)))
 
     Worker("standard input", work).start()
-    return news
+    return latest
 
 
 def _fresh_frames(
     container: InputContainer, settings: Capture, on_lasting_backlog: Callable[[bool], None]
 ) -> Generator[Frame, None, None]:
-    """`on_lasting_backlog` is told whether most of the time went on waiting for data. Unless it
-    raises, the sender's clock is taken up afresh."""
+    """Decodes a live stream, and drops the frames that are late.
+
+    If they stay late, `on_lasting_backlog` is called with whether most of the time went on waiting
+    for data. Unless it raises, the sender's clock is estimated afresh.
+    """
     stream = next(iter(container.streams.video), None)
     if stream is None or stream.codec_context is None:
         raise PedcueError("it holds no video that can be decoded")
@@ -187,7 +192,7 @@ def _fresh_frames(
 def _pictures(
     container: InputContainer, stream: av.VideoStream
 ) -> Iterator[tuple[av.VideoFrame, float]]:
-    """Each with the time that its decoding took. Damage costs only the frames that it touches."""
+    """The decoded pictures, each with the time that it took. Damaged packets are skipped."""
     for packet in packets_of(container, stream):
         began_s = time.monotonic()
         try:
@@ -198,7 +203,7 @@ def _pictures(
 
 
 def _with_password(address: str, password_file: str | None) -> str:
-    """For an address that names a user and no password."""
+    """Puts the file's password into an address that names a user and no password."""
     address = f"rtsp{address[4:]}"
     if not (password_file and (user := re.match(r"rtsp://[^:/@]+(?=@)", address))):
         return address

@@ -151,9 +151,8 @@ def _is_short(path: Path, stream: av.VideoStream, end_tick: int, end_byte: int) 
             segment = _MATROSKA_SEGMENT.search(file.read(128))
         if segment is None:
             return False
-        if (
-            segment[1] == b"\xff" * 7
-        ):  # never closed, so what follows the last packet is half of one
+        if segment[1] == b"\xff" * 7:
+            # The file was never closed, so any bytes after the last packet are a partial packet.
             return file_bytes > end_byte + 64
         return file_bytes < segment.end() + int.from_bytes(segment[1])
     if kind.startswith(("mov", "avi")) and stream.duration and stream.time_base:
@@ -174,7 +173,8 @@ class Display:
     def show(self, picture: av.VideoFrame) -> Image:
         width = round(picture.width * self._pixel_aspect)
         check_size(self._origin, width, picture.height)
-        # PyAV 14 heeds the source's range only if told, and its matrix only if another is named.
+        # PyAV 14 ignores the source's range unless it is passed, and its colour matrix unless
+        # another is named for the destination.
         rgb = self._converter.reformat(
             picture,
             width,

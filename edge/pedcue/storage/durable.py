@@ -52,7 +52,7 @@ def why_not_lasting(folder: Path) -> str | None:
     """None if what is written in `folder` will be there after a restart."""
     mount = _mount_of(folder.resolve())
     if upper := re.search(r"\bupperdir=([^,]+)", mount.options):
-        # A read-only Pi lays memory over its root; a container's overlay lies on the host's disk.
+        # A read-only Pi's overlay is in memory, whereas a container's is on the host's disk.
         in_memory = _mount_of(Path(upper[1])).kind in _IN_MEMORY
         if in_memory or mount.device == "overlayroot":
             return "on an overlay that is kept in memory"

@@ -17,7 +17,7 @@ PICTURE_NOTE = "Drawn by pedcue"
 ANNOTATED_VIDEO_NOTE = "Cues drawn by pedcue"
 
 PRIVATE_MODE = 0o640
-"""For what holds positions or pictures: not for every user of the computer."""
+"""For files with positions or pictures, which not every user of the computer may read."""
 
 _SEARCHED_BYTES = 32 << 10
 _forced = ContextVar("forced", default=False)
@@ -34,10 +34,10 @@ def forcing(force: bool = True) -> Iterator[None]:
 
 
 def check_replaceable(path: Path, mark: str | None = None) -> None:
-    """Call it before the work begins. Refuses a file with content, unless it bears `mark`.
+    """Call it before the work begins. Refuses a file that has content but lacks `mark`.
 
-    Each kind of output has a mark of its own, so that none takes the place of another. One that
-    may be the only copy of something, such as a recording, has none.
+    Each kind of output has its own mark, so that it never overwrites another kind. An output that
+    may be the only copy of something, such as a recording, has no mark.
     """
     if _forced.get() or not has_content(path) or (mark and bears(path, mark)):
         return
@@ -95,7 +95,7 @@ def make_private(path: Path) -> None:
 
 
 def printable(path: Path | str) -> str:
-    """A file's name may be any bytes."""
+    """The path as valid Unicode. A file's name may be any bytes."""
     return os.fsencode(path).decode(errors="replace")
 
 
@@ -105,7 +105,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def fingerprint(path: Path) -> int | None:
-    """Tells a file from another of its name, as dashcams reuse both names and sizes."""
+    """A checksum of the file's middle and size. Dashcams reuse both names and sizes."""
     if not path.is_file():
         return None
     with path.open("rb") as file:

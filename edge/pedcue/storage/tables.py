@@ -51,7 +51,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def rows_in(lines: Iterable[str], start: str, path: Path) -> Iterator[Row]:
-    """The same of a stream of lines, whose `start` shows the separator."""
+    """As `read_rows`, for a stream of lines. The separator is guessed from the text `start`."""
     reader = csv.reader(lines, delimiter=_separator(start), skipinitialspace=True)
     try:
         for cells in reader:

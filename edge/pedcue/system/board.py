@@ -23,7 +23,7 @@ def serial_number() -> str | None:
 
 
 def throttling() -> list[str] | None:
-    """What has held a Pi back since it started; None on any other computer."""
+    """The causes of any throttling since a Pi started; None on any other computer."""
     try:
         answer = subprocess.run(["vcgencmd", "get_throttled"], capture_output=True, timeout=5)
         bits = int(answer.stdout.partition(b"=")[2], 16)

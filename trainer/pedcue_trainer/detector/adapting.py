@@ -73,13 +73,13 @@ def adapt(
     job.check_outputs(out_dir)
     cv2.setNumThreads(0)
     pictures = _labelled(footage, frames, teachers, out_dir / "cache")
-    shown, held_out = split(pictures)
-    if (people := sum(len(each.people) for each in shown)) < FEWEST_PEOPLE:
+    training, held_out = split(pictures)
+    if (people := sum(len(each.people) for each in training)) < FEWEST_PEOPLE:
         raise PedcueError(
             f"{footage[0]}: the teacher finds {people} people to learn from in this footage, and "
             f"{FEWEST_PEOPLE} are the least; add drives through a town"
         )
-    recipe, dataset = default_recipe(size), StreetDataset([PictureSource(shown)])
+    recipe, dataset = default_recipe(size), StreetDataset([PictureSource(training)])
     torch.manual_seed(recipe.seed)
     weights.load_weights(network := StreetNet(size), weights.default_weights(size))
     start = {name: each.clone() for name, each in network.state_dict().items()}
@@ -96,11 +96,11 @@ def adapt(
     before, after = (
         _judged(each, held_out) for each in (Bundle.load(network=size), Bundle.load(detector=path))
     )
-    return Adaptation(path, len(shown), len(held_out), before, after)
+    return Adaptation(path, len(training), len(held_out), before, after)
 
 
 def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureFile]]:
-    """Those to train on, and those to hold out."""
+    """The pictures to train on, and those to hold out."""
     stretches = np.arange(len(pictures)) * _STRETCHES // len(pictures)
     held = np.isin(stretches, _HELD_OUT)
     beside = np.convolve(held, np.ones(3), "same") > 0
@@ -110,7 +110,7 @@ def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureF
 def _labelled(
     footage: Sequence[Path], frames: int, teachers: Teachers, cache: Path
 ) -> list[PictureFile]:
-    """At most so many frames, evenly spread."""
+    """At most `frames` frames, evenly spread over the footage, with the teacher's labels."""
     counts = [
         1 if is_image(path) else stated_frames(path) or sum(1 for _ in read_video(path))
         for path in footage

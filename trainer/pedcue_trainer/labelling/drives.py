@@ -51,19 +51,19 @@ class Labeller:
             self._first_seen_s.setdefault(each.id, frame.t_s)
         if frame.t_s < self._due_s:
             return
-        for sighting in filter(_is_plain, found):
-            person = self._person_at(sighting)
+        for detection in filter(_is_clear, found):
+            person = self._person_at(detection)
             if not (person and person.body and self._is_wanted(person, frame.t_s)):
                 continue
             self._taken[person.id] += 1
             self._due_s = frame.t_s + self._every_s
-            (body,) = complete_boxes(np.array([sighting.box], np.float32), frame.size_px[1])
+            (body,) = complete_boxes(np.array([detection.box], np.float32), frame.size_px[1])
             image, corner = _around(frame.image, body)
             parts = {"body": (person.body, body - corner)}
-            if sighting.head and person.head:
+            if detection.head and person.head:
                 head = find_heads(self._finder, frame.image, body[None])[0]
                 parts["head"] = person.head, head - corner
-            presence = 1.0 if sighting.presence is None else sighting.presence
+            presence = 1.0 if detection.presence is None else detection.presence
             yield LabelledPerson(person.id, image, parts, presence * person.score)
 
     def _is_wanted(self, person: Pedestrian, t_s: float) -> bool:
@@ -77,7 +77,7 @@ class Labeller:
         return self._people[overlaps.argmax()] if overlaps.max() >= _SAME_IOU else None
 
 
-def _is_plain(found: Detection) -> bool:
+def _is_clear(found: Detection) -> bool:
     _, top, _, bottom = found.box
     doubted = found.presence is not None and found.presence < LEAST_PRESENCE
     is_strong = found.score >= START_SCORE and bottom - top >= MIN_HEIGHT_PX

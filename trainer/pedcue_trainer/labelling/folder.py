@@ -38,7 +38,7 @@ corrections = "{PEOPLE}"
 """
 
 _Numbered = tuple[int, Crop]
-"""With its row in the manifest, as a spreadsheet counts."""
+"""A crop with its row in the manifest, as a spreadsheet numbers it."""
 
 
 def person_name(video: Path, frame: int, track: int) -> str:
@@ -69,7 +69,7 @@ def write_labels(folder: Path, crops: list[Crop]) -> dict[str, int]:
 
 
 def _kept_for_testing(people: dict[str, list[Crop]]) -> set[str]:
-    """Every fifth, spread over the views. Chosen once, so that no correction changes the test."""
+    """Every fifth person, spread over the views. It is chosen once, so corrections keep it."""
     views = {name: mode(crop.parts["body"].view for crop in own) for name, own in people.items()}
     return set(sorted(views, key=views.__getitem__)[2::5])
 
@@ -94,7 +94,7 @@ def _write_part(folder: Path, part: str, people: dict[str, list[Crop]], tested: 
 
 
 def _sheet(folder: Path, part: str, people: list[tuple[str, list[_Numbered]]]) -> PIL.Image.Image:
-    """Each person under their name, in order of time."""
+    """A contact sheet: each person's crops under their name, in order of time."""
     front = _TILES[part]
     width, height = front.width_px + 4, front.height_px + _CAPTION_PX
     heights = [_TITLE_PX + height * -(-len(own) // _SHEET_COLUMNS) for _, own in people]

@@ -29,7 +29,7 @@ class Crop(Struct, tag=True):
     image: str
     parts: dict[str, View]
     is_person: float
-    """The probability, from this crop and its track."""
+    """The probability that it shows a person, by this crop and its track."""
 
 
 class Reached(Struct, tag=True):
@@ -46,7 +46,7 @@ _DECODER = msgspec.json.Decoder(Start | Crop | Reached)
 
 class LabelJournal:
     def __init__(self, folder: Path, plan: str) -> None:
-        """Takes up an unfinished run of the same plan, or an empty folder."""
+        """Resumes an unfinished run of the same plan, or starts one in an empty folder."""
         self._path = folder / NAME
         self.crops: list[Crop] = []
         self.reached, self._kept_bytes = Reached(), 0
@@ -79,7 +79,7 @@ class LabelJournal:
         self._file.write(msgspec.json.encode(record) + b"\n")
 
     def _read(self, plan: str) -> None:
-        """What follows the last place reached is done again."""
+        """Reads up to the last `Reached`. The crops after it are made again."""
         read_bytes, unsure = 0, []
         with contextlib.suppress(msgspec.DecodeError), self._path.open("rb") as file:
             for line in filter(lambda line: line.endswith(b"\n"), file):

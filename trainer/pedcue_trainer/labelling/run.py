@@ -1,7 +1,6 @@
 """Plays footage as `pedcue run` does, and keeps the crops that are labelled on the way."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -21,11 +20,12 @@ from pedcue.sources.drive import Drive
 from pedcue.sources.images import is_image
 from pedcue.sources.mot import MotTracks
 from pedcue.sources.video import stated_frames
+from pedcue.storage.files import printable
 from pedcue_trainer.labelling.drives import LabelledPerson, Labeller
 from pedcue_trainer.labelling.folder import CROPS, person_name, write_labels
 from pedcue_trainer.labelling.journal import Crop, LabelJournal, Reached, View
 
-# A place to go on from is noted when nobody is in view, lest they be split in two, or else seldom.
+# Resuming splits the track of anyone in view, so a resume point is seldom noted while someone is.
 _NOTE_EVERY_S, _NOTE_ANYWAY_S = 2.0, 120.0
 
 
@@ -87,7 +87,7 @@ def label(
 def _from(start: Reached, config: LabelConfig) -> Iterator[tuple[Frame, Reached]]:
     """The frames from there on, numbered and timed as in the whole drive."""
     rest = config.footage[start.file :]
-    numbers = {os.fsencode(p).decode(errors="replace"): n for n, p in enumerate(rest, start.file)}
+    numbers = {printable(p): n for n, p in enumerate(rest, start.file)}
     first = None
     for frame in dropwhile(
         lambda f: numbers[f.file or ""] == start.file and (f.file_frame or 0) < start.file_frame,

@@ -32,7 +32,7 @@ _SAVVYCAN = re.compile(
     r"(?P<length>\d{1,2})(?P<data>(?:,[0-9A-F]{2})*)",
     re.ASCII | re.IGNORECASE,
 )
-# python-can leaves a bad line to whatever trips over it.
+# python-can has no error of its own for a bad line, and may raise any of these.
 _UNREADABLE = (ValueError, LookupError, NotImplementedError, OverflowError, struct.error)
 
 
@@ -54,7 +54,7 @@ def reader_of(start: bytes) -> Frames | None:
 
 
 def read_can_log(source: LogSource, frames: Frames, settings: Can) -> Iterator[Record]:
-    """Of several buses, that of `settings.channel` if it is among them. Else all are read."""
+    """Reads only the bus `settings.channel` if the log has it, and otherwise all of its buses."""
     channels = {str(frame.channel) for frame in islice(frames(source), _SNIFFED_FRAMES) if frame}
     only = settings.channel if settings.channel in channels else None
     reader = FrameReader(choose_decoders(settings))
@@ -128,6 +128,6 @@ def _blf(source: LogSource) -> Iterator[can.Message]:
 
 
 def _counted_from_one(frame: can.Message) -> can.Message:
-    """As Vector's tools number their buses."""
+    """Vector's tools number their buses from 1, and python-can from 0."""
     frame.channel = frame.channel + 1 if isinstance(frame.channel, int) else frame.channel
     return frame

@@ -1,4 +1,4 @@
-"""Which kind of signals a file holds. Its content tells, and not its name."""
+"""Which kind of signals a file holds. That is told by its content, not its name."""
 
 import codecs
 import re
@@ -26,9 +26,9 @@ class SignalLog(NamedTuple):
     source: MotionSource
     records: Callable[[], Iterator[Record]]
     remedy: str
-    """For when it holds no reading."""
+    """The end of the error message for a log that holds no reading."""
     is_by_the_clock: bool = True
-    """Its first record is at the first frame. Otherwise its times are the footage's own."""
+    """If so, its first record goes with the first frame. If not, its times are the footage's."""
 
 
 def open_log(path: Path, settings: Can) -> SignalLog:

@@ -69,7 +69,7 @@ def _by_fixes(source: LogSource) -> Iterator[Record]:
 
 
 def _cold_start_s(source: LogSource) -> float | None:
-    """When the log began, if the receiver did not yet know the time. It kept its rate, though."""
+    """When the log began, if its first sentences have no time. It counts back at their rate."""
     times_s = (read_sentence(line).time_of_day_s for line in source.lines() if is_rmc(line))
     for untimed, first_s in enumerate(times_s):
         if first_s is not None:

@@ -17,7 +17,6 @@ _MOTION = ("speed_mps", "yaw_rate_dps", *LAMPS.values())
 
 class Playback:
     def __init__(self, log: SignalLog) -> None:
-        self.log = log
         self._records = _timed(log)
         self._next = next(self._records, None)
         self.reached_s = -math.inf
@@ -49,14 +48,15 @@ def first_reading_s(log: SignalLog) -> float:
 
 
 def _timed(log: SignalLog) -> Iterator[tuple[float, list[Item]]]:
-    """Only the order of what is heard matters, since each bus in a log may have its own clock."""
+    """The records, timed from the first. Only those with items must be in order of time, since
+    each bus in a log may have its own clock."""
     first_s = None if log.is_by_the_clock else 0.0
     last_s = allowed_s = -math.inf
     has_read = False
     for t_s, heard in log.records():
         if t_s is not None:
             first_s = t_s if first_s is None else first_s
-            t_s = round(t_s - first_s, 6)  # a clock's digits leave that little of a second exact
+            t_s = round(t_s - first_s, 6)  # a float holds a time since 1970 to about 1 µs
             if heard and last_s - t_s > _JITTER_S:
                 advice = ", or choose one bus with can.channel" if log.source == "can" else ""
                 raise log.file.refuse(

@@ -1,4 +1,4 @@
-"""A file of signals as bytes or lines, with a limit on how much may be read to no purpose."""
+"""A file of signals as bytes or lines, with a limit on how much is read without a reading."""
 
 import gzip
 import io
@@ -12,7 +12,7 @@ from typing import IO, Any
 from pedcue.errors import PedcueError
 
 MOST_IDLE_LINES = 200_000
-"""Before the first reading, and after that for each second. A full CAN bus gives 20,000."""
+"""The limit before the first reading, and then for each second. A full CAN bus gives 20,000."""
 
 _LONGEST_LINE = 4096
 _START_BYTES = 64 << 10
@@ -44,7 +44,7 @@ class LogSource:
         return PedcueError(f"{self.path}, line {self.line}: {cause}")
 
     def lines(self) -> Generator[str, None, None]:
-        """Bytes that are not text are noise on the line, and end nothing."""
+        """Bytes that are not UTF-8 are replaced, since a serial line has noise."""
         self.line = 0
         self.allow_more()
         with self.opened() as file:

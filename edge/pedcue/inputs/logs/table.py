@@ -22,7 +22,7 @@ from pedcue.records import Side
 from pedcue.storage.tables import Row, rows_in
 
 _NEEDED = "t_s, and speed_mps or yaw_rate_dps"
-# By a heading's letters alone, so that "Speed (m/s)" is speed_mps.
+# Headings are matched by their letters alone, so that "Speed (m/s)" is speed_mps.
 _SECONDS, _CLOCKS = ("ts", "times"), ("devicetime",)
 _SIGNALS: dict[str, tuple[Signal, float]] = {
     "speedmps": ("speed_mps", 1.0),
@@ -34,7 +34,7 @@ _SIGNALS: dict[str, tuple[Signal, float]] = {
     "yawratedegs": ("yaw_rate_dps", 1.0),
     "yawraterads": ("yaw_rate_dps", math.degrees(1)),
 }
-# As the app Torque heads them. The vehicle's own is preferred to that of GPS.
+# The headings of the app Torque. The vehicle's own speed is preferred to that of GPS.
 _LOGGERS_SPEEDS = {
     "speedobdkmh": MPS_PER_KMH,
     "speedobdmph": MPS_PER_MPH,
@@ -64,7 +64,7 @@ class SignalTable:
         (name, *_) = (each for each in (*_SECONDS, *_CLOCKS) if each in headings)
         self._time_column, self._has_clock = headings.index(name), name in _CLOCKS
         self._columns, self._indicators = _columns(header), _indicator_columns(headings)
-        # Beside a column that is not understood, the indicator alone would hide a misnamed speed.
+        # The indicator alone is refused beside an unknown column, which may be a misnamed speed.
         if not (self._columns or 0 < len(self._indicators) == sum(map(bool, headings)) - 1):
             raise header.refuse(f"the headings must include {_NEEDED}")
         first_s = next((record.t_s for record in self.records()), None)
@@ -117,7 +117,7 @@ def _is_header(row: Row) -> bool:
 
 
 def _columns(header: Row) -> list[tuple[int, Signal, float]]:
-    """Of two with a value for one signal, the first counts."""
+    """Each signal's column and scale. If two have a value for one signal, the first is used."""
     headings = _headings(header)
     columns = [(at, *_SIGNALS[name]) for at, name in enumerate(headings) if name in _SIGNALS]
     signals: list[str] = [signal for _, signal, _ in columns]
@@ -141,7 +141,7 @@ def _indicator_columns(headings: list[str]) -> dict[int, Side | None]:
 
 
 def _read_indicator(row: Row, column: int, side: Side | None) -> list[Item]:
-    """An empty cell is a dark lamp. Cues do without the indicator, so no word ends the file."""
+    """An empty cell is a dark lamp. An unknown word is dropped, as cues need no indicator."""
     word = "".join(row.cells[column : column + 1]).lower()
     word = "" if word in _NO_VALUE else word
     if side is None:

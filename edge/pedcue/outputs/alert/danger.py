@@ -12,7 +12,7 @@ def danger_in(message: FrameMessage, made_s: float) -> Danger:
         cues = {person.cue for person in message.pedestrians if name in _lamps_of(person)}
         return "flashing" if "warning" in cues else "steady" if "caution" in cues else "off"
 
-    # By the reasons too: `watch` has no lamp, so half blind it would look like a clear road.
+    # The reasons count too: `watch` has no lamp, so a half-blind unit would look like a clear road.
     blind = message.is_blind
     return Danger(
         until_s=made_s + message.valid_ms / 1000,
@@ -27,7 +27,7 @@ def danger_in(message: FrameMessage, made_s: float) -> Danger:
 
 
 def _lamps_of(person: Pedestrian) -> set[str]:
-    """That of their zone. Someone in front also lights the side that they are on."""
+    """The lamp of the person's zone. Someone in front also lights the side that they are on."""
     if person.zone not in ("ahead", "close"):
         return {person.zone}
     y_m = person.y_m or 0.0

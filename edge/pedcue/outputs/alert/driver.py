@@ -2,7 +2,7 @@
 
 It takes [alert] as JSON in its argument and a `Danger` on each line of its input, and ends with
 that input. Its first line of output is JSON: whether any pin is open, and what is wrong with
-others. After that it prints PRESSED or HELD when the button is.
+others. After that it prints PRESSED or HELD when the button is pressed or held.
 """
 
 import contextlib
@@ -34,22 +34,22 @@ def drive(panel: Panel, mute_s: float, lines_fd: int) -> None:
                 return
             *lines, unfinished = (unfinished + data).split(b"\n")
             for line in lines:
-                alert.hear(msgspec.json.decode(line, type=Danger), time.monotonic())
+                alert.update(msgspec.json.decode(line, type=Danger), time.monotonic())
         now_s, is_pressed = time.monotonic(), panel.is_pressed
         if is_pressed and not was_pressed:
             alert.mute(until_s=now_s + mute_s)
             held_at_s = now_s + _HELD_S
-            _tell(PRESSED)
+            _report_button(PRESSED)
         elif is_pressed and now_s > held_at_s:
             held_at_s = math.inf
-            _tell(HELD)
+            _report_button(HELD)
         was_pressed = is_pressed
         panel.show(alert.signs(now_s), now_s)
 
 
-def _tell(news: bytes) -> None:
+def _report_button(event: bytes) -> None:
     with contextlib.suppress(OSError):  # a service that hangs reads nothing
-        os.write(sys.stdout.fileno(), news)
+        os.write(sys.stdout.fileno(), event)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ class AlertLink(Link):
         super().__init__("alert on the pins", _RETRY_S)
         self.presses = self.long_presses = 0
         self._trial: tuple[str | None, float] = None, 0.0
-        self._lacks = ""
+        self._pin_errors = ""
         """What is wrong with the pins that did not open."""
         module, argument = "pedcue.outputs.alert.driver", msgspec.json.encode(settings).decode()
         self._command = [sys.executable, "-P", "-m", module, argument]
@@ -36,26 +36,26 @@ class AlertLink(Link):
         )
         assert self._driver.stdout
         answer = self._driver.stdout.readline() or b'[false, "its process does not start"]'
-        is_open, self._lacks = msgspec.json.decode(answer, type=tuple[bool, str])
+        is_open, self._pin_errors = msgspec.json.decode(answer, type=tuple[bool, str])
         if not is_open:
-            raise OSError(self._lacks)
+            raise OSError(self._pin_errors)
 
     def check(self) -> None:
         super().check()
-        if self._lacks:
-            raise OSError(self._lacks)
+        if self._pin_errors:
+            raise OSError(self._pin_errors)
 
     def _note(self, problem: str | None, *, retries: bool = True) -> None:
-        super()._note(problem or self._lacks or None, retries=bool(problem))
+        super()._note(problem or self._pin_errors or None, retries=bool(problem))
 
     def _listen(self) -> None:
         if self._driver.poll() is not None:
             raise OSError("its process has ended")
         assert self._driver.stdout
         if select.select([self._driver.stdout], [], [], 0)[0]:
-            news = self._driver.stdout.read(1024)
-            self.presses += news.count(PRESSED)
-            self.long_presses += news.count(HELD)
+            events = self._driver.stdout.read(1024)
+            self.presses += events.count(PRESSED)
+            self.long_presses += events.count(HELD)
 
     def _deliver(self) -> None:
         assert self._driver.stdin

@@ -57,7 +57,7 @@ class Panel:
         for name in filter(self.has, names ^ self._active):
             device, is_on = self._devices[name], name in names
             if name == "buzzer":
-                # With no frequency there is no PWM, whose thread would go on working in silence.
+                # No frequency stops the PWM thread, which would otherwise run while it is silent.
                 device.frequency = self._buzzer_hz if is_on else None
                 device.value = 0.5 if is_on else 0
             else:

@@ -17,9 +17,9 @@ class AlertPrinter:
 
     def send(self, report: Report) -> None:
         t_s = report.message.t
-        self._alert.hear(danger_in(report.message, t_s), t_s)
+        self._alert.update(danger_in(report.message, t_s), t_s)
         signs, before = self._alert.signs(t_s), self._shown
-        if not report.message.cameras:  # the side lamps say as much
+        if not report.message.cameras:  # the side lamps show someone close
             signs = signs._replace(close="off")
         self._shown = signs
         beeps = signs.sound and not (before and before.sound)

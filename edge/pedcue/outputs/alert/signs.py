@@ -1,4 +1,4 @@
-"""What the driver is shown and played. It is handed its time, and touches no pin."""
+"""What the driver is shown and played. It reads no clock and touches no pin."""
 
 from collections import deque
 from typing import Literal, NamedTuple, get_args
@@ -49,7 +49,7 @@ class DriverAlert:
         self._sounded: deque[int] = deque(maxlen=_REMEMBERED_PEOPLE)
         self._sound_until_s = self._mute_until_s = 0.0
 
-    def hear(self, danger: Danger, now_s: float) -> None:
+    def update(self, danger: Danger, now_s: float) -> None:
         self._danger = danger
         # Whoever is still in danger when the mute ends gets their sound then.
         if self._mute_until_s <= now_s < danger.until_s:
@@ -63,5 +63,14 @@ class DriverAlert:
     def signs(self, now_s: float) -> Signs:
         danger = self._danger if now_s < self._danger.until_s else Danger(until_s=now_s)
         sound, muted = now_s < self._sound_until_s, now_s < self._mute_until_s
-        around = danger.close, danger.behind, danger.partly_blind, danger.tried
-        return Signs(danger.blind, danger.left, danger.right, sound, muted, *around)
+        return Signs(
+            danger.blind,
+            danger.left,
+            danger.right,
+            sound,
+            muted,
+            danger.close,
+            danger.behind,
+            danger.partly_blind,
+            danger.tried,
+        )
