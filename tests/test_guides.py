@@ -59,8 +59,8 @@ def test_a_dashcams_card_is_run_reviewed_and_tried_under_other_settings(tmp_path
     assert "warning" in {
         line["cue"] for line in rig.json_lines((tmp_path / "cues.jsonl").read_text())
     }
-    for table in ("incidents.csv", "changes.csv"):
-        assert len((tmp_path / "day" / table).read_text().splitlines()) > 1
+    assert "collision" in (tmp_path / "day/incidents.csv").read_text()
+    assert "earlier.toml" in (tmp_path / "day/index.html").read_text()
     assert any((tmp_path / "day/clips").iterdir())
 
 
