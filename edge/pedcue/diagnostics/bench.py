@@ -27,7 +27,7 @@ from pedcue.system import board
 
 Figures = dict[str, Any]
 
-_HELD_FRAMES = 24  # a Zero 2 has room for few
+_HELD_FRAMES = 24  # a Zero 2 has little memory
 _ROUNDS, _SUSTAINED_FRAMES = 20, 120
 _CROWD = 8
 _MOST_THREADS = 4
@@ -117,7 +117,7 @@ def _with_threads(
 
 
 def _sustained(pipeline: Pipeline, frames: list[Frame], threads: int, effort: Effort) -> float:
-    """Frames a second, of a camera whose clock says USUAL_FPS but which never makes us wait."""
+    """Frames a second, when frames are stamped at USUAL_FPS but given as fast as they are taken."""
     pipeline.effort, feed, began_s = effort, _BackAndForth(frames), perf_counter()
     with closing(Lookahead(feed, pipeline.detect)) as ahead:
         for _ in range(_SUSTAINED_FRAMES):

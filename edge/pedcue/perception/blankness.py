@@ -28,5 +28,5 @@ def blankness(image: Image) -> Reason | None:
     lit_share, fine, coarse = light_and_bending(grey, _BLACK_BELOW, _DETAIL_COLUMNS)
     if lit_share < _BRIGHTEST_SHARE:
         return "black"
-    # Noise bends a row equally over every distance, so only real detail is left in the difference.
+    # Noise adds the same to a row's second differences at any spacing, so it cancels here.
     return "covered" if coarse - _NOISE_MARGIN * fine < _NO_DETAIL_BELOW**2 else None

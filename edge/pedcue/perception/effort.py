@@ -25,7 +25,7 @@ class Work(NamedTuple):
 
 
 EFFORTS = tuple(Effort(reads, gap_s) for gap_s in reversed(FULL_PACE) for reads in (45, 20))
-"""The best first: hurrying for a newcomer matters more than a reading."""
+"""From most work to least. The forests' reads are shed before the extra cycles for a newcomer."""
 FULL_EFFORT = EFFORTS[0]
 
 _WINDOW_S = 1.0

@@ -19,7 +19,7 @@ _NOISE_PX = 0.12
 _ROAD_STRENGTH = 0.2
 _MOVING_SCORE = 0.3
 _ASIDE, _ABOVE, _BELOW = 0.9, 0.4, 0.35
-# So few of the corners above the horizon are found again only in another scene.
+# If so few of the corners above the horizon are found again, the footage has a cut.
 _CUT_BELOW, _CUT_CORNERS = 0.2, 25
 
 

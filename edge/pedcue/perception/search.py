@@ -1,7 +1,7 @@
 """Where a detection cycle searches for people at full detail, and when it should hurry.
 
-The whole pass finds everyone who is near, or at least hints at them. So full detail is needed only
-around people who are known or hinted at, and where someone distant could reach the path in time.
+The whole pass gives at least a weak box, a hint, to everyone who is near. So full detail is needed
+only around known people and hints, and where someone distant could reach the path in time.
 """
 
 import math
@@ -22,8 +22,8 @@ from pedcue.settings import Camera, Settings
 SWEEP_GAP_S = 0.75
 """The longest that any column of the picture goes unsearched."""
 
-# Of the frame's height. The whole pass hints at 19 in 20 of those over the first, and needs no help
-# with those over the second.
+# People's heights, as shares of the frame's. The whole pass gives at least a weak box to 19 in 20
+# of those who are taller than the first. Those taller than the second need no search at all.
 _HINTED_HEIGHT_SHARE, _NEAR_HEIGHT_SHARE = 0.11, 0.3
 _CHILD_M = 1.1
 _RUNNING_MPS = 2.5

@@ -26,8 +26,8 @@ from pedcue.world.forecast import PredictedPath
 
 _PATH_TIMES_S = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
 _FURTHEST_S, _MOST_TIMES = 10.0, 1000
-# `detect` may run ahead of `step`, but not by this many frames. It is guided by a step so long ago
-# that a file gives the same cues with any number of threads.
+# `detect` may run ahead of `step`, but by fewer frames than this. It always uses the reach from
+# this many frames ago, so a file gives the same cues with any number of threads.
 _REACH_LAG = 3
 
 
@@ -73,7 +73,7 @@ class Pipeline:
         return self._front_ends[camera].maps
 
     def configure(self, settings: Settings) -> None:
-        """Tracks do not outlive their geometry, so step a fault first to end their cues."""
+        """New geometry drops all tracks, so step a fault first to end their cues."""
         before = self.world.settings
         self.world.configure(settings)
         same = (before.all_cameras, before.vehicle) == (settings.all_cameras, settings.vehicle)

@@ -9,7 +9,7 @@ from pedcue.system import board
 
 _WINDOW_S = 1.0
 _THERMOMETER_S = 1.0
-# Each state ends only this far back from where it began, so that it does not flicker.
+# Hysteresis, so that a state does not flicker.
 _COOLER_BY_C = 3.0
 _FASTER_BY = 1.1
 

@@ -12,7 +12,7 @@ from pedcue.system.worker import Worker
 
 _POLL_S = 0.02
 _STOP_S = 1.5  # a detection cycle on the slowest board
-_MOST_WAITING = 2  # a camera lends few buffers
+_MOST_WAITING = 2  # each holds one of the camera's few buffers
 
 
 class Feed(Protocol):
@@ -32,7 +32,7 @@ class Lookahead:
     def __init__(self, feed: Feed, detect: Callable[[Frame], Detected], live: bool = False) -> None:
         self._feed, self._detect, self._live = feed, detect, live
         self._cycle_taken_s: float | None = None
-        self._taker_away_s = self._start_at_s = 0.0
+        self._loop_busy_s = self._start_at_s = 0.0
         self._changed = threading.Condition()
         self._waiting: deque[tuple[Frame, Detected]] = deque()
         self._error: Exception | None = None
@@ -50,7 +50,7 @@ class Lookahead:
             self._worker.start()
         with self._changed:
             if self._cycle_taken_s is not None:
-                self._taker_away_s = time.monotonic() - self._cycle_taken_s
+                self._loop_busy_s = time.monotonic() - self._cycle_taken_s
                 self._cycle_taken_s, self._start_at_s = None, 0.0
                 self._changed.notify_all()
             self._changed.wait_for(lambda: self._waiting or self._error or self._drained, timeout_s)
@@ -61,7 +61,7 @@ class Lookahead:
             _, found = taken = self._waiting.popleft()
             if self._live and found.maps:
                 self._cycle_taken_s = time.monotonic()
-                self._start_at_s = self._cycle_taken_s + self._taker_away_s - found.took_s
+                self._start_at_s = self._cycle_taken_s + self._loop_busy_s - found.took_s
             self._changed.notify_all()
             return taken
 

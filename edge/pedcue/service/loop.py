@@ -1,4 +1,7 @@
-"""The frame loop: take a frame, step the pipeline, publish. Nothing else makes a heartbeat."""
+"""The frame loop: take a frame, step the pipeline, publish.
+
+Only this loop sends heartbeats, so they stop if it hangs.
+"""
 
 import math
 import threading
@@ -56,7 +59,7 @@ class FrameLoop:
         memory: MountingMemory | None = None,
         rewire: Callable[[Settings], None] = lambda settings: None,
     ) -> None:
-        """`motion` and `stamp` give the vehicle's at a frame's time. `rewire` gets new settings."""
+        """`motion` and `stamp` are asked with a frame's time. `rewire` is given new settings."""
         self._pipeline = Pipeline(settings, live=live, checks=False)
         self._overlaps = settings.runtime.threads > 1
         self._shedder = LoadShedder()
@@ -112,7 +115,7 @@ class FrameLoop:
         except PedcueError:
             if not any(camera.works for camera in further):
                 raise
-            reason = "no_camera"  # a new process might help, but would blind the others
+            reason = "no_camera"  # a restart would stop the cameras that still work
         t_s = front.now_s()
         has_cycle = any(camera.has_cycle for camera in further)
         if (reason and t_s - self._last_t_s >= FAULT_EVERY_S) or (
@@ -154,7 +157,7 @@ class FrameLoop:
         if not (bundle := self._models.take()):
             return
         if (settings := self._models.settings) != self._pipeline.world.settings:
-            if self._has_models:  # ends every cue, since tracks do not outlive their geometry
+            if self._has_models:  # new geometry drops all tracks, so their cues are ended first
                 self._fault_of_all("starting", self._last_t_s + _TICK_S)
             self._pipeline.configure(settings)
             self._rewire(settings)

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Rewiring:
-    """It is an output too, for an alert that was not among the links at the start."""
+    """It is also an output, so that it can drive an alert that is wired after the start."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Rewiring:
         self._inputs.stop_can()
         try:
             if self._wired.can.bitrate and not self._wired.can.is_serial:
-                with LinkRequests():  # whose end brings the links up as the settings say
+                with LinkRequests():  # closing it brings the links up as the settings say
                     pass
         except (OSError, PedcueError) as error:
             log.warning("the CAN link keeps its old bit rate: %s", error)

@@ -42,7 +42,7 @@ class RunConfig:
     sources: Sequence[str]
     settings: Settings
     layers: Layers | None = None
-    """What `settings` were made from, among which an update's settings take their place."""
+    """The layers that `settings` were merged from. An update's settings become one more."""
     model: Path | None = None
     detector: Path | None = None
     boxes: Path | None = None
@@ -62,7 +62,7 @@ def run(config: RunConfig, stop: threading.Event) -> None:
         raise PedcueError("a camera goes alone: with no other source, --boxes or --signals")
     models = ModelManager(config.settings, config.model, config.detector, config.layers)
     with ExitStack() as stack:
-        # A stop that has a known cause, such as a lost camera, says nothing against the models.
+        # A stop that has a known cause, such as a lost camera, is not the models' fault.
         known = (None, BrokenPipeError, PedcueError)
         stack.push(lambda kind, *_: models.close(orderly=kind in known))
         (_watch if live else _play)(config, models, stop, stack)

@@ -20,7 +20,7 @@ class Detector(Protocol):
         """Everyone in `image`, best first. Weak detections are included, for the tracker."""
 
     def describe(self) -> str:
-        """One line on the model, for people."""
+        """A line of text that describes the model."""
 
 
 def load_detector(path: Path, threads: int) -> Detector:

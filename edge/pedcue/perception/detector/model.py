@@ -63,11 +63,11 @@ class Model:
         return set(self._interpreter.get_signature_list())
 
     def signature(self, name: str) -> "Signature":
-        """While it lives, the model can be run only through its signatures."""
+        """While this object exists, the model can be run only through its signatures."""
         return Signature(self.path, self._interpreter.get_signature_runner(name))
 
     def resized(self, name: str, shapes: list[tuple[int, int]]) -> list["Signature"]:
-        """A signature again, for inputs of each of these heights and widths."""
+        """Copies of a signature, for inputs of each of these heights and widths."""
         named = {f"{name}{shape}": shape for shape in shapes}
         try:
             content = resized(self._content, name, named)

@@ -1,4 +1,4 @@
-"""One of a TFLite file's signatures again, for other sizes of input. Convolutions take any."""
+"""Copies one of a TFLite file's signatures for other sizes of input, which convolutions allow."""
 
 import copy
 from typing import Any

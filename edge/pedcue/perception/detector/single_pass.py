@@ -7,7 +7,7 @@ from pedcue.perception.detector.model import Model, Port
 from pedcue.perception.detector.nms import non_maximum_suppression
 from pedcue.records import Detections, Floats, Image
 
-# For each stride, the shortest person it answers for, in the input's pixels. The last two come
+# For each stride, the shortest person that it detects, in the input's pixels. The last two come
 # from a quarter-size copy of the input, which is too coarse for anyone smaller.
 _SHORTEST_PX = {8: 0, 16: 0, 32: 128, 64: 128}
 

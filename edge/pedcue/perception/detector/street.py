@@ -33,7 +33,7 @@ CAUSES_OF_BLINDNESS: tuple[PathUnreadable, ...] = (
     "compressed",
 )
 """In the order of the file's outputs."""
-# Within the band, the whole pass is heard only on people at least this tall in its input.
+# Within the band, the whole pass's boxes count only if they are this tall in its input.
 _NEAR_HEIGHT_PX = 30
 _PLAIN_SCORE, _MOST = 0.4, 0.8
 
@@ -50,9 +50,9 @@ class WholePass(NamedTuple):
     def with_band(self, band: BandPass) -> Detections:
         """One box for each person, from both passes."""
         near, far, top, bottom = self.people, band.people, band.top_px, band.bottom_px
-        heard = self.are_near | (near.boxes[:, 1] < top) | (near.boxes[:, 3] > bottom)
+        counts = self.are_near | (near.boxes[:, 1] < top) | (near.boxes[:, 3] > bottom)
         own = ~_are_parts(far.boxes, near.boxes[near.scores >= _PLAIN_SCORE], top, bottom)
-        both = Detections.joined([far.where(own), near.where(heard)])
+        both = Detections.joined([far.where(own), near.where(counts)])
         return non_maximum_suppression(both.boxes, both.scores, self.size_px)
 
 
