@@ -58,7 +58,8 @@ class Mp4Writer:
         if self._last_tick < 0:
             codec = self._stream.codec_context
             codec.width, codec.height = width, height
-        picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:height, :width]), "rgb24")
+        pixels = np.ascontiguousarray(image[:height, :width])
+        picture = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")  # encoding makes its own copy
         picture.pts = self._last_tick = max(round(t_s * _TICKS_PER_S), self._last_tick + 1)
         picture.time_base = Fraction(1, _TICKS_PER_S)
         with self._naming_errors():
