@@ -292,7 +292,7 @@ class Unit:
     def stick(self, version, files=None, key=None, **changes):
         """Signs whatever it is given, which `pedcue-train bundle` would not."""
         files = files or {"crossing.json": (default_bundle() / "crossing.json").read_bytes()}
-        entries = {name: manifest.Entry.of(data) for name, data in files.items()}
+        entries = {name: manifest.SignedFile.of(data) for name, data in files.items()}
         fields = {
             "compatible": manifest.COMPATIBLE,
             "version": version,

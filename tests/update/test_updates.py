@@ -18,7 +18,7 @@ from pedcue.bundle import MODEL_FILES
 from pedcue.errors import PedcueError
 from pedcue.storage import durable
 from pedcue.update import manifest
-from pedcue.update.manifest import UPDATE_FOLDER, Entry, Refused
+from pedcue.update.manifest import UPDATE_FOLDER, Refused, SignedFile
 from pedcue.update.selftest import run_self_test
 from pedcue_trainer.cli import group as trainer
 from support.rig import pedcue
@@ -293,7 +293,7 @@ def test_rollback_goes_back_step_by_step_and_bars_the_stick(unit):
 
 
 VALID = manifest.Manifest(
-    manifest.COMPATIBLE, 3, {"head.crpf": Entry.of(b"")}, {"head.crpf": [0.5]}
+    manifest.COMPATIBLE, 3, {"head.crpf": SignedFile.of(b"")}, {"head.crpf": [0.5]}
 ).encode()
 pieces = st.binary(max_size=6) | st.sampled_from(
     [b"../", b"-", b"9" * 30, b"null", b'"', b"[" * 9999, b"\\ud800"]

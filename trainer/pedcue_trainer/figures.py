@@ -1,4 +1,4 @@
-"""Saves a plot so that it is known for ours."""
+"""Saves a plot with a note that marks it as pedcue's, so that a later run may overwrite it."""
 
 from pathlib import Path
 

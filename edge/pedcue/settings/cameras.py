@@ -11,7 +11,7 @@ from pedcue.records import FRONT, MAX_CAMERAS
 from pedcue.settings.scene import Camera, Vehicle
 
 Face = Literal["front", "left", "rear", "right"]
-"""In quarter turns to the left."""
+"""The faces are in order of quarter turns to the left."""
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -27,7 +27,7 @@ def check_names(names: Iterable[str]) -> None:
 
 
 def placed(name: str, camera: Camera, vehicle: Vehicle) -> Camera:
-    """One that looks to a side or back, with no place given, sits on that face of the vehicle."""
+    """A camera that looks to a side or back, with no place given, is put on that vehicle face."""
     yaw_deg = _yaw_named_deg(name, vehicle) if camera.yaw_deg is None else camera.yaw_deg
     camera = replace(camera, yaw_deg=yaw_deg)
     if camera.looks_ahead or camera.left_m:

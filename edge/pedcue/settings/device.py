@@ -28,7 +28,7 @@ class Capture(Section, frozen=True):
     rotation_deg: Literal[0, 180] = 0
     exposure: Literal["short", "normal"] = "short"
     password_file: Text | None = None
-    """For RTSP addresses that name a user, so that the settings can stay readable by everyone."""
+    """The password of an RTSP address that names a user. Everyone can read the settings."""
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -42,7 +42,7 @@ class Mqtt(Section, frozen=True):
     """One level of the topics. Left out: the Pi's serial number, or else the host name."""
     username: Text | None = None
     password_file: Text | None = None
-    """A file of its own, so that the settings can stay readable by everyone."""
+    """The password has a file of its own, since everyone can read the settings."""
     ca_file: Text | None = None
     cert_file: Text | None = None
     key_file: Text | None = None
@@ -88,4 +88,4 @@ class Update(Section, frozen=True):
     trial_frames: Annotated[int, Meta(ge=1)] = 900
     """Healthy frames that a new model must run before it is kept."""
     trial_starts: Annotated[int, Meta(ge=1, le=100)] = 5
-    """Starts that may end in a crash or a power cut before it is given up."""
+    """How many starts may end in a crash or a power cut before a new model is rolled back."""

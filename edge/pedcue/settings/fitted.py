@@ -1,4 +1,4 @@
-"""What the fitting page may save, and how that lies over the unit's files."""
+"""Which settings the fitting page may save, and how they override the unit's files."""
 
 import copy
 import logging
@@ -17,9 +17,9 @@ Table = dict[str, Any]
 
 
 def may_be_fitted(name: str, value: object, own: Settings) -> bool:
-    """A list of what is allowed, so that a new setting is out until someone lets it in.
+    """This is an allow list, so a new setting is refused until it is added here.
 
-    None is a key, a path or an address, and none changes what is sent on a bus.
+    No allowed setting is a key, a path or an address, and none changes what is sent on a bus.
     """
     section, _, key = name.rpartition(".")
     if section in ("camera", "vehicle", *(f"cameras.{each}" for each in own.cameras)):
@@ -32,7 +32,7 @@ def may_be_fitted(name: str, value: object, own: Settings) -> bool:
 
 
 def checked_fitted(own: Layers, fitted: Table) -> Layers:
-    """The unit's layers with this one on top. It is refused as a file would be, or if barred."""
+    """The unit's layers with this one on top. It is checked like a file, and against the list."""
     layers = _laid_over(own, fitted)
     layers.settings()
     if barred := _barred(own.settings(), fitted):

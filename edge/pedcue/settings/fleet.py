@@ -1,4 +1,4 @@
-"""What signed settings may hold, and how they lie under a unit's own calibration."""
+"""Which settings an update may carry. They override a unit's files, but not its calibration."""
 
 import logging
 from pathlib import Path
@@ -18,9 +18,9 @@ _CALIBRATION = ("camera", "vehicle")
 
 
 def may_be_signed(name: str) -> bool:
-    """A list of what is allowed, so that a new setting is out until someone lets it in.
+    """This is an allow list, so a new setting is refused until it is added here.
 
-    Each can change between two frames, and none is a key, a path, an address or a wire.
+    Each allowed one can change between two frames, and none is a key, a path, an address or a pin.
     """
     if name.startswith("cameras."):
         return name.rpartition(".")[2] not in ("source", "fps", "rotation_deg")

@@ -58,7 +58,7 @@ class Layers:
         )
 
     def settings(self, base: Layer = ("", {})) -> Settings:
-        """`base` lies under them all, even under their profiles."""
+        """Every layer overrides `base`, and so do the layers' profiles."""
         layers = (*self.files, *self.assigned)
         settings = convert(base[1], Settings, base[0])
         # Checked after each layer, so that a refusal names the file at fault.
@@ -70,12 +70,12 @@ class Layers:
         return settings
 
     def table(self) -> dict[str, Any]:
-        """All as one file would have it. It is a copy."""
+        """A copy of all the layers, merged into one table."""
         return copy.deepcopy(merged(table for _, table in (*self.files, *self.assigned)))
 
 
 def sections_of(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """By their headings, with one for each further camera."""
+    """The table's sections by their headings, with one for each further camera."""
     further = {f"cameras.{name}": keys for name, keys in table.get("cameras", {}).items()}
     return {name: keys for name, keys in table.items() if name != "cameras"} | further
 

@@ -85,7 +85,7 @@ class FurtherCamera(Camera, frozen=True):
 
     @property
     def geometry(self) -> Camera:
-        """Without its source, which may name a place or hold a password."""
+        """The camera without its source, which may name a place or hold a password."""
         return Camera(*(getattr(self, name) for name in Camera.__struct_fields__))
 
 
@@ -110,7 +110,7 @@ def radial_gain(model: LensModel, distortion: tuple[float, ...], radius_squared:
 
 class Vehicle(Struct, frozen=True, forbid_unknown_fields=True):
     name: str | None = None
-    """What its fleet calls it."""
+    """The vehicle's name in its fleet."""
     width_m: Annotated[float, Meta(ge=0.2, le=5)] = 1.8
     length_m: Annotated[float, Meta(ge=0.2, le=25)] = 4.5
     wheelbase_m: Annotated[float, Meta(ge=0.1, le=15)] | None = None
@@ -143,11 +143,11 @@ class Cues(Struct, frozen=True, forbid_unknown_fields=True):
     urgent_ttc_s: Annotated[float, Meta(gt=0, le=15)] = 2.0
     """Takes the place of warn_ttc_s, if shorter, for someone who has lately looked."""
     warn_probability: Probability = 0.6
-    """Of a collision within warn_ttc_s, for a warning."""
+    """A warning needs this probability of a collision within warn_ttc_s."""
     urgent_probability: Probability = 0.3
-    """Of one within urgent_ttc_s, when there is no time left to make sure."""
+    """Within urgent_ttc_s there is no time to make sure, so this probability is enough."""
     caution_probability: Probability = 0.5
-    """Of being in the path, now or soon. `watch` asks as much of its own causes."""
+    """`caution` needs this probability of being in the path now or soon. `watch` uses it too."""
     look_memory_s: Seconds = 2.0
     look_probability: Probability = 0.7
     path_margin_m: Metres = 0.3
@@ -158,7 +158,7 @@ class Cues(Struct, frozen=True, forbid_unknown_fields=True):
     expect_s: Seconds = 1.5
     """Someone whose walk reaches the path within this time is expected in it."""
     crossing_probability: Probability = 0.2
-    """Of meaning to cross, and of being able to reach the path."""
+    """`caution` is also given at this probability of meaning to cross and reaching the path."""
     standstill_mps: Speed = 0.3
     """A vehicle that is slower than this is stopped, and gets no warning."""
     hold_s: Seconds = 0.6

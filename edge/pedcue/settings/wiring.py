@@ -53,7 +53,7 @@ class Can(Bus, frozen=True):
 
     @property
     def is_active(self) -> bool:
-        """The bus can tell that the link is there."""
+        """Whether the link acknowledges or sends frames, and so is not listen-only."""
         return self.sends or self.acknowledge
 
     @property
@@ -81,11 +81,11 @@ class Can(Bus, frozen=True):
 
 class CanCues(Bus, frozen=True):
     id: Annotated[int, Meta(ge=1, le=0x1FFFFCFF)] = 0x6E0
-    """Of the first of four messages, or five with several cameras. Above 0x7FF it has 29 bits."""
+    """The first id of four messages, or five with several cameras. Above 0x7FF it has 29 bits."""
 
     @property
     def has_fifth_id(self) -> bool:
-        """It would be neither that of diagnostics nor too long."""
+        """Whether a fifth message's id would be valid, and not one of those for diagnostics."""
         return self.id != 0x7DB and self.id <= 0x1FFFFBFF
 
     def __post_init__(self) -> None:

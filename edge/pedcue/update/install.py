@@ -16,9 +16,9 @@ from pedcue.update.manifest import (
     MAX_MANIFEST_BYTES,
     SETTINGS,
     SIGNATURE,
-    Entry,
     Manifest,
     Refused,
+    SignedFile,
     parse_manifest,
 )
 from pedcue.update.selftest import run_self_test
@@ -124,7 +124,7 @@ def _copy(stick: Stick, manifest: Manifest, signed: bytes, folder: Path) -> None
         data = stick.read(name, entry.size)
         if len(data) < entry.size:
             raise Refused("altered", f"{name} is cut short; was the stick pulled out early?")
-        if Entry.of(data) != entry:
+        if SignedFile.of(data) != entry:
             raise Refused("altered", f"{name} is not the file that was signed")
         durable.write_synced(folder / name, data)
     durable.write_synced(folder / MANIFEST, signed)

@@ -29,22 +29,22 @@ class Refused(PedcueError):
         self.detail = detail
 
 
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class SignedFile(Struct, frozen=True, forbid_unknown_fields=True):
     size: Annotated[int, Meta(ge=0)]
     sha256: str
 
     @classmethod
-    def of(cls, data: bytes) -> "Entry":
+    def of(cls, data: bytes) -> "SignedFile":
         return cls(len(data), hashlib.sha256(data).hexdigest())
 
 
-class _Heading(Struct):
+class _Compatibility(Struct):
     compatible: str
 
 
-class Manifest(_Heading, forbid_unknown_fields=True):
+class Manifest(_Compatibility, forbid_unknown_fields=True):
     version: Annotated[int, Meta(ge=1, le=MAX_VERSION)]
-    files: Annotated[dict[str, Entry], Meta(min_length=1)]
+    files: Annotated[dict[str, SignedFile], Meta(min_length=1)]
     answers: dict[str, list[float]]
     """Each forest's output for the self-test's crops, on the computer that signed the update."""
 
@@ -61,7 +61,7 @@ class Manifest(_Heading, forbid_unknown_fields=True):
 def parse_manifest(data: bytes) -> Manifest:
     try:
         # This is read first, since a later pedcue's manifest may have fields that this one refuses.
-        compatible = msgspec.json.decode(data, type=_Heading).compatible
+        compatible = msgspec.json.decode(data, type=_Compatibility).compatible
         if compatible != COMPATIBLE:
             raise Refused("incompatible", f"made for {compatible[:40]!r}, not {COMPATIBLE!r}")
         manifest = msgspec.json.decode(data, type=Manifest)

@@ -15,7 +15,7 @@ import msgspec
 from pedcue.errors import PedcueError
 from pedcue.messages import UpdateOutcome
 from pedcue.storage.durable import replace_whole
-from pedcue.update.manifest import MANIFEST, SETTINGS, Entry, parse_manifest
+from pedcue.update.manifest import MANIFEST, SETTINGS, SignedFile, parse_manifest
 from pedcue.update.state import Slot, State
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ class Store:
         if hashlib.sha256(signed).hexdigest() != slot.digest:
             raise PedcueError(f"{folder / MANIFEST}: damaged on the disk")
         for name, entry in parse_manifest(signed).files.items():
-            if Entry.of((folder / name).read_bytes()) != entry:
+            if SignedFile.of((folder / name).read_bytes()) != entry:
                 raise PedcueError(f"{folder / name}: damaged on the disk")
 
     def remove_unused_slots(self) -> None:

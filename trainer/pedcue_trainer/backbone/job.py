@@ -51,15 +51,9 @@ class FrozenBackbone:
         The linear layer has seen many more crops than the trees will, so they are distilled from
         its answers as well as trained on the labels.
         """
-        sampler, rng, count = (
-            CropSampler(recipe, samples),
-            _rng(recipe, "trees"),
-            recipe.augment.crops,
-        )
-        features, axes = (
-            np.empty((count, *self.backbone.feature_shape), np.uint8),
-            recipe.grown_axes,
-        )
+        sampler, rng = CropSampler(recipe, samples), _rng(recipe, "trees")
+        count, axes = recipe.augment.crops, recipe.grown_axes
+        features = np.empty((count, *self.backbone.feature_shape), np.uint8)
         wanted = {axis.name: np.empty((count, axis.bins), np.float32) for axis in axes}
         for first in tqdm(range(0, count, _CROPS_A_DRAW), "channels", leave=False):
             rows = slice(first, first + _CROPS_A_DRAW)
@@ -86,7 +80,7 @@ def frozen_backbone(
 def through_backbone(
     backbone: Backbone, readers: Readers, crops: Crops, mirror: bool
 ) -> dict[str, Floats]:
-    """As `Forest.histograms`, with other readers of the backbone's channels."""
+    """Like `Forest.histograms`, but `readers` take the place of the compiled trees."""
     mirrored = brighter_to_the_right(crops) & mirror
     features, answers = backbone.features(crops, mirrored), {}
     for axis, read in readers.items():

@@ -12,7 +12,7 @@ from pedcue_trainer.nn.mobilenet import WIDTHS, MobileNet
 STRIDE = 16
 BACKBONE_DEPTH = WIDTHS["full"].at(STRIDE)
 LEVELS_PER_DEVIATION = 24
-"""Of the front end's pixel channels."""
+"""The front end scales its pixel channels to this standard deviation."""
 
 
 def standardised(channels: NDArray[np.uint8] | Tensor) -> Tensor:

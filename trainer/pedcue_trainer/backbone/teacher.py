@@ -1,4 +1,4 @@
-"""DINOv2, tuned on the backbone's own labels. It then answers for every crop, labelled or not."""
+"""The backbone's teacher: DINOv2, fine-tuned on the same labels. It then labels every crop."""
 
 import re
 

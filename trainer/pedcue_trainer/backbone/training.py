@@ -153,10 +153,10 @@ def soft_targets(axes: list[Axis], labels: Targets, answers: Targets) -> Targets
     for axis, label, answer in zip(axes, labels, answers, strict=True):
         known = label.sum(dim=1, keepdim=True)
         mixed.append(answer + _LABEL_SHARE * (resolve_side(axis, label, answer) - known * answer))
-    for axis, chances in zip(axes, mixed, strict=True):
+    for axis, shares in zip(axes, mixed, strict=True):
         if "background" in axis.classes:
-            present = 1 - chances[:, axis.classes.index("background"), None]
-            return [each if each is chances else each * present for each in mixed]
+            present = 1 - shares[:, axis.classes.index("background"), None]
+            return [each if each is shares else each * present for each in mixed]
     return mixed
 
 

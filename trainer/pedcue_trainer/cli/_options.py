@@ -26,7 +26,7 @@ gpu_option = click.option(
     is_flag=True,
     expose_value=False,
     callback=_use_gpu,
-    help="Train a street network or a stem on a CUDA device.",
+    help="Train a street network or a forest's backbone on a CUDA device.",
 )
 
 

@@ -41,7 +41,7 @@ def command(scenario: Path, out: Path | None, video: bool, crf: int) -> None:
         raise PedcueError(f"{scenario}: would be overwritten; choose another --out")
     check_replaceable(out / "settings.toml", export.SETTINGS_MARK)
     check_replaceable(out / "labels.jsonl", export.LABELS_MARK)
-    # The MOT format has no room for a mark, so the labels beside the tracks vouch for them.
+    # The MOT format has no room for a mark, so tracks count as ours if our labels lie beside them.
     simulated = bears(out / "labels.jsonl", export.LABELS_MARK)
     check_replaceable(out / "tracks.txt", export.TRACKS_MARK if simulated else None)
     check_replaceable(out / "timeline.png", PICTURE_NOTE)

@@ -51,10 +51,10 @@ def command(names: tuple[str, ...], changes: tuple[str, ...], out: Path) -> None
 
     # PyTorch takes seconds to import, which a listing or a refusal need not wait for.
     from pedcue_trainer.studies import report
-    from pedcue_trainer.studies.runner import Runner
+    from pedcue_trainer.studies.runner import StudyRunner
 
     out.mkdir(parents=True, exist_ok=True)
-    runner = Runner(out / "cache")
+    runner = StudyRunner(out / "cache")
     for path, study, runs in studies:
         results = list(runner.results(study, runs))
         if not results:

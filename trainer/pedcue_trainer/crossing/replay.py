@@ -10,10 +10,8 @@ from pedcue.measurements import Detection, DetectionCycle, Measurements
 from pedcue.records import Boxes, Flags, Floats
 from pedcue.world import World
 from pedcue.world.risk.crossing_net import FEATURES
-from pedcue_trainer.data.jaad import UNLABELLED, JaadClip, Person
+from pedcue_trainer.data.jaad import FPS, UNLABELLED, JaadClip, Person
 from pedcue_trainer.simulate import noise
-
-FPS = 30.0
 
 _VIEW_SPREAD_DEG = 20.0
 _GLANCE_SHARE = 0.17
@@ -91,7 +89,7 @@ def person_detections(
     """
     count, dt_s = len(person.frames), 1 / FPS
     views = np.where(person.view == UNLABELLED, rng.integers(4), person.view)
-    body_deg = 90.0 * views + _VIEW_SPREAD_DEG * noise.drift(rng, (count,), dt_s, 3.0)
+    body_deg = 90.0 * views + _VIEW_SPREAD_DEG * noise.gauss_markov(rng, (count,), dt_s, 3.0)
     glancing = noise.spells((count,), _GLANCE_SHARE, _GLANCE_S, dt_s, rng)
     looking = np.where(person.looking == UNLABELLED, glancing, person.looking == 1)
     head_deg = np.where(looking, 0.0, body_deg)

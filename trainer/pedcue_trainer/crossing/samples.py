@@ -7,8 +7,8 @@ import numpy as np
 from pedcue.records import Flags, Floats
 from pedcue.settings import Settings
 from pedcue.world import Models, World
-from pedcue_trainer.crossing.replay import FPS, clip_detections, tracked
-from pedcue_trainer.data.jaad import JaadClip, Person
+from pedcue_trainer.crossing.replay import clip_detections, tracked
+from pedcue_trainer.data.jaad import FPS, JaadClip, Person
 
 AHEAD_S = 2.0
 _STRIDE = 3

@@ -1,4 +1,4 @@
-"""Draws the training crops: weighted by source and person, and each one disturbed."""
+"""Draws training crops at random, weighted by source and person, and augments each one."""
 
 import cv2
 import numpy as np
@@ -22,17 +22,17 @@ def training_crops(recipe: Recipe, samples: list[CropSample]) -> tuple[Crops, di
 
 
 class CropSampler:
-    """Any number of disturbed crops, for training that cannot hold them all at once."""
+    """Draws augmented crops in batches, for training that cannot hold them all at once."""
 
     def __init__(self, recipe: Recipe, samples: list[CropSample]) -> None:
         self._recipe, self._samples = recipe, samples
         self.wanted = {axis.name: targets(axis, samples) for axis in recipe.declared_axes}
         balanced = [self.wanted[axis.name] for axis in recipe.grown_axes]
-        self._chances = _chances(recipe, samples, balanced)
+        self._sampling_probabilities = _sampling_probabilities(recipe, samples, balanced)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Crops, dict[str, Floats]]:
         how, front, axes = self._recipe.augment, self._recipe.front, self._recipe.declared_axes
-        rows = rng.choice(len(self._samples), count, p=self._chances)
+        rows = rng.choice(len(self._samples), count, p=self._sampling_probabilities)
         chosen = [self._samples[row] for row in rows]
         wanted = {name: each[rows] for name, each in self.wanted.items()}
         boxes = _jitter(np.stack([sample.box for sample in chosen]), how, rng)
@@ -53,19 +53,21 @@ class CropSampler:
         return crops, wanted
 
 
-def _chances(recipe: Recipe, samples: list[CropSample], by_axis: list[Floats]) -> Floats:
-    """Within a source each person counts by the root of their samples, and rare classes more."""
+def _sampling_probabilities(
+    recipe: Recipe, samples: list[CropSample], by_axis: list[Floats]
+) -> Floats:
+    """A person's weight is the square root of their number of samples. Rare classes weigh more."""
     person, source = person_index(samples), np.array([sample.source for sample in samples])
-    chances = np.bincount(person)[person] ** -0.5
+    weights = np.bincount(person)[person] ** -0.5
     for index in np.unique(source):
         rows = source == index
         for wanted in reversed(by_axis):
-            common = wanted[rows] @ (chances[rows] @ wanted[rows])
+            common = wanted[rows] @ (weights[rows] @ wanted[rows])
             if common.any():
                 common = np.where(common > 0, common, common[common > 0].mean())
-                chances[rows] /= common**recipe.augment.balance
-        chances[rows] *= recipe.data[index].weight / chances[rows].sum()
-    return chances / chances.sum()
+                weights[rows] /= common**recipe.augment.balance
+        weights[rows] *= recipe.data[index].weight / weights[rows].sum()
+    return weights / weights.sum()
 
 
 def _jitter(boxes: Boxes, how: Augment, rng: np.random.Generator) -> Boxes:

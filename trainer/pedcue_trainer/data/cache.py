@@ -1,4 +1,4 @@
-"""Keeps samples that took decoding, drawing or detecting, so that a run resumes in seconds."""
+"""Caches samples that are slow to make, so that a run resumes in seconds."""
 
 import hashlib
 from collections.abc import Iterable

@@ -13,8 +13,6 @@ from pedcue_trainer.data.archive import read_files
 KEYPOINTS = 17
 CYCLES = 1, 3
 """Bicycle and motorcycle."""
-TRAFFIC = 2, 3, 5, 7, 9, 11, 12
-"""Car, motorcycle, bus, lorry, traffic light, stop sign and parking meter."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,10 @@ def read_objects(folder: Path, photo: Path, size_px: tuple[int, ...]) -> tuple[F
 
 
 def ride(people: Boxes, cycles: Boxes) -> Flags:
-    """Nobody has labelled riding, so it is told from the boxes: a rider is above the middle of a
-    cycle of their own size, with their feet off its ground."""
+    """Which people ride, judged from the boxes since COCO does not label it.
+
+    A rider is above the middle of a cycle of their own size, with their feet off the ground.
+    """
     left, top, right, bottom = people.T[:, :, None]
     height = np.maximum(bottom - top, 1)
     aside = (left + right - cycles[:, 0] - cycles[:, 2]) / 2 / (cycles[:, 2] - cycles[:, 0] + 1)

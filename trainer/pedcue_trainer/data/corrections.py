@@ -1,4 +1,4 @@
-"""A table with a row for each person, in which one word mends the labels of all their crops."""
+"""A table with a row for each person, in which one word corrects the labels of all their crops."""
 
 import logging
 from pathlib import Path
@@ -25,7 +25,7 @@ class Corrections:
             raise PedcueError(f"{path}: no header row with the columns `person` and `{part}`")
         for row in rows:
             cells = dict(zip(heading, map(str.casefold, row.cells), strict=False))
-            # What is not a person has no head either.
+            # `none` under body says that this is no person, so the head is left out too.
             word = "none" if cells.get("body") == "none" else cells.get(part, "")
             if word and word not in _WORDS:
                 raise row.refuse(f"{part} must be empty or one of {', '.join(_WORDS)}: {word!r}")
@@ -33,7 +33,7 @@ class Corrections:
                 raise row.refuse("this person is corrected in another way further up")
 
     def check(self, people: set[str]) -> None:
-        """`people` are all those who could be meant."""
+        """Refuses a correction of someone who is not among the manifest's `people`."""
         for person, (word, row) in self._words.items():
             if person in people:
                 continue
@@ -44,7 +44,7 @@ class Corrections:
                 log.warning("%s", unknown)
 
     def apply(self, person: str | None, labels: dict[str, Label]) -> dict[str, Label]:
-        """An angle that is in the right view already is kept."""
+        """The corrected labels. An angle that already lies in the corrected view is kept."""
         word, _ = self._words.get((person or "").casefold(), ("", None))
         if word == "none":
             return {}

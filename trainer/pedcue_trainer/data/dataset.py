@@ -73,14 +73,14 @@ def load_dataset(
 
 
 def label_tables(recipe: Recipe, recipe_path: Path) -> list[Path]:
-    """The files that people correct."""
+    """The recipe's manifests and tables of corrections, which users may edit after training."""
     manifests = (source for source in recipe.data if isinstance(source, schema.ManifestSource))
     names = (name for source in manifests for name in (source.path, source.corrections) if name)
     return [resolve(name, recipe_path) for name in names]
 
 
 def _validates(sample: CropSample, chosen: float | tuple[str, ...]) -> bool:
-    """By name alone, so that a person stays on their side whatever data comes or goes."""
+    """Whether it is for validation. Only the name decides, so adding data moves nobody."""
     name = (sample.person or Path(sample.name).name).casefold()
     if isinstance(chosen, tuple):
         return name.startswith(tuple(map(str.casefold, chosen)))

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 def class_labels(name: str, axes: list[Axis]) -> dict[str, Label]:
-    """What a class name says: a class of the recipe's, a view, or both."""
+    """The labels that a class name stands for: a class of one of the axes, a view, or both."""
     labels: dict[str, Label] = {}
     for axis in axes:
         if name.casefold() in map(str.casefold, axis.classes):

@@ -88,7 +88,7 @@ def _heads(
         return
     labels: dict[str, Label] = {"yaw": yaw, "presence": "head"}
     yield cut_sample(front, image, head, name, photo.path.name, labels)
-    # Where a wrong box would put a head: on the chest, or anywhere that has nobody.
+    # Background samples lie where a wrong box would put a head: on the chest, or away from people.
     if rng.random() < 0.08:
         other = head + np.tile([0, rng.uniform(1.3, 3) * size_px], 2)
     else:

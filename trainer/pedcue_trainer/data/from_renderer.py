@@ -10,7 +10,7 @@ from pedcue_trainer.data.samples import CropSample, Guess, Label, cut_sample
 from pedcue_trainer.recipes.schema import Part, RenderedSource
 from pedcue_trainer.simulate.scenario import POSTURE_OF
 
-# Neighbouring bins look alike, and the other sources are no sharper.
+# The exact angles are spread, since neighbouring bins look alike and other labels are this coarse.
 _SPREAD_DEG = 12
 
 

@@ -27,7 +27,7 @@ _LABELS: dict[str, dict[str, Label]] = {
     "pedestrian": {"presence": "person", "kind": "pedestrian"},
     "cyclist": {"presence": "person", "kind": "cyclist"},
 }
-# In one picture, so that neither a crowd nor one hedge fills the memory.
+# The most samples of each kind from one picture, so that one crowd or hedge cannot dominate.
 _MOST = {"background": 4, "person": 1, "pedestrian": 2, "cyclist": 20}
 _CLOSE_UP_PX = 416
 _CLOSE_UP_HEIGHTS = 3
@@ -35,7 +35,7 @@ _CHECKER_SURE = 0.5
 
 
 class HardExampleMiner:
-    """One source's pictures, which its detectors take in turns."""
+    """Runs detectors on one source's pictures, a different one for each picture in turn."""
 
     def __init__(self, root: Path, source: ScenesSource, recipe_path: Path) -> None:
         if source.layout == "coco" and not (source.labels and source.objects):
@@ -80,7 +80,7 @@ class HardExampleMiner:
                     yield cut_sample(front, scene.image, whole[0], name, scene.group, labels)
 
     def _scenes(self) -> Iterator[scenes.Scene]:
-        """Never a test clip or sequence."""
+        """The source's pictures, without its test clips and sequences."""
         root, every = self._root, self._source.every
         match self._source.layout:
             case "coco":
@@ -98,7 +98,7 @@ class HardExampleMiner:
 
 
 def _sees(checker: Detector, image: Image, box: Boxes) -> bool:
-    """Whether a close look finds someone there after all, whom the labels had left out."""
+    """Whether the checker finds an unlabelled person in an enlarged view around the box."""
     side = _CLOSE_UP_HEIGHTS * (box[2:] - box[:2]).max()
     corner = np.tile((box[:2] + box[2:] - side) / 2, 2)
     close_up = resample(image, corner + np.array([0, 0, side, side]), (_CLOSE_UP_PX,) * 2)[0]

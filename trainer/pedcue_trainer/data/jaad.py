@@ -14,6 +14,7 @@ from pedcue.records import Boxes, Flags
 from pedcue.storage.tables import read_rows
 from pedcue_trainer.data.archive import read_files
 
+FPS = 30.0
 COUNTED_HEIGHT_SHARE = 0.07
 UNLABELLED = -1
 _GRACE_FRAMES = 15
@@ -42,7 +43,7 @@ class Person:
 
     @property
     def sound_view(self) -> Labels:
-        """`view` where `looking` is labelled too. Elsewhere it is near chance, and left out."""
+        """`view`, but only where `looking` is labelled too. Elsewhere it is hardly above chance."""
         return np.where(self.looking == UNLABELLED, UNLABELLED, self.view).astype(np.int8)
 
     @property

@@ -23,7 +23,7 @@ class RawDrive:
 
 
 def read_drive(folder: Path) -> RawDrive:
-    """Of the left colour camera. The day's calibration lies beside `folder`."""
+    """Reads the left colour camera. The day's calibration must lie beside `folder`."""
     try:
         lines = (folder.parent / "calib_cam_to_cam.txt").read_text().splitlines()
         table = {

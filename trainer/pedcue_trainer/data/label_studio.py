@@ -40,5 +40,5 @@ class ImageFolder:
 
 
 def _as_uploaded(name: str) -> str:
-    """As Django's get_valid_filename leaves it."""
+    """The name that Label Studio gives an upload, by Django's `get_valid_filename`."""
     return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))

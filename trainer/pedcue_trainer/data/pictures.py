@@ -32,7 +32,7 @@ class PictureFile:
     size_px: tuple[int, int]
     people: Boxes = field(default_factory=no_boxes)
     ignored: Boxes = field(default_factory=no_boxes)
-    """Areas that may hold people with no box: neither right nor wrong to fire on."""
+    """Areas that may hold people with no box: a detection there is neither right nor wrong."""
     vehicles: Boxes = field(default_factory=no_boxes)
     horizon: float | None = None
     road: Path | None = None
@@ -90,7 +90,7 @@ def upright_size_px(path: Path) -> tuple[int, int]:
     try:
         with PIL.Image.open(path) as picture:
             width, height = picture.size
-            # Asked for its EXIF, a PNG would be decoded whole.
+            # A PNG's own `getexif` would decode the whole picture.
             orientation = PIL.Image.Image.getexif(picture).get(Base.Orientation, 1)
     except OSError as error:
         raise PedcueError(f"{path}: {error.strerror or 'not an image that can be read'}") from None

@@ -34,14 +34,14 @@ class Pose:
 
     @property
     def torso_px(self) -> float | None:
-        """From shoulders to hips, for someone upright."""
+        """The length from shoulders to hips. None unless they are upright."""
         if not self._has[SHOULDERS + HIPS].all():
             return None
         across, down = self._middle(HIPS) - self._middle(SHOULDERS)
         return math.hypot(across, down) if down > 1.7 * abs(across) + 4 else None
 
     def standing_box(self) -> Floats | None:
-        """Crown to feet, as a street detector would draw it; feet out of view are imagined."""
+        """Crown to feet, as a street detector would draw it; feet out of view are extrapolated."""
         torso_px, head = self.torso_px, self.head_box()
         if torso_px is None or head is None:
             return None
@@ -58,7 +58,7 @@ class Pose:
         return np.array([middle - half, top, middle + half, feet]) if half > 0 else None
 
     def posture(self) -> Posture | None:
-        """For someone who is not upright, and wholly in view."""
+        """`low` or `lying`. None for someone who is upright, or not wholly in view."""
         if not (
             self._has[SHOULDERS + HIPS].all() and self._has[KNEES].any() and self._has[ANKLES].any()
         ):
@@ -98,7 +98,7 @@ class Pose:
         return guesses if right >= 0.5 else guesses[::-1]
 
     def head_yaw(self) -> tuple[Guess, ...] | None:
-        """From the nose against ears and eyes; a face that is not there faces away."""
+        """From where the nose lies between ears and eyes. With no face in view, they face away."""
         x, has = self._x, self._visible
         ears, eyes = has[EARS].sum(), has[EYES].sum()
         side = 1 if has[EARS[1]] else -1  # the right ear shows on someone who faces right

@@ -1,4 +1,4 @@
-"""A labelled crop, whatever it was read from."""
+"""The labelled crop that every reader of data gives, and its labels as histograms."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from pedcue.forest import Axis, CropFrontEnd, resample
 from pedcue.geometry.angles import VIEWS, wrap_deg
 from pedcue.records import Boxes, Floats, Image
 
-# A patch keeps this much around the crop, and this much more detail, for augmentation to use.
+# For augmentation, a patch is larger than the crop and has more detail, each by this factor.
 _MARGIN = 1.5
 _DETAIL = 1.5
 # Past this height more detail only takes memory.
@@ -48,19 +48,19 @@ class CropSample:
     labels: dict[str, Label]
     """By axis name; an axis that is left out learns nothing from this sample."""
     height_px: float
-    """Of the box in the original picture."""
+    """The box's height in the original picture."""
     crop: Image
     """Exactly what the runtime would give the model."""
     patch: Image
     box: Boxes
-    """In the patch, as is `head`."""
+    """In the patch's pixels, like `head`."""
     head: Boxes | None = None
     source: int = field(default=0)
     """Which entry of the recipe's data it came from."""
 
     @property
     def who(self) -> str:
-        """The person; a sample of nobody in particular is a person of its own."""
+        """The person's name. A sample that names no person counts as a person of its own."""
         return self.person.casefold() if self.person else os.path.abspath(self.name)  # noqa: PTH100
 
 

@@ -32,7 +32,7 @@ class Scene:
     pedestrians: Boxes = field(default_factory=no_boxes)
     cyclists: Boxes = field(default_factory=no_boxes)
     others: Boxes = field(default_factory=no_boxes)
-    """People of whom it is not known which they are."""
+    """People who may be either pedestrians or cyclists."""
     ignored: Boxes = field(default_factory=no_boxes)
     """Areas that may hold people with no box."""
 

@@ -31,7 +31,7 @@ class Still:
     name: str
     image: Image
     people: Boxes
-    """Hidden people too."""
+    """This includes people who are hidden."""
 
     @property
     def is_night(self) -> bool:
@@ -48,7 +48,7 @@ def bdd_sample(root: Path, light: str) -> Iterator[Still]:
 
 
 def bdd(root: Path, rides_left_out: Path, split: Split) -> Iterator[Still]:
-    """Of BDD100K's val set. A frame's name starts with its ride's, which decides its split."""
+    """Frames of BDD100K's val set, split by ride. A frame's name starts with that of its ride."""
     if not (paths := sorted(root.rglob("images/*.jpg"), key=lambda path: path.name)):
         raise PedcueError(f"{root}: has no folder images/ with frames of BDD100K")
     left_out = set(rides_left_out.read_text().split())
@@ -61,7 +61,7 @@ def bdd(root: Path, rides_left_out: Path, split: Split) -> Iterator[Still]:
 
 
 def waymo(root: Path) -> Iterator[Still]:
-    """Of the drives with an even number. The others are kept for independent checks."""
+    """Frames of the drives with an even number. The others are kept for independent checks."""
     from tfrecord.reader import tfrecord_loader
 
     paths = [

@@ -12,7 +12,7 @@ _SLACK = 0.5  # a box may reach out of its picture
 
 
 def read_boxes(path: Path, classes: Collection[int]) -> Boxes:
-    """Those of these classes, as shares of the picture's width and height."""
+    """The boxes of these classes, as shares of the picture's width and height."""
     boxes = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
         if not (words := line.split()):

@@ -35,7 +35,7 @@ def input_shapes(export: Export) -> dict[str, tuple[int, int]]:
     return {"whole": (height, width), "band": (band_px, export.width_px)}
 
 
-class _Band(nn.Module):
+class _BandPass(nn.Module):
     """Takes level - 128 with the channels last, so that int8 input needs no arithmetic."""
 
     def __init__(self, network: StreetNet) -> None:
@@ -46,7 +46,7 @@ class _Band(nn.Module):
         return _named(self.network.in_band(image.permute(0, 3, 1, 2)))
 
 
-class _Whole(_Band):
+class _WholePass(_BandPass):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         people, ground, visibility = self.network.in_whole(image.permute(0, 3, 1, 2))
         return _named(people, ground=ground, sight=visibility)
@@ -62,8 +62,11 @@ def _named(people: People, **maps: Tensor) -> dict[str, Tensor]:
 def write_tflite(
     network: StreetNet, export: Export, calibration: Mapping[str, Image], path: Path
 ) -> None:
-    """Writes the int8 file, and the float one beside it. `calibration` has images for each
-    signature. They are cut or repeated to fit, so a new input size needs no new training."""
+    """Writes the int8 file, and the float one beside it.
+
+    `calibration` has images for each signature. They are cut or repeated to fit, so a new input
+    size needs no new training.
+    """
     images = {
         name: calibration[name]
         .take(range(height), 1, mode="wrap")
@@ -71,7 +74,7 @@ def write_tflite(
         for name, (height, width) in input_shapes(export).items()
     }
     float_path = path.with_stem(f"{path.stem}_float")
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # both tools chatter
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # both tools print a lot
         _write_float(network, export, float_path)
         _write_int8(float_path, images, path)
 
@@ -86,8 +89,8 @@ def _write_float(network: StreetNet, export: Export, path: Path) -> None:
     first = next(each for each in network.modules() if isinstance(each, nn.Conv2d))
     first.weight.data /= IMAGENET_STD
     whole, band = ({"image": torch.zeros(1, *shape, 3)} for shape in input_shapes(export).values())
-    converter = litert_torch.signature("whole", _Whole(network).eval(), sample_kwargs=whole)
-    converter.signature("band", _Band(network).eval(), sample_kwargs=band).convert().export(
+    converter = litert_torch.signature("whole", _WholePass(network).eval(), sample_kwargs=whole)
+    converter.signature("band", _BandPass(network).eval(), sample_kwargs=band).convert().export(
         str(path)
     )
 
@@ -98,7 +101,7 @@ def _write_int8(float_path: Path, calibration: Mapping[str, Image], path: Path) 
     feeds = {}
     for name, images in calibration.items():
         values = images[:, None].astype(np.float32) - MIDDLE_LEVEL
-        # Ranges are averaged over the images; both extremes in each make the input's scale 1.
+        # Ranges are averaged over the images. With both extremes in each, the input's scale is 1.
         values[:, 0, 0, 0, :2] = -128, 127
         feeds[name] = [{"image": each} for each in values]
     tool = quantizer.Quantizer(str(float_path))

@@ -30,7 +30,7 @@ from pedcue_trainer.nn.layers import normalised
 CHECKPOINT, MODEL = "checkpoint.pt", "detector.tflite"
 _CALIBRATION = "calibration.npz"
 _CROPS_A_BAND = 3
-_PLAIN_SHARE = 0.6  # of the probed pictures
+_PLAIN_SHARE = 0.6  # undamaged streets, as a share of the number of probed pictures
 
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
@@ -77,22 +77,24 @@ def compiled(
 
 
 def check_outputs(out_dir: Path) -> None:
-    """Each of ours is known by the name of one of its tensors."""
+    """Refuses to overwrite others' files. Ours are recognised by the name of a tensor in them."""
     check_replaceable(out_dir / MODEL, "scores_32")
     check_replaceable(out_dir / "detector_float.tflite", "scores_32")
     check_replaceable(out_dir / weights.FILE_NAME, r"ground\.context\.")
 
 
 def calibration_images(dataset: StreetDataset, recipe: DetectorRecipe) -> dict[str, Image]:
-    """A band is several crops in a row, so that each image spans every tensor's range."""
+    """A band is several crops side by side, so that each image reaches every tensor's extremes."""
     planner, rng = (
         CropPlanner(dataset, recipe.training.street_share),
         np.random.default_rng(recipe.seed),
     )
-    drawer, count = CropRenderer(dataset.cutouts, CPU), recipe.export.calibration_images
+    renderer, count = CropRenderer(dataset.cutouts, CPU), recipe.export.calibration_images
 
     def crops(is_near: bool, count: int) -> Image:
-        return drawer.batch([planner.crop(is_near, rng) for _ in range(count)], rng).images.numpy()
+        return renderer.batch(
+            [planner.crop(is_near, rng) for _ in range(count)], rng
+        ).images.numpy()
 
     bands = np.concatenate([crops(False, count) for _ in range(_CROPS_A_BAND)], axis=2)
     return {"whole": crops(True, count), "band": bands}

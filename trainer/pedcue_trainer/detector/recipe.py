@@ -107,6 +107,6 @@ def load_recipe(path: Path) -> DetectorRecipe:
 
 
 def default_recipe(size: NetworkSize) -> DetectorRecipe:
-    """The one that describes how the default weights of this size were made."""
+    """The recipe of the default weights of this size."""
     name = "detector.toml" if size == "full" else f"detector-{size}.toml"
     return load_recipe(Path(__file__).parents[1] / "recipes" / name)

@@ -50,7 +50,7 @@ def threshold_parts(forests: Sequence[ThresholdTrees], widen: Widen) -> Parts:
 
 
 def box_parts(forests: Sequence[BoxTrees], widen: Widen) -> Parts:
-    """Boxes of no weight fill up the tests of an axis that uses fewer than another."""
+    """All tests must have equally many boxes, so shorter ones are padded with boxes of weight 0."""
     tests = [tree.tests for forest in forests for tree in forest.trees]
     most = max(each.shape[1] for each in tests)
     boxes = np.concatenate([np.pad(each, ((0, 0), (0, most - each.shape[1]))) for each in tests])

@@ -20,7 +20,7 @@ class Layer(NamedTuple):
 
 
 def chunk_offsets(row: NDArray[np.int8]) -> list[int]:
-    """Where the fewest chunks that cover a row's nonzero weights start."""
+    """The starts of the fewest chunks that cover a row's nonzero weights."""
     offsets, used = [], np.flatnonzero(row)
     while len(used):
         offsets.append(int(used[0]))

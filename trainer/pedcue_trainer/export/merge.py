@@ -1,4 +1,4 @@
-"""Adds trees to a compiled forest, whose own stay as they are, to the bit."""
+"""Adds trees to a compiled forest. Its own trees stay the same bit for bit."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def only_axes(model: bytes, axes: list[Axis], like: bytes) -> bytes:
     for axis in axes:
         votes[:, new_bins[axis]] = old_votes[:, old_bins[axis]]
 
-    # Each section lists what belongs to one record of the section before it, then to the next.
+    # Groups are stored net by net, and steps group by group, so a mask repeats into the next.
     nodes = np.count_nonzero(votes, axis=1) > 0
     kept = nodes[: len(old["nets"])]
     groups = kept.repeat(np.diff(old["nets"]["first_group"], append=len(old["groups"])))
@@ -48,9 +48,9 @@ def _bins_of(forest: Forest) -> dict[Axis, slice]:
     return {axis: slice(end - axis.bins, end) for axis, end in zip(forest.axes, ends, strict=True)}
 
 
-def merge_forests(stock: bytes, scion: bytes) -> bytes:
+def merge_forests(base: bytes, extra: bytes) -> bytes:
     """Both are forests of nets with the same input and axes."""
-    (header, old), (_, new) = layout.unpack(stock), layout.unpack(scion)
+    (header, old), (_, new) = layout.unpack(base), layout.unpack(extra)
     old_votes, new_votes = (each["histograms"].reshape(-1, header["bins"]) for each in (old, new))
     old_nets, new_nets = len(old["nets"]), len(new["nets"])
     nets, groups = new["nets"].copy(), new["groups"].copy()

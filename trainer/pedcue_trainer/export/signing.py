@@ -50,7 +50,7 @@ def write_update(
 
     names = list(paths)
     files = {name: path.read_bytes() for name, path in paths.items()}
-    entries = {name: manifest.Entry.of(data) for name, data in files.items()}
+    entries = {name: manifest.SignedFile.of(data) for name, data in files.items()}
     answers = selftest.answers(models, names) if models else {}
     signed = manifest.Manifest(manifest.COMPATIBLE, version, entries, answers).encode()
     files |= {manifest.MANIFEST: signed, manifest.SIGNATURE: signatures.sign(signed, key)}
@@ -78,7 +78,7 @@ def left_out(models: Path, settings: Path | None) -> list[str]:
 
 
 def _version_to_replace(folder: Path) -> int:
-    """0 if none. What will be replaced must be an earlier update, just as it was signed."""
+    """The version in `folder`, or 0. Only an unchanged earlier update may be replaced."""
     try:
         earlier = manifest.parse_manifest((folder / manifest.MANIFEST).read_bytes())
         signed, version = earlier.files, earlier.version
@@ -87,7 +87,7 @@ def _version_to_replace(folder: Path) -> int:
         check_replaceable(folder / manifest.MANIFEST)
         check_replaceable(folder / manifest.SIGNATURE)
     for path in (folder / name for name in manifest.UPDATE_FILES):
-        if path.is_file() and signed.get(path.name) != manifest.Entry.of(path.read_bytes()):
+        if path.is_file() and signed.get(path.name) != manifest.SignedFile.of(path.read_bytes()):
             check_replaceable(path)
     return version
 

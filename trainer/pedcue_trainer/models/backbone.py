@@ -23,7 +23,7 @@ from pedcue_trainer.recipes.schema import (
 )
 
 BackboneChoice = str | os.PathLike[str] | Forest | None
-"""`imagenet` is tuned on the crops. `head`, `body` or a compiled forest lends its own as it is."""
+"""`imagenet` is fine-tuned on the crops. That of `head`, `body` or a forest is used unchanged."""
 
 _TUNED = "imagenet"
 # At stride 16, smaller crops would leave the trees too few cells.
@@ -42,7 +42,7 @@ _AUGMENT = {
 
 
 def front_end_of(backbone: BackboneChoice, own: CropFrontEnd) -> CropFrontEnd:
-    """`own` is at the size of the crops."""
+    """The front end that the backbone reads. `own` is the one for the crops' own size."""
     if backbone != _TUNED:
         lent = _lent(backbone).front
         return CropFrontEnd(lent.height_px, lent.width_px)
@@ -60,7 +60,7 @@ def learned_channels(
     seed: int,
     checkpoint: Path | None,
 ) -> tuple[Backbone, Features, list[Floats]]:
-    """The backbone, its channels of disturbed copies of the crops, and their labels by axis."""
+    """The backbone, its channels of augmented copies of the crops, and their labels by axis."""
     recipe = _recipe(front, targets, len(crops), seed)
     samples = [
         cut_sample(
@@ -95,7 +95,7 @@ def _lent(backbone: BackboneChoice) -> Backbone:
 def _recipe(front: CropFrontEnd, targets: list[Target], count: int, seed: int) -> Recipe:
     axes = [each.axis for each in targets]
     mirrors = [mirrored_bins(axis) for axis in axes]
-    # Classes with other names than left and right may still be directions.
+    # Flip only if a mirror changes some label. Unknown class names may still be directions.
     flips = all(-1 not in each for each in mirrors) and any(
         each != sorted(each) for each in mirrors
     )

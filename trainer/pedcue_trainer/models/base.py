@@ -132,10 +132,10 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         raise NoCompiledForm(self.why_not_compiled())
 
     def __sklearn_tags__(self) -> Tags:
-        """Says which it is, so that cross-validation keeps a classifier's classes in each fold."""
+        """Says if it is a classifier, so that cross-validation keeps the classes in each fold."""
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.target_tags.required = True
-        # Each crop is normalised by itself, which leaves little of two numbers that are no picture.
+        # Each crop is normalised by itself, so scikit-learn's two-feature test data scores poorly.
         if self.axis is None or getattr(self.axis, "kind", None) == "class":
             tags.estimator_type, tags.classifier_tags = (
                 "classifier",
@@ -150,7 +150,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def answer(self, features: Features) -> Floats:
-        """`predict_proba`, likewise."""
+        """`predict_proba`, for a caller that has the channels already."""
         raise NotImplementedError
 
     @property
@@ -158,7 +158,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         return self.estimators_ or [self]
 
     def _check_parameters(self) -> None:
-        """As a recipe's are."""
+        """Checks the parameters as those of a recipe are checked."""
         kinds = get_type_hints(type(self), include_extras=True)
         for name in {each.name for each in dataclasses.fields(self)}.difference(_CHECKED_ELSEWHERE):
             try:
@@ -181,7 +181,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         return None, front.features(crops), [each.histograms for each in targets]
 
     def _learn_anyhow(self, features: Features, targets: Floats) -> None:
-        """Where `learn` would give up, scikit-learn's convention is to warn."""
+        """Like `learn`, but warns where that would raise, as scikit-learn's estimators do."""
         self.learn(features, targets)
 
     def _begin(self, front: CropFrontEnd, axis: Axis, checkpoint: Path | None) -> None:
@@ -231,5 +231,5 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
 
 @functools.cache
 def _say_once(text: str) -> None:
-    """A search fits a model many times."""
+    """Says it only once, since a search fits a model many times."""
     log.warning(text)

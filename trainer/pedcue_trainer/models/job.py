@@ -27,7 +27,7 @@ from pedcue_trainer.models.base import CropModel, Features, NoCompiledForm
 from pedcue_trainer.models.deploying import why_not_deployable
 from pedcue_trainer.recipes.jobs import ESTIMATORS
 from pedcue_trainer.recipes.schema import Recipe, load_recipe
-from pedcue_trainer.recipes.start_from import stock_path
+from pedcue_trainer.recipes.start_from import base_model_path
 
 _BACKBONE_FILE, _FINISHED = "stem.npz", "finished.json"
 _SET_BY_RECIPE = {field.name for field in dataclasses.fields(CropModel)} | {
@@ -53,10 +53,10 @@ class RecipeModel:
         self.recipe = recipe
         self.estimators = {axis: _estimator(recipe, axis, origin) for axis in recipe.grown_axes}
         self.backbone: Backbone | None = None
-        self.stock_path = None
-        """Of the compiled model that these trees are added to."""
+        self.base_model_path = None
+        """The compiled model that these trees are added to."""
         if recipe.start_from:
-            self.stock_path = stock_path(recipe.start_from, recipe.part, Path(origin))
+            self.base_model_path = base_model_path(recipe.start_from, recipe.part, Path(origin))
         self._kept: bytes | None = None
         """The compiled model whose trees stay on the recipe's `kept_axes`."""
         if recipe.backbone and recipe.kept_axes:
@@ -99,11 +99,11 @@ class RecipeModel:
         answers = self._own_histograms(crops)
         if self._kept:
             answers = Forest(self._kept).histograms(crops) | answers
-        if self.stock_path:
-            stock = Forest(data := self.stock_path.read_bytes())
-            trees = tree_counts(data)[[axis.name for axis in stock.axes].index("yaw")]
+        if self.base_model_path:
+            base = Forest(data := self.base_model_path.read_bytes())
+            trees = tree_counts(data)[[axis.name for axis in base.axes].index("yaw")]
             share = trees / (trees + self.recipe.model["trees"])
-            answers["yaw"] += share * (stock.histograms(crops)["yaw"] - answers["yaw"])
+            answers["yaw"] += share * (base.histograms(crops)["yaw"] - answers["yaw"])
         return answers
 
     def _own_histograms(self, crops: Crops) -> dict[str, Floats]:
@@ -121,7 +121,7 @@ class RecipeModel:
     def why_not_deployable(self, samples: list[CropSample]) -> str | None:
         reasons = (each.why_not_compiled() for each in self.estimators.values())
         uncompiled = next(filter(None, reasons), None)
-        if self.recipe.part == "finder" or self.stock_path:
+        if self.recipe.part == "finder" or self.base_model_path:
             return uncompiled
         labels = {
             axis: targets(axis, samples if axis in self.estimators else [])
@@ -135,12 +135,12 @@ class RecipeModel:
             by_axis = {axis: trees.get(axis, NetTrees(1)) for axis in self.recipe.forest_axes}
             grown = write_crpf(self.recipe.front, by_axis, self.recipe.input.mirror, self.backbone)
             return merge_forests(only_axes(self._kept, self.recipe.kept_axes, grown), grown)
-        if not self.stock_path:
+        if not self.base_model_path:
             return write_crpf(self.recipe.front, trees, self.recipe.input.mirror, self.backbone)
-        stock = Forest(data := self.stock_path.read_bytes())
+        base = Forest(data := self.base_model_path.read_bytes())
         (added,) = trees.values()
-        by_axis = {axis: added if axis.name == "yaw" else NetTrees(1) for axis in stock.axes}
-        return merge_forests(data, write_crpf(stock.front, by_axis))
+        by_axis = {axis: added if axis.name == "yaw" else NetTrees(1) for axis in base.axes}
+        return merge_forests(data, write_crpf(base.front, by_axis))
 
 
 def fit(recipe_path: Path, out_dir: Path) -> None:
@@ -162,7 +162,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         if recipe.backbone
         else None
     )
-    # Named for all that trees depend on, so that no change ever resumes from stale ones.
+    # The folder's name covers all that the trees depend on, so stale trees are never resumed.
     digest = data_digest(train, frozen.backbone.sections.values() if frozen else ())
     checkpoint = out_dir / f"checkpoint-{_recipe_digest(recipe)}-{digest}"
     checkpoint.mkdir(parents=True, exist_ok=True)
@@ -219,7 +219,7 @@ def trained_model(recipe_path: Path, out_dir: Path) -> tuple[RecipeModel, Traine
 
 def _output(model: RecipeModel, out_dir: Path) -> Path:
     path = out_dir / f"{model.recipe.part}.crpf"
-    if model.stock_path and path.exists() and path.samefile(model.stock_path):
+    if model.base_model_path and path.exists() and path.samefile(model.base_model_path):
         raise PedcueError(f"{path}: this is the model to start from; choose another --out")
     check_replaceable(path, rf"\A{layout.MAGIC.decode()}")
     return path

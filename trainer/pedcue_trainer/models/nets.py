@@ -65,7 +65,7 @@ class NetModel(CropModel):
     learning_rate: Annotated[float, Meta(gt=0)] = 0.01
     weight_decay: Annotated[float, Meta(ge=0)] = 0.1
     backbone: Any = None
-    """See `backbone.Backbone`. A recipe has [stem] in its place."""
+    """See `backbone.BackboneChoice`. A recipe has the table [stem] in its place."""
     backbone_steps: Count = 3000
 
     def _front_end_for(self, given: Pictures) -> CropFrontEnd:
@@ -91,7 +91,7 @@ class NetModel(CropModel):
         reach: Floats,
         rng: np.random.Generator,
     ) -> list[Net]:
-        """Trains `count` nets side by side. Drawing samples by reach weights them by it."""
+        """Trains `count` nets side by side. Samples are drawn in proportion to their reach."""
         shape = features.shape[1:]
         rectangles = random_rectangles(count * self.filters, shape, self.max_filter_side, rng)
         rows = max(1, round(self.filters * self.projection_share))
@@ -149,7 +149,7 @@ def sparse_projection(rows: int, columns: int, nonzeros: int, rng: np.random.Gen
 
 
 def crammer_singer(scores: Tensor, wanted: Tensor) -> Tensor:
-    """The best right class must lead the best wrong one by 1. A coarse label has several right."""
+    """The best right class must lead the best wrong one by 1. Coarse labels have several."""
     right = wanted >= 0.5 * wanted.amax(dim=-1, keepdim=True)
     margin = scores.masked_fill(~right, -1e4).amax(-1) - scores.masked_fill(right, -1e4).amax(-1)
     return (1 - margin).relu()
@@ -211,8 +211,10 @@ class _Nets(torch.nn.Module):
 
     @torch.no_grad()
     def folded(self, inputs: Tensor, wanted: Tensor, mean: Tensor) -> list[Net]:
-        """Projection, batch norm and the linear layer become one matrix, scaled so that its
-        softmax is a fair probability: a hinge loss alone does not see to that."""
+        """Folds projection, batch norm and the linear layer into one matrix.
+
+        It is scaled so that its softmax is calibrated, which a hinge loss does not ensure.
+        """
         hidden = self._hidden(inputs)
         variance, centre = torch.var_mean(hidden @ self.projections.mT, dim=1, keepdim=True)
         scaled = self.linear * (variance + 1e-3).rsqrt().mT

@@ -15,11 +15,11 @@ from pedcue.records import Floats
 from pedcue_trainer.data.samples import VIEW_SPREAD_DEG, binned
 
 Axes = Axis | str | Sequence[Axis | str] | None
-"""A name alone takes its bins from the labels."""
+"""An axis that is given only by name takes its bins from the labels."""
 
 _USUAL_NAMES = "yaw", "pitch", "roll"
 _STEP_DEG, _LEAST_BINS, _MOST_BINS = 15.0, 5, 25
-# Beyond this a head is seen from behind, and its yaw goes round.
+# If labels go beyond this, heads are seen from behind, and the yaw axis is circular.
 _BEHIND_DEG = 120.0
 
 

@@ -27,10 +27,9 @@ def patch_features(dino: nn.Module, images: Tensor, zoom: float) -> Tensor:
 
 
 class FeatureDistillation(nn.Sequential):
-    """The cost of features from which a teacher's cannot be told.
+    """Layers that predict a teacher's features from a network's. They are used only in training.
 
-    Labels alone let a small network forget what a tree or a car is, and learn its few photos by
-    heart. These layers serve only in training.
+    With labels alone, a small network forgets its general features and overfits its few photos.
     """
 
     def __init__(self, depth: int) -> None:
@@ -39,6 +38,6 @@ class FeatureDistillation(nn.Sequential):
 
     def loss(self, features: Tensor, teachers: Tensor) -> Tensor:
         wanted = functional.adaptive_avg_pool2d(teachers.float(), (*features.shape[2:],))
-        # What all patches share is easy to learn, and says nothing.
+        # The mean is removed, since it is easy to learn and carries no information.
         wanted = wanted - wanted.mean((0, 2, 3), keepdim=True)
         return 1 - torch.cosine_similarity(self(features).float(), wanted).mean()

@@ -40,7 +40,7 @@ def fold_norms(module: nn.Module) -> None:
 
 
 class Conv(nn.Module):
-    """Convolution, batch norm and ReLU. `names` finds the first two in the pretrained file."""
+    """Convolution, batch norm and ReLU. `names` are the first two's in the pretrained file."""
 
     def __init__(
         self,

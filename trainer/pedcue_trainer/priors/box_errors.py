@@ -1,4 +1,4 @@
-"""How a detector's boxes stray from the labelled ones, and for how long."""
+"""How far a detector's boxes are from the labelled ones, and how long those errors persist."""
 
 from collections.abc import Iterator
 
@@ -11,31 +11,31 @@ from pedcue.records import Floats
 from pedcue.world.priors import BoxErrors
 from pedcue_trainer.data.jaad import JaadClip
 
-_MIN_LOOKS = 8
+_MIN_CYCLES = 8
 _LONGEST_LAG_S = 0.5
 # Larger errors are hidden feet or two people in one box, which the tracker treats apart.
 _OUTLIER = 0.2
 
 
 def box_errors(clip: JaadClip, drive: list[Measurements]) -> Iterator[Floats]:
-    """For each person, rows of time, height as a share of the frame's, and the errors of height
-    and centre in their own heights. An error that never changes is left out: it moves nobody."""
+    """A table for each person, with a row for each detection of them.
+
+    The columns are the time, their height as a share of the frame's, and the errors of height and
+    centre as shares of their height. The median error is removed, since it causes no false motion.
+    """
     for person in clip.people:
         labels = dict(zip(person.frames[person.counted], person.boxes[person.counted], strict=True))
         rows = []
         for measured in drive:
             if measured.cycle and measured.cycle.detections and measured.frame in labels:
-                label, boxes = (
-                    labels[measured.frame],
-                    np.array([p.box for p in measured.cycle.detections]),
-                )
+                label = labels[measured.frame]
+                boxes = np.array([each.box for each in measured.cycle.detections])
                 if (overlaps := iou(label[None], boxes)[0]).max() >= 0.5:
-                    left, top, right, bottom = (boxes[overlaps.argmax()] - label) / (
-                        label[3] - label[1]
-                    )
-                    share = (label[3] - label[1]) / clip.size_px[1]
+                    height_px = label[3] - label[1]
+                    left, top, right, bottom = (boxes[overlaps.argmax()] - label) / height_px
+                    share = height_px / clip.size_px[1]
                     rows.append((measured.t_s, share, bottom - top, (left + right) / 2))
-        if len(rows) >= _MIN_LOOKS:
+        if len(rows) >= _MIN_CYCLES:
             table = np.array(rows)
             table[:, 2:] = (table[:, 2:] - np.median(table[:, 2:], axis=0)).clip(
                 -_OUTLIER, _OUTLIER
@@ -56,11 +56,11 @@ def fit_box_errors(people: list[Floats]) -> BoxErrors:
         lags_s.append(apart_s[first, second])
         changes.append(((errors[first] - errors[second]) ** 2).mean(axis=1) / 2)
     lag_s, change = np.concatenate(lags_s), np.concatenate(changes)
-    lasting = least_squares(
+    bias = least_squares(
         lambda x: 1 - x[0] * np.exp(-lag_s / x[1]) - change,
         (0.5, 0.3),
         bounds=((0, 0.05), (0.95, 3)),
     )
     return BoxErrors(
-        *np.sqrt(variances).clip(1e-4).round(4).ravel().tolist(), *lasting.x.round(2).tolist()
+        *np.sqrt(variances).clip(1e-4).round(4).ravel().tolist(), *bias.x.round(2).tolist()
     )

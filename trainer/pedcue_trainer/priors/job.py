@@ -17,18 +17,18 @@ from pedcue.records import Floats
 from pedcue.settings.toml import convert, load_toml
 from pedcue.storage.files import check_replaceable, write_whole
 from pedcue.world.priors import EVIDENCE, Behaviour, Existence, Priors
-from pedcue_trainer.data.jaad import UNLABELLED, Jaad, JaadClip
+from pedcue_trainer.data.jaad import FPS, UNLABELLED, Jaad, JaadClip
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.drive_logs import logged
 from pedcue_trainer.priors.box_errors import box_errors, fit_box_errors
-from pedcue_trainer.priors.watching import SIDEWAYS, watch
+from pedcue_trainer.priors.track_table import SIDEWAYS, track_table
 
 MODEL_NAME = "priors.json"
 _MARK = r'\A\{\s*"version": \d+,\s*"boxes":'
 _SETTLED_S = 0.5
 _KERB_WITHIN_S = 2.5
 _SPOILED_SHARE = 0.01
-# Any steeper, and someone who is plainly there would not outlast passing behind a van.
+# With a steeper weight, the track of someone who passes behind a van would be deleted.
 _MISSED_RANGE = (-4.0, -0.5)
 _WALKS_ACROSS = [2, 3]
 
@@ -39,7 +39,7 @@ class PriorsRecipe(msgspec.Struct, forbid_unknown_fields=True):
     """A folder in JAAD's layout, with video."""
     split: str = "train"
     unseen: list[str] = []
-    """The clips that the detector was not trained on. They count for as much as all the others."""
+    """The clips that the detector was not trained on. Together they weigh as much as the rest."""
     model: str | None = None
     """A folder with your own detector or forests."""
     rounds: Annotated[int, msgspec.Meta(ge=1, le=20)] = 3
@@ -62,13 +62,13 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     priors = replace(bundle.priors, boxes=fit_box_errors(errors))
     for _ in range(recipe.rounds):
         models = replace(bundle.world_models, priors=priors)
-        tables = [watch(*pair, models) for pair in zip(clips, drives, strict=True)]
-        looks, fresh = np.concatenate(tables), np.repeat(unseen, [*map(len, tables)])
-        if not {0, 1} <= set(looks["real"].tolist()):
+        tables = [track_table(*pair, models) for pair in zip(clips, drives, strict=True)]
+        rows, fresh = np.concatenate(tables), np.repeat(unseen, [*map(len, tables)])
+        if not {0, 1} <= set(rows["real"].tolist()):
             raise PedcueError(f"{recipe_path}: the clips must give both true and false boxes")
         weights = np.where(fresh, max(1 / (fresh.mean() or 1) - 1, 1), 1)
-        behaviour = _fit_behaviour(looks, clips, priors.behaviour)
-        priors = replace(priors, existence=_fit_existence(looks, weights), behaviour=behaviour)
+        behaviour = _fit_behaviour(rows, clips, priors.behaviour)
+        priors = replace(priors, existence=_fit_existence(rows, weights), behaviour=behaviour)
     priors = convert(msgspec.to_builtins(priors), Priors, f"{recipe_path}: the fitted priors")
     write_whole(out_dir / MODEL_NAME, msgspec.json.format(msgspec.json.encode(priors)) + b"\n")
     print(f"{out_dir / MODEL_NAME}: from {len(errors)} people in {len(clips)} clips")
@@ -77,14 +77,14 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
 compile_model = fit
 
 
-def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
-    known = ~np.isnan(looks["real"]) & looks["seen"]
-    evidence, real, weights = looks["evidence"][known], looks["real"][known], weights[known]
-    # Few false boxes hang in the air or double another, so every true one is also shown in each of
-    # those ways, as a rare false one.
+def _fit_existence(rows: np.ndarray, weights: Floats) -> Existence:
+    known = ~np.isnan(rows["real"]) & rows["seen"]
+    evidence, real, weights = rows["evidence"][known], rows["real"][known], weights[known]
+    # The clips have few false boxes that are off the ground or duplicates. So each true box is
+    # copied with each of those faults, and the copies count as false boxes of a small weight.
     spoiled = np.tile(evidence[real == 1], (2, 1, 1))
-    for rows, kind in zip(spoiled, ("off_the_ground", "duplicate"), strict=True):
-        rows[:, EVIDENCE.index(kind)] = rows[:, EVIDENCE.index("cycles")]
+    for copy, kind in zip(spoiled, ("off_the_ground", "duplicate"), strict=True):
+        copy[:, EVIDENCE.index(kind)] = copy[:, EVIDENCE.index("cycles")]
     false = np.vstack([*spoiled])
     model = LogisticRegression(max_iter=500).fit(
         np.vstack([evidence, false]),
@@ -92,9 +92,9 @@ def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
         np.append(weights, np.full(len(false), _SPOILED_SHARE)),
     )
 
-    # A hidden track is of someone who is still there if it is later seen to be a person.
-    last_real_s = {row["who"]: row["t_s"] for row in looks[looks["seen"] & (looks["real"] != 0)]}
-    hidden = looks[~looks["seen"] & (looks["who"] != "")]
+    # A hidden track counts as real if it is later matched to a labelled person again.
+    last_real_s = {row["who"]: row["t_s"] for row in rows[rows["seen"] & (rows["real"] != 0)]}
+    hidden = rows[~rows["seen"] & (rows["who"] != "")]
     returns = np.array([last_real_s.get(row["who"], 0) > row["t_s"] for row in hidden])
     odds = hidden["evidence"] @ model.coef_[0] + model.intercept_
 
@@ -105,16 +105,16 @@ def _fit_existence(looks: np.ndarray, weights: Floats) -> Existence:
     return Existence(*np.hstack([model.intercept_, *model.coef_, missed]).round(3).tolist())
 
 
-def _fit_behaviour(looks: np.ndarray, clips: list[JaadClip], before: Behaviour) -> Behaviour:
+def _fit_behaviour(rows: np.ndarray, clips: list[JaadClip], before: Behaviour) -> Behaviour:
     """One step of expectation and maximisation. What the drives do not show stays as it was."""
-    looks = looks[(looks["real"] == 1) & looks["seen"] & (looks["age_s"] > _SETTLED_S)]
-    _, who, counts = np.unique(looks["who"], return_inverse=True, return_counts=True)
-    each_once = looks["modes"] / counts[who, None]
+    rows = rows[(rows["real"] == 1) & rows["seen"] & (rows["age_s"] > _SETTLED_S)]
+    _, who, counts = np.unique(rows["who"], return_inverse=True, return_counts=True)
+    each_once = rows["modes"] / counts[who, None]
     shares = (each_once.sum(axis=0) + 1) / (len(counts) + len(SIDEWAYS))
     weights = each_once[:, _WALKS_ACROSS] + 1e-9
-    paces = np.abs(looks["vy_mps"][:, _WALKS_ACROSS])
+    paces = np.abs(rows["vy_mps"][:, _WALKS_ACROSS])
     pace = np.average(paces, weights=weights)
-    spread = (paces - pace) ** 2 + looks["vy_variance"][:, _WALKS_ACROSS]
+    spread = (paces - pace) ** 2 + rows["vy_variance"][:, _WALKS_ACROSS]
     fitted = (
         shares[0],
         shares[1:][SIDEWAYS[1:] == 0].sum(),
@@ -122,26 +122,29 @@ def _fit_behaviour(looks: np.ndarray, clips: list[JaadClip], before: Behaviour) 
         pace,
         np.sqrt(np.average(spread, weights=weights)),
         _sojourn_s(clips) or before.sojourn_s,
-        _passes_kerb(looks) or before.passes_kerb,
+        _passes_kerb(rows) or before.passes_kerb,
     )
     return Behaviour(*np.round(fitted, 3).tolist())
 
 
 def _sojourn_s(clips: list[JaadClip]) -> float | None:
-    """From how often the labels change between walking and standing, at JAAD's 30 a second."""
+    """The mean time in one mode, from how often the labels change between walking and standing."""
     people = [p.walking for clip in clips for p in clip.people if (p.walking != UNLABELLED).all()]
     if not (changes := sum(np.count_nonzero(np.diff(each)) for each in people)):
         return None
     walking = np.concatenate(people)
-    # Someone who chooses afresh may choose as before.
-    return float(2 * walking.mean() * (1 - walking.mean()) * len(walking) / 30 / changes)
+    # A switch of mode can draw the same mode again, so there are more switches than changes.
+    return float(2 * walking.mean() * (1 - walking.mean()) * len(walking) / FPS / changes)
 
 
-def _passes_kerb(looks: np.ndarray) -> float | None:
-    """The road map itself says who went on. Few are seen, so this errs on the careful side."""
+def _passes_kerb(rows: np.ndarray) -> float | None:
+    """Of those who head for the road, the share who step on to it, judged by the road map.
+
+    The clips have few such people, so this is the 90th percentile of the share's posterior.
+    """
     outcomes = []
-    for who in np.unique(looks["who"][looks["who"] != ""]):
-        own = looks[looks["who"] == who]
+    for who in np.unique(rows["who"][rows["who"] != ""]):
+        own = rows[rows["who"] == who]
         sides = [own["modes"][:, way * SIDEWAYS > 0].sum(axis=1) for way in (1, -1)]
         heads = (np.transpose(sides) * own["road_aside"]).sum(axis=1) > 0.7
         if len(starts_s := own["t_s"][heads & (own["on_road"] < 0.3)]):

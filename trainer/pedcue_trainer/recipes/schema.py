@@ -107,7 +107,7 @@ class FolderSource(FileSource, frozen=True, kw_only=True, tag="folders"):
 
 class ManifestSource(FileSource, frozen=True, kw_only=True, tag="manifest"):
     images: str | UnsetType = UNSET
-    """Unset, not None, so that it stays out of the digest that names a checkpoint."""
+    """A key that is unset is left out of the recipe's digest, so older checkpoints still match."""
     corrections: str | UnsetType = UNSET
     find_heads: bool = False
 

@@ -13,18 +13,18 @@ from pedcue_trainer.export.merge import tree_counts
 _DEFAULTS = Path(__file__).with_suffix(".toml")
 
 
-def stock_path(start_from: str, part: str, recipe_path: Path) -> Path:
+def base_model_path(start_from: str, part: str, recipe_path: Path) -> Path:
     return resolve_model(start_from, f"{part}.crpf", recipe_path)
 
 
 def completed(table: dict[str, Any], recipe_path: Path) -> dict[str, Any]:
-    """With the model's input, backbone and yaw axis, and settings that suit a few hundred crops."""
+    """Adds the model's input, backbone and yaw axis, and defaults that suit a few hundred crops."""
     defaults, part, start_from = read_toml(_DEFAULTS), str(table.get("part")), table["start_from"]
     if part not in defaults or table.get("kind") != "crpforest" or not isinstance(start_from, str):
         raise PedcueError(f"{recipe_path}: start_from names a model, for a body or head crpforest")
     if fixed := [name for name in ("input", "axes", "stem") if name in table]:
         raise PedcueError(f"{recipe_path}: leave out [{fixed[0]}], which start_from decides")
-    forest = Forest.load(path := stock_path(start_from, part, recipe_path))
+    forest = Forest.load(path := base_model_path(start_from, part, recipe_path))
     header, _ = layout.unpack(data := path.read_bytes())
     names = [axis.name for axis in forest.axes if axis.kind == "circular"]
     if layout.SPLITS[header["splits"]] != "nets" or "yaw" not in names:

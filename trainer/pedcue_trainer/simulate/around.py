@@ -1,6 +1,6 @@
-"""Scenarios around a truck and a van, after UN R159, R151 and R158, and their harmless twins.
+"""Scenarios around a truck and a van, after UN R159, R151 and R158, and harmless ones.
 
-The first person of each is the one that it is about.
+Each scenario is about its first person.
 """
 
 import math
@@ -38,7 +38,7 @@ FITTINGS: dict[str, dict[str, Table]] = {
         "rear": _fisheye(160, 2.2, 35, 180),
     },
 }
-"""As docs/reference/cameras.md advises."""
+"""The cameras are fitted as docs/reference/cameras.md advises."""
 
 
 class Footprint(NamedTuple):
@@ -50,15 +50,13 @@ class ZoneCase(NamedTuple):
     name: str
     build: Callable[[Footprint, Rng], Table]
     cameras: tuple[str, ...] = ()
-    """Beside the front one. Those that could see nothing of it are not drawn."""
+    """The cameras to render beside the front one. The others would see nothing of this case."""
     finish: Callable[[Scenario, Rng], Scenario] = lambda scenario, _: scenario
-    """For what can only be placed once the drive is known."""
+    """Places the people whose start depends on the vehicle's path."""
 
     def scenario(self, vehicle: str, seed: int) -> Scenario:
-        rng, fitting = (
-            np.random.default_rng([seed, *(self.name + vehicle).encode()]),
-            FITTINGS[vehicle],
-        )
+        rng = np.random.default_rng([seed, *(self.name + vehicle).encode()])
+        fitting = FITTINGS[vehicle]
         table: Table = {
             "duration_s": 1,
             "seed": int(rng.integers(2**31)),
@@ -172,7 +170,7 @@ def _reversing(body: Footprint, rng: Rng) -> Table:
 
 
 def _passing(rng: Rng, kerb_m: float) -> tuple[Table, float]:
-    """Also how far the vehicle gets."""
+    """A straight drive, and its length in metres."""
     speed_kmh = rng.uniform(8, 30)
     table = {
         "duration_s": 6.0,
@@ -183,7 +181,7 @@ def _passing(rng: Rng, kerb_m: float) -> tuple[Table, float]:
 
 
 def _pavement(body: Footprint, rng: Rng) -> Table:
-    """Three people stand or walk on it, from half a metre behind the kerb."""
+    """Three people stand or walk on the pavement, half a metre or more behind the kerb."""
     kerb_m = -body.half_m - rng.uniform(0.7, 1.5)
     (table, driven_m), people = _passing(rng, kerb_m), []
     for share in rng.uniform(0.2, 0.7, 3).tolist():

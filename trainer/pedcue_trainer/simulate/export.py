@@ -87,7 +87,7 @@ def write_signals(world: Simulation, path: Path) -> None:
 
 
 def write_settings(settings: Settings, path: Path) -> None:
-    """Those that differ from the defaults, for `pedcue run --config`."""
+    """Writes the settings that differ from the defaults, for `pedcue run --config`."""
     lines = [SETTINGS_MARK]
     given, defaults = msgspec.to_builtins(settings), msgspec.to_builtins(Settings())
     for name, values in given.pop("cameras").items():

@@ -1,4 +1,4 @@
-"""A world as perception would measure it, without drawing a pixel."""
+"""The measurements that perception would make of a simulation, computed without rendering it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +20,7 @@ _FAINTEST_SCORE = 0.1
 
 
 def observe(world: Simulation) -> Iterator[Measurements]:
-    """With the detector's misses and phantoms, and no word from the vehicle."""
+    """The measurements have the detector's misses and false boxes, and no vehicle signals."""
     scenario = world.scenario
     rng, lens = np.random.default_rng([scenario.seed, 2]), Lens(scenario.camera, scenario.size_px)
     people = _people(world, rng)
@@ -40,7 +40,7 @@ def with_signals(world: Simulation, drive: Iterable[Measurements]) -> Iterator[M
 
 
 def signals(world: Simulation) -> list[VehicleMotion]:
-    """What a vehicle would say of itself, by a speedometer that is a few per cent out."""
+    """The vehicle's signals in each frame. Its speedometer is a few per cent out."""
     gain = 1 + 0.02 * np.random.default_rng([world.scenario.seed, 3]).standard_normal()
     rates_dps, drive = np.degrees(np.gradient(world.heading, world.t_s)), world.scenario.drive
     side: Side = "left" if drive.turn and drive.turn.radius_m > 0 else "right"
@@ -73,7 +73,7 @@ def found_boxes(world: Simulation, rng: np.random.Generator) -> Boxes:
 
 
 def _cycle_frames(world: Simulation, people: list[list[Detection]]) -> list[int]:
-    """As perception chooses them, but for the extra cycles that an onset calls for."""
+    """The frames that get a detection cycle. Extra cycles for a sudden change are left out."""
     cadence, search, frames = Cadence(), Search(), []
     for frame, (t_s, own) in enumerate(zip(world.t_s.tolist(), people, strict=True)):
         if cadence.is_due(t_s) or cadence.follows_newcomer:
@@ -112,7 +112,7 @@ def _people(world: Simulation, rng: np.random.Generator) -> list[list[Detection]
 def _phantoms(
     world: Simulation, lens: Lens, rng: np.random.Generator
 ) -> Iterator[tuple[int, Detection]]:
-    """Things beside the road that pass for a person for a moment."""
+    """False boxes: things beside the road that are taken for a person for a moment."""
     scenario, fps = world.scenario, world.scenario.fps
     for _ in range(rng.poisson(noise.PHANTOMS_PER_S * scenario.duration_s)):
         first = int(rng.integers(len(world.t_s)))
@@ -149,14 +149,16 @@ def _phantoms(
 def _road(
     world: Simulation, feet_m: Floats, statures_m: Floats, rng: np.random.Generator
 ) -> Floats:
-    """[frames, people, len(ROAD_STEPS)]. The map's kerb is soft and astray, the more so far off."""
+    """[frames, people, len(ROAD_STEPS)]. The kerb's blur and error grow with distance."""
     street, right = world.scenario.street, -world.camera_axes[:, None, None, 1]
     steps_m = np.outer(statures_m, ROAD_STEPS)[..., None] * right
     across_m = across_street(street, feet_m[:, :, None] + steps_m)
     inside_m = np.minimum(street.left_kerb_m - across_m, across_m - street.right_kerb_m)
     away_m = np.linalg.norm(feet_m - world.camera_m[:, None], axis=2)
     blur_m = (noise.KERB_SD_M + noise.KERB_SD_SHARE * away_m)[..., None]
-    astray = noise.drift(rng, (*away_m.shape, 1), 1 / world.scenario.fps, noise.KERB_LASTING_S)
+    astray = noise.gauss_markov(
+        rng, (*away_m.shape, 1), 1 / world.scenario.fps, noise.KERB_CORRELATION_S
+    )
     return expit(2 * (inside_m / blur_m + astray))
 
 
@@ -166,9 +168,9 @@ def _flows(
     camera, focal = world.scenario.camera, lens.focal_px / lens.size_px[0]
     spans_s = np.diff(world.t_s[cycles])
 
-    def error(lasting_s: float) -> Floats:
-        return noise.drift(
-            rng, spans_s.shape, float(spans_s.mean()) if len(spans_s) else 1, lasting_s
+    def error(correlation_s: float) -> Floats:
+        return noise.gauss_markov(
+            rng, spans_s.shape, float(spans_s.mean()) if len(spans_s) else 1, correlation_s
         )
 
     turns = np.diff(world.heading[cycles]) + np.radians(noise.TURN_SD_DPS) * spans_s * error(0.5)

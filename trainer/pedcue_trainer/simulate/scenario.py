@@ -51,7 +51,7 @@ class Actor(Struct, frozen=True, forbid_unknown_fields=True):
     speed_kmh: Annotated[float, Meta(ge=0, le=30)] = 0.0
     stature_m: Annotated[float, Meta(ge=0.8, le=2.2)] = 1.72
     rides: bool = False
-    """A bicycle."""
+    """They ride a bicycle."""
     pose: Pose = "standing"
     """Someone who sits or lies does so on the ground, along their heading."""
     moves: Annotated[tuple[Move, ...], Meta(max_length=100)] = ()
@@ -79,11 +79,11 @@ class Turn(Struct, frozen=True, forbid_unknown_fields=True):
     """A quarter turn into a side street, which is drawn where the turn ends."""
 
     after_m: Annotated[float, Meta(ge=0, le=5000)]
-    """Of driving, when the driver starts to steer."""
+    """The distance that is driven before the driver starts to steer."""
     radius_m: Annotated[float, Meta(ge=-100, le=100)]
-    """Of the rear axle's path. Positive turns left."""
+    """The radius of the rear axle's path. Positive turns left."""
     steering_s: Annotated[float, Meta(ge=0.1, le=10)] = 3.0
-    """How long the steering wheel takes to get there, and back."""
+    """The time that it takes to steer into the turn, and again to steer out of it."""
     indicator_at_s: Time | None = None
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class Turn(Struct, frozen=True, forbid_unknown_fields=True):
 class Driving(Struct, frozen=True, forbid_unknown_fields=True):
     speed_kmh: Annotated[float, Meta(ge=0, le=130)] = 30.0
     move_off_at_s: Time | None = None
-    """Until then it stands."""
+    """The vehicle stands until this time."""
     acceleration_mps2: Annotated[float, Meta(ge=0.1, le=6)] = 1.0
     brake_at_s: Time | None = None
     braking_mps2: Annotated[float, Meta(ge=0.1, le=12)] = 4.0
@@ -110,7 +110,7 @@ class Street(Struct, frozen=True, forbid_unknown_fields=True):
     bend_radius_m: Annotated[float, Meta(ge=-1e5, le=1e5)] | None = None
     """Positive bends left."""
     bend_from_m: Along | None = None
-    """Left out, it bends all the way."""
+    """Where the bend begins. If left out, the whole street bends."""
 
     def __post_init__(self) -> None:
         if self.bend_radius_m is not None and abs(self.bend_radius_m) < 15:
@@ -143,7 +143,7 @@ class Scenario(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def settings(self) -> Settings:
-        """Of a unit that is calibrated to this camera."""
+        """The settings of a unit that is calibrated to this scenario's cameras."""
         return Settings(
             camera=self.camera, vehicle=self.vehicle, cues=self.cues, cameras=self.cameras
         )

@@ -55,7 +55,7 @@ class Simulation:
     bumper_m: Floats
     """The ground under the middle of the front bumper."""
     body_axes: Floats
-    """As `camera_axes`, without the shaking."""
+    """Like `camera_axes`, but without the shaking."""
     camera_m: Floats
     camera_axes: Floats
     """[frames, 3, 3] rows: the vehicle's forward, left and down, as they shake."""
@@ -69,7 +69,7 @@ class Simulation:
     y_m: Floats
 
     def seen_by(self, name: str) -> "Simulation":
-        """With another of the scenario's cameras in the place of the front one."""
+        """The same simulation, with the named camera in the place of the front one."""
         camera = structs.replace(self.scenario.settings.all_cameras[name], fps=self.scenario.fps)
         camera_m = _camera_m(camera, self.bumper_m, self.body_axes)
         return replace(
@@ -78,7 +78,7 @@ class Simulation:
 
     @property
     def gaps_m(self) -> Floats:
-        """From the middle of each person to the vehicle's body."""
+        """The distance from the middle of each person to the vehicle's body."""
         vehicle = self.scenario.vehicle
         along_m = np.maximum(self.x_m, -vehicle.tail_m - self.x_m).clip(0)
         return np.hypot(along_m, (np.abs(self.y_m) - vehicle.width_m / 2).clip(0))
@@ -196,7 +196,7 @@ def _camera_m(camera: Camera, bumper_m: Floats, body_axes: Floats) -> Floats:
 
 
 def _drive(drive: Driving, t_s: Floats) -> tuple[Floats, Floats]:
-    """Speed and distance."""
+    """The vehicle's speed, and the distance that it has driven, at each time."""
     fine_s = np.arange(0, t_s[-1] + 2 * _STEP_S, _STEP_S)
     until_s = np.minimum(fine_s, np.inf if drive.brake_at_s is None else drive.brake_at_s)
     speed_mps = np.full(len(fine_s), drive.speed_kmh / 3.6)

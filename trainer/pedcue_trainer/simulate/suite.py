@@ -1,6 +1,6 @@
-"""Scenarios modelled on Euro NCAP's pedestrian and cyclist tests, and their harmless twins.
+"""Scenarios modelled on Euro NCAP's pedestrian and cyclist tests, and harmless ones like them.
 
-Each is a function of the vehicle's speed and a random stream, and comes to its head at MEET_S.
+Each is built from a random stream and `x_m`, the place that the bumper reaches at the time MEET_S.
 """
 
 import math
@@ -19,12 +19,12 @@ SPEEDS_KMH = (10, 20, 30, 40, 50)
 LENSES = ("pi2", "pi3", "pi3-wide")
 
 GONE_BEYOND_M = 3.5
-"""From the middle of the lane, where someone who has crossed is out of a near picture."""
+"""This far from the middle of the lane, someone who has crossed close by is out of the picture."""
 
 _HALF_WIDTH_M = 0.9
 _RIDING_KMH = 15.0
 _CLEAR_M = 1.25
-"""From the vehicle's side to the middle of someone it passes: a metre of air."""
+"""From the vehicle's side to the middle of someone it passes, which leaves a gap of a metre."""
 
 Table = dict[str, Any]
 Rng = np.random.Generator
@@ -155,7 +155,7 @@ def _cyclist_ahead(x_m: float, rng: Rng) -> Table:
 
 
 def _cyclist_passing(x_m: float, rng: Rng) -> Table:
-    """Is overtaken, or comes the other way, with a metre or more of air."""
+    """A cyclist is overtaken, or comes the other way, with a gap of a metre or more."""
     table, aside_m = _cyclist_ahead(x_m, rng), _HALF_WIDTH_M + _CLEAR_M + rng.uniform(0, 0.7)
     oncoming = {"x_m": x_m + _RIDING_KMH / 3.6 * MEET_S, "heading_deg": 180.0, "y_m": aside_m}
     way = oncoming | {"speed_kmh": _RIDING_KMH} if rng.random() < 0.5 else {"y_m": -aside_m}
@@ -244,5 +244,5 @@ NOT_UPRIGHT = tuple(
     for pose in ("crouching", "sitting", "wheelchair", "lying")
 )
 NOT_UPRIGHT_KMH = 30
-"""The highest speed at which those are scored."""
+"""The highest speed at which the cases of NOT_UPRIGHT are scored."""
 CROWD_AT_THE_BUMPER = NcapCase("crowd at the bumper", _crowd_at_the_bumper)

@@ -28,7 +28,7 @@ class TrueBoxes:
     """[frames, people]; people are taken to be upright cards that face the camera."""
 
     boxes: Boxes
-    """Of the part that is not hidden; NaN if there is none."""
+    """Each covers the part of the person that is not hidden. NaN if all is hidden."""
     visible_share: Floats
 
 

@@ -33,7 +33,7 @@ class Test(Table, frozen=True):
     blur_px: Annotated[float, Meta(ge=0)] = 0.0
     noise_levels: Annotated[float, Meta(ge=0)] = 0.0
     occlusion: Annotated[str, Meta(pattern=r"^(none|\d{1,2}x\d{1,3})$")] = "none"
-    """How many squares, times their side in pixels."""
+    """The number of squares and their side in pixels, such as `3x10`."""
 
 
 class Sweep(Table, frozen=True):
@@ -76,7 +76,7 @@ def declared_studies() -> dict[str, Path]:
 
 
 def find_study(name: str) -> Path:
-    """One of ours by its name, or the user's own by its path."""
+    """Finds a study that comes with pedcue by its name, or the user's own by its path."""
     if name.lower().endswith(".toml"):
         return Path(name)
     if name not in (declared := declared_studies()):
@@ -111,9 +111,9 @@ def _steps(sweep: Sweep | None) -> list[tuple[Any, Settings]]:
 
 def _resolve(settings: Settings, study: Study, path: Path) -> tuple[Recipe, Path, Train, Test]:
     own = {key: settings[key] for key in _RunOptions.__struct_fields__ if key in settings}
-    probes = convert(own, _RunOptions, str(path))
-    is_path = probes.recipe.lower().endswith(".toml")
-    recipe_path = path.parent / probes.recipe if is_path else _RECIPES / f"{probes.recipe}.toml"
+    options = convert(own, _RunOptions, str(path))
+    is_path = options.recipe.lower().endswith(".toml")
+    recipe_path = path.parent / options.recipe if is_path else _RECIPES / f"{options.recipe}.toml"
     rest = {key: value for key, value in settings.items() if key not in own}
     recipe = convert(merged(read_toml(recipe_path), rest), Recipe, str(path))
     check_recipe(recipe, path)
@@ -121,4 +121,4 @@ def _resolve(settings: Settings, study: Study, path: Path) -> tuple[Recipe, Path
         raise PedcueError(f"{path}: {recipe_path} has no axis {missing[0]!r}")
     if study.axes:
         recipe = replace(recipe, axes={name: recipe.axes[name] for name in study.axes})
-    return recipe, recipe_path, probes.train, probes.test
+    return recipe, recipe_path, options.train, options.test

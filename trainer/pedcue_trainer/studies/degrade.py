@@ -11,7 +11,7 @@ _BLUR_KERNEL_PX = (5, 5)
 
 
 def degraded(crops: Crops, how: Test) -> Crops:
-    """Seeded, so that every model meets the same images."""
+    """The noise is seeded, so that every model is tested on the same images."""
     rng = np.random.default_rng(0)
     return np.stack([_degraded(crop.copy(), how, rng) for crop in crops])
 

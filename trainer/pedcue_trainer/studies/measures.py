@@ -26,44 +26,46 @@ class Measure(NamedTuple):
     label: str
     take: Callable[[ScoredAxis], float]
     needs: str = "fit"
-    """An attribute of the estimators that it applies to."""
+    """The measure applies only to estimators that have this attribute."""
 
 
-def _error_of_median(trial: ScoredAxis) -> float:
-    """Had each histogram been read at its median bin, not at its mean."""
-    axis = trial.scores.axis
+def _error_of_median(scored: ScoredAxis) -> float:
+    """The mean error if each histogram is read at its median bin, and not at its mean."""
+    axis = scored.scores.axis
     if axis.kind != "linear":
         return np.nan
-    medians = axis.centres[(trial.probabilities.cumsum(axis=1) < 0.5).sum(axis=1)]
-    return np.abs(medians - trial.scores.true_value).mean()
+    medians = axis.centres[(scored.probabilities.cumsum(axis=1) < 0.5).sum(axis=1)]
+    return np.abs(medians - scored.scores.true_value).mean()
 
 
-def _time_us(trial: ScoredAxis) -> float:
+def _time_us(scored: ScoredAxis) -> float:
     """Processor time for one crop of a batch, with the front end and every axis."""
-    crops, spans_s = trial.crops[:_TIMED_CROPS], []
+    crops, spans_s = scored.crops[:_TIMED_CROPS], []
     for _ in range(_TIMINGS):
         start_s = time.process_time()
-        trial.predict(crops)
+        scored.predict(crops)
         spans_s.append(time.process_time() - start_s)
     return 1e6 * float(np.median(spans_s)) / len(crops)
 
 
 MEASURES = {
-    "accuracy": Measure("right, %", lambda trial: 100 * trial.scores.right.mean()),
-    "error": Measure("mean error, deg", lambda trial: trial.scores.error.mean()),
+    "accuracy": Measure("right, %", lambda scored: 100 * scored.scores.right.mean()),
+    "error": Measure("mean error, deg", lambda scored: scored.scores.error.mean()),
     "error_of_median": Measure("error of the median, deg", _error_of_median),
-    "within_5": Measure("within 5 deg, %", lambda trial: 100 * (trial.scores.error < 5).mean()),
+    "within_5": Measure("within 5 deg, %", lambda scored: 100 * (scored.scores.error < 5).mean()),
     "time_us": Measure("time, us", _time_us),
     "trees_grown": Measure(
-        "trees grown", lambda trial: trial.estimator.trees_grown_, "trees_grown_"
+        "trees grown", lambda scored: scored.estimator.trees_grown_, "trees_grown_"
     ),
     "out_of_bag": Measure(
-        "out-of-bag error", lambda trial: trial.estimator.errors_.mean(), "errors_"
+        "out-of-bag error", lambda scored: scored.estimator.errors_.mean(), "errors_"
     ),
     "similarity": Measure(
-        "similarity, %", lambda trial: 100 * trial.estimator.similarities_.mean(), "similarities_"
+        "similarity, %", lambda scored: 100 * scored.estimator.similarities_.mean(), "similarities_"
     ),
     "similarity_spread": Measure(
-        "its deviation, %", lambda trial: 100 * trial.estimator.similarities_.std(), "similarities_"
+        "its deviation, %",
+        lambda scored: 100 * scored.estimator.similarities_.std(),
+        "similarities_",
     ),
 }

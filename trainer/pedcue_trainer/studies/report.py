@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from pedcue_trainer.figures import save_figure
 from pedcue_trainer.studies.declaration import Study
 from pedcue_trainer.studies.measures import MEASURES
-from pedcue_trainer.studies.runner import Result
+from pedcue_trainer.studies.runner import StudyResult
 
 Cells = dict[tuple[str, str], list[float]]
 """The repeats, by series and swept value."""
@@ -25,7 +25,7 @@ _STYLE: Any = {
 }
 
 
-def table(study: Study, results: list[Result]) -> str:
+def table(study: Study, results: list[StudyResult]) -> str:
     panels = _panels(results)
     lines = [["", study.sweep.key if study.sweep else "", *panels]]
     for series in study.series:
@@ -36,7 +36,7 @@ def table(study: Study, results: list[Result]) -> str:
     return "\n".join([study.title, *padded])
 
 
-def plot(study: Study, results: list[Result], path: Path) -> None:
+def plot(study: Study, results: list[StudyResult], path: Path) -> None:
     panels = _panels(results)
     across = len(panels) if len(panels) < 4 else -(-len(panels) // 2)
     down = -(-len(panels) // across)
@@ -72,7 +72,7 @@ def _bars(axes: Axes, study: Study, cells: Cells, label: str) -> None:
     axes.set_xlabel(label)
 
 
-def _panels(results: list[Result]) -> dict[str, Cells]:
+def _panels(results: list[StudyResult]) -> dict[str, Cells]:
     panels: dict[str, Cells] = defaultdict(lambda: defaultdict(list))
     for result in results:
         label = f"{result.axis}: {MEASURES[result.measure].label}"

@@ -25,7 +25,7 @@ from pedcue_trainer.studies.degrade import degraded
 from pedcue_trainer.studies.measures import MEASURES, ScoredAxis
 
 
-class Result(NamedTuple):
+class StudyResult(NamedTuple):
     series: str
     at: Any
     repeat: Any
@@ -34,14 +34,14 @@ class Result(NamedTuple):
     value: float
 
 
-class Runner:
-    """Keeps models under `cache`, so a study that is run again, or shares them, trains none."""
+class StudyRunner:
+    """Keeps trained models under `cache`, so that no study trains the same model twice."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
         self._datasets: dict[bytes, CropDataset] = {}
 
-    def results(self, study: Study, runs: list[StudyRun]) -> Iterator[Result]:
+    def results(self, study: Study, runs: list[StudyRun]) -> Iterator[StudyResult]:
         for run in runs:  # a misspelt setting is refused before any training
             RecipeModel(run.recipe, f"series {run.series!r}")
         for run in runs:
@@ -52,7 +52,7 @@ class Runner:
                 click.echo(f"{run.series}: {reason}", err=True)
                 continue
             for axis, measure, value in _measured(model, study, run, test):
-                yield Result(run.series, run.at, run.repeat, axis, measure, value)
+                yield StudyResult(run.series, run.at, run.repeat, axis, measure, value)
 
     def _samples(self, run: StudyRun) -> tuple[list[CropSample], list[CropSample]]:
         recipe = run.recipe
@@ -80,7 +80,7 @@ class Runner:
         for estimator in model.estimators.values():
             if isinstance(estimator, WSRF):
                 estimator.set_params(memory=str(self._cache))
-        # Named for all that it depends on, so that no change meets a stale model.
+        # The folder's name covers all that the model depends on, so a stale one is never used.
         digest = hashlib.sha256(msgspec.json.encode(run.recipe))
         digest.update(run.recipe.front.features(samples[0].crop[None]).tobytes())
         for sample in samples:
@@ -103,7 +103,7 @@ class Runner:
 def _measured(
     model: RecipeModel, study: Study, run: StudyRun, samples: list[CropSample]
 ) -> Iterator[tuple[str, str, float]]:
-    """The compiled file answers, if the model has one."""
+    """Scores the compiled file, or the float model if it does not compile."""
     try:
         predict = Forest(model.compiled()).histograms
     except NoCompiledForm:
@@ -113,10 +113,10 @@ def _measured(
     for axis, estimator in model.estimators.items():
         labelled = [axis.name in sample.labels for sample in samples]
         scores = score_axis(axis, answers[axis.name], samples)
-        trial = ScoredAxis(scores, answers[axis.name][labelled], estimator, crops, predict)
+        scored = ScoredAxis(scores, answers[axis.name][labelled], estimator, crops, predict)
         for name in study.measures:
             if any(labelled) and hasattr(type(estimator), MEASURES[name].needs):
-                yield axis.name, name, float(MEASURES[name].take(trial))
+                yield axis.name, name, float(MEASURES[name].take(scored))
 
 
 def _from(sources: tuple[int, ...], samples: list[CropSample]) -> list[CropSample]:
@@ -124,7 +124,7 @@ def _from(sources: tuple[int, ...], samples: list[CropSample]) -> list[CropSampl
 
 
 def _thinned(samples: list[CropSample], every_deg: float) -> list[CropSample]:
-    """Those whose yaw is a whole number of intervals above the least."""
+    """The samples whose yaw is a whole number of intervals above the least."""
     labels = [sample.labels.get("yaw", "") for sample in samples]
     yaws_deg = np.array([np.nan if isinstance(each, str) else each[0].value for each in labels])
     steps = (yaws_deg - np.fmin.reduce(yaws_deg, initial=np.inf)) / every_deg

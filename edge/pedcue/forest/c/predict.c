@@ -32,7 +32,7 @@ size_t crpf_input_bytes(const crpf_model *m)
     return h->stem_layers ? m->features : (size_t)h->front.height_px * h->front.width_px * 3;
 }
 
-/* The kernels' bound on their inputs does not rest on the caller's backbone. */
+/* Limits the caller's channels to 0..127, as the kernels need, whatever its backbone gave. */
 static inline void take_channels(const uint8_t *restrict in, uint32_t count, uint8_t *restrict out)
 {
     for (uint32_t i = 0; i < count; i++)

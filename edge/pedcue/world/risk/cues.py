@@ -24,7 +24,7 @@ class Assessment(NamedTuple):
     crossing: float
 
 
-class _Target(NamedTuple):
+class _TargetCue(NamedTuple):
     """The cue that one cycle's risk calls for, before hysteresis."""
 
     level: int = NONE
@@ -55,7 +55,7 @@ class CueLogic:
         return sorted(filter(_is_listed, assessed), key=_urgency)
 
     def _assess(self, t_s: float, track: Track) -> Assessment:
-        cues, target = self._cues, _Target()
+        cues, target = self._cues, _TargetCue()
         encounter = self._path.encounter(track.motion, track.orientation, track.line_of_sight[1])
         crossing = self._crossing.probability(track, encounter)
         if track.seen and track.orientation.looking >= cues.look_probability:
@@ -77,7 +77,7 @@ class CueLogic:
 
 def _target(
     t_s: float, track: Track, risk: Risk, near: NearRisk, crossing: float, cues: Cues
-) -> _Target:
+) -> _TargetCue:
     """The highest cue whose threshold is met."""
     exists, likely = track.existence, cues.caution_probability
     unaware = t_s - track.cue.looked_s >= cues.look_memory_s
@@ -89,27 +89,27 @@ def _target(
 
     if track.below_picture:
         driven_at = max(risk.driven_at, near.moved_off_at, near.urgent)
-        return _Target(
+        return _TargetCue(
             WARNING if driven_at >= cues.urgent_probability else CAUTION, "below_picture"
         )
     if collides(near.urgent, near.early):
-        return _Target(WARNING, "collision", near.beside >= likely)
+        return _TargetCue(WARNING, "collision", near.beside >= likely)
     if collides(max(risk.urgent, near.moved_off_at), risk.early):
-        return _Target(WARNING, "collision")
+        return _TargetCue(WARNING, "collision")
     if exists * max(risk.in_path, near.close) >= likely:
-        return _Target(CAUTION, "in_path")
+        return _TargetCue(CAUTION, "in_path")
     if exists * near.beside >= likely:
-        return _Target(CAUTION, "beside", is_for_flank=True)
+        return _TargetCue(CAUTION, "beside", is_for_flank=True)
     if exists * max(risk.entering, risk.eventual, near.early) >= likely:
-        return _Target(CAUTION, "entering")
+        return _TargetCue(CAUTION, "entering")
     if exists * crossing * risk.may_cross >= cues.crossing_probability:
-        return _Target(CAUTION, "crossing")
+        return _TargetCue(CAUTION, "crossing")
     if exists * risk.near_path >= likely:
-        return _Target(WATCH, "near_path")
-    return _Target()
+        return _TargetCue(WATCH, "near_path")
+    return _TargetCue()
 
 
-def _move_cue(t_s: float, track: Track, target: _Target, is_past: bool, cues: Cues) -> None:
+def _move_cue(t_s: float, track: Track, target: _TargetCue, is_past: bool, cues: Cues) -> None:
     """Raises the cue to its target at once, or lowers it by one level after the hold time."""
     cue, hidden = track.cue, not (track.seen or track.below_picture)
     # While someone is hidden their cue can neither begin nor fall, and rises only to a warning.

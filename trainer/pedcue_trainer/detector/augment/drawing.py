@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 class CropRenderer:
-    """A GPU holds the pictures once they are decoded. A CPU decodes them faster than it trains."""
+    """Decoded pictures are cached only on a GPU. On a CPU, decoding is not the slow part."""
 
     def __init__(self, cutouts: Sequence[Image], device: torch.device) -> None:
         self._device = device
@@ -69,7 +69,7 @@ class CropRenderer:
         return canvas.div_(255)
 
     def with_pastes(self, image: Tensor, plan: CropPlan) -> Tensor:
-        """Draws into `image`."""
+        """Pastes the plan's people into `image` itself."""
         for paste in plan.pastes:
             shown = paste.target.clip(0, np.tile(plan.size_px, 2))
             if not (behind := _within(image, shown)).numel():
@@ -149,7 +149,7 @@ def _rolled(images: Tensor, rolls: list[float]) -> Tensor:
 
 
 def _premultiplied(cutout: Image) -> Tensor:
-    """So that scaling mixes in no colour from outside the person."""
+    """Multiplies colour by opacity, so that scaling mixes in nothing from outside the person."""
     rgba = torch.tensor(cutout).permute(2, 0, 1) / 255
     rgba[:3] *= rgba[3:]
     return rgba

@@ -15,7 +15,7 @@ _DARK_LEVEL = 0.22  # such pictures are not darkened again
 
 
 def relit(images: Tensor, rng: _Rng) -> Tensor:
-    """Spends `images`."""
+    """Changes `images` in place."""
     for share, effect in _EFFECTS:
         if len(rows := np.flatnonzero(rng.random(len(images)) < share)):
             images[rows] = effect(images[rows], rng)

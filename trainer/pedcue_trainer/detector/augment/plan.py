@@ -13,7 +13,7 @@ from pedcue_trainer.data.pictures import PictureFile
 
 Corners = NDArray[np.int64]
 Form = Literal["upright", "lying", "scrap"]
-"""A scrap has a person's colours but not their shape, so a pasted edge is no sign of a person."""
+"""A scrap is a piece of a cutout with no label. It teaches that a pasted edge is not a person."""
 
 _SMALLEST_PX = 3, 12
 _LEAST_VISIBLE_SHARE = 0.3
@@ -29,7 +29,7 @@ class Pane(NamedTuple):
     mirrored: bool
 
     def in_crop(self, boxes: Boxes) -> Floats:
-        """From shares of the picture."""
+        """Converts boxes from shares of the picture to pixels of the crop."""
         source, target = self.source.reshape(2, 2), self.target.reshape(2, 2)
         shares = (boxes.reshape(-1, 2, 2) * self.picture.size_px - source[0]) / np.ptp(source, 0)
         if self.mirrored:
@@ -55,7 +55,7 @@ class CropPlan:
     people: Floats = field(default_factory=no_boxes)
     ignored: Floats = field(default_factory=no_boxes)
     horizon_px: float | None = None
-    """Known if one street fills the crop, and has a map of its road."""
+    """None unless one street picture fills the crop, and that picture has a road map."""
     roll: float = 0.0
     """Clockwise about the middle, in radians."""
 
@@ -66,7 +66,7 @@ class CropPlan:
         self._label(boxes, np.arange(len(boxes)) < len(picture.people), pane.target)
 
     def add_paste(self, paste: Paste) -> None:
-        """Unless it would hide most of someone."""
+        """Does nothing if the paste would hide most of someone."""
         box = paste.target[None].astype(float)
         if (intersections(box, self.people) > _MOST_HIDDEN_SHARE * areas(self.people)).any():
             return
@@ -75,7 +75,7 @@ class CropPlan:
             self._label(box, np.ones(1, bool), np.array([0, 0, *self.size_px]))
 
     def turn(self, roll: float) -> None:
-        """Comes last. For angles so small that boxes keep their size."""
+        """Call this last. The angle must be so small that boxes keep their size."""
         cos, sin, middle = math.cos(roll), math.sin(roll), np.divide(self.size_px, 2)
         boxes, is_person = np.vstack([self.people, self.ignored]), len(self.people)
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2 - middle

@@ -51,13 +51,13 @@ class CropPlanner:
         sources = dataset.sources
         pictures = [picture for source in sources for picture in source.pictures]
         counts = [len(source.pictures) for source in sources]
-        # A large source shows more than a small one, but not in proportion.
+        # A large source is drawn more often than a small one, but less than in proportion.
         weights = np.repeat([each.weight for each in sources] * np.power(counts, -0.2), counts)
         is_street = np.repeat([each.is_street for each in sources], counts)
         people = np.array([np.sum(_heights(each) > _SHORTEST_SUBJECT) for each in pictures])
         self._streets = _Pool(pictures, weights * is_street)
         self._busy_streets = _Pool(pictures, weights * is_street * people**0.6)
-        # Open roads look the least like the rest, so each source gives them equally often.
+        # Empty roads differ most between sources, so all sources give them about equally often.
         is_empty = is_street * (people == 0)
         empty_counts = [each.sum() for each in np.split(is_empty, np.cumsum(counts)[:-1])]
         self._open_roads = _Pool(
@@ -103,13 +103,13 @@ class CropPlanner:
         corner = feet_px - (width / 2, height)
         target = np.append(corner, corner + np.maximum((width, height), 2)).round().astype(int)
         # Street clothes are darker and duller than those in photos.
-        looks = rng.uniform(0.4, 1), rng.uniform(0, 0.2)
-        plan.add_paste(Paste(cutout, target, rng.random() < 0.5, form, *looks))
+        lighting = rng.uniform(0.4, 1), rng.uniform(0, 0.2)
+        plan.add_paste(Paste(cutout, target, rng.random() < 0.5, form, *lighting))
 
     def _paste_walkers(self, plan: CropPlan, heights_px: tuple[float, float], rng: _Rng) -> None:
         walkers: list[tuple[Floats, float]] = []
         for _ in range(rng.integers(1, _MOST_PASTES + 1) if self._cutout_shapes else 0):
-            if walkers and rng.random() < _COMPANION_SHARE:  # who may be a child, and in front
+            if walkers and rng.random() < _COMPANION_SHARE:  # perhaps a child, just in front
                 feet_px, height_px = walkers[-1]
                 step_px = height_px * np.array([rng.uniform(-0.5, 0.5), 0.03])
                 walkers.append((feet_px + step_px, height_px * rng.uniform(0.5, 1)))
@@ -183,7 +183,7 @@ def _show_street(
 def _pane(
     picture: PictureFile, room: Floats, focus: Floats, scale: float, squeeze: float, rng: _Rng
 ) -> Pane:
-    """As much around `focus`, a share of the picture, as fits into the top left of `room`."""
+    """The part of the picture around `focus` that fits into `room`, placed at its top left."""
     scales, whole_px = scale * np.array([squeeze * picture.stretch, 1]), np.array(picture.size_px)
     size_px = np.minimum(room[2:] - room[:2], np.ceil(whole_px * scales)).astype(int)
     part_px = (size_px / scales).round().clip(1, whole_px).astype(int)
@@ -199,7 +199,7 @@ def _filling_scale(plan: CropPlan, picture: PictureFile, squeeze: float) -> floa
 
 
 def _someone(picture: PictureFile, rng: _Rng) -> tuple[Floats, float]:
-    """One person's middle as a share, and their height in pixels. The taller, the likelier."""
+    """Draws a person, favouring the tall. Gives their middle as shares, and height in pixels."""
     if not len(picture.people):
         return rng.random(2), picture.size_px[1] / 3
     weights = _heights(picture).clip(1e-3, 0.2).astype(float)

@@ -1,4 +1,4 @@
-"""Decoded frames and the teachers' work, kept as pictures with a label file. It resumes."""
+"""Caches decoded frames and their labels as pictures with a label file. Labelling can resume."""
 
 import hashlib
 from collections.abc import Callable, Iterable

@@ -22,7 +22,7 @@ from pedcue_trainer.data.pictures import (
     upright_size_px,
 )
 from pedcue_trainer.detector.data import cutouts, rendered, streets
-from pedcue_trainer.detector.data.cache import cached
+from pedcue_trainer.detector.data.cache import LabelledImage, cached
 from pedcue_trainer.detector.data.teachers import Teachers
 from pedcue_trainer.detector.recipe import DETR, Data, DetectorRecipe, Folder
 
@@ -62,7 +62,7 @@ def read_dataset(recipe: DetectorRecipe, recipe_path: Path, cache: Path) -> Stre
     sources += _from_drives(data, teachers, find, cache, recipe_path)
     sources += [_from_folder(*each, teachers, cache) for each in folders]
     views = rendered.streets(data.rendered_streets, recipe.seed)
-    drawn = (partial(lambda view: view, view) for view in views)
+    drawn = (partial(LabelledImage, *view) for view in views)
     sources.append(
         PictureSource(cached(cache, "rendered", (data.rendered_streets, recipe.seed), drawn))
     )

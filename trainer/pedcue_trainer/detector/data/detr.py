@@ -1,7 +1,7 @@
 """DETR (Carion et al., 2020) as the teacher of people: slow, but seldom fooled by a sign.
 
-It looks at the whole picture and at two enlarged tiles, and a box counts as far as the views that
-hold it agree.
+It runs on the whole picture and on two enlarged tiles. A box's score is its mean score over the
+views that contain it.
 """
 
 from typing import Any
@@ -26,7 +26,7 @@ _PERSON, _VEHICLES = 1, [3, 6, 8]
 _WEAKEST, _SURE_VEHICLE = 0.15, 0.9
 _SAME_IOU, _INSIDE_SHARE = 0.5, 0.8
 _SEATED_HEIGHT_PER_WIDTH = 1.4
-# DETR is sure of too much. These of its scores are worth those of a one-stage detector.
+# DETR is overconfident. These pairs map its scores to those of a one-stage detector.
 _OWN_SCORES, _USUAL_SCORES = (0, 0.5, 0.85, 1), (0, 0.3, 0.65, 1)
 _DOUBTFUL_SCORE, _BEYOND_DOUBT = 0.7, 0.97
 # Its backbone is stored under timm's names, and timm does not import beside this PyTorch.
@@ -86,7 +86,7 @@ class Detr:
 
 
 def _fold_norms(model: Any) -> None:
-    """They would take three times as long as the convolutions before them."""
+    """Unfolded, the norms take three times as long as the convolutions before them."""
     for layer in model.modules():
         if hasattr(layer, "convolution"):
             conv, norm = layer.convolution, layer.normalization
@@ -96,8 +96,10 @@ def _fold_norms(model: Any) -> None:
 
 
 def agreed(found: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-    """From each view's boxes and scores to one box a thing, with its mean score over the views
-    that hold it. Best first."""
+    """Merges the views' boxes and scores into one box for each thing, the best first.
+
+    Its score is the mean over the views that contain it.
+    """
     boxes, scores = (np.concatenate(each) for each in zip(*found, strict=True))
     views = np.repeat(np.arange(len(found)), [len(each) for each, _ in found])
     holds = _holds(boxes)
@@ -130,7 +132,7 @@ def _are_seated(boxes: Floats, vehicles: Floats) -> Flags:
 
 
 def _are_duplicates(boxes: Floats, scores: Floats) -> Flags:
-    """Beside a surer box, DETR also boxes part of that person, or them and their neighbour."""
+    """Boxes in or around a stronger one. DETR gives such boxes for part of someone, or a pair."""
     smaller = np.minimum.outer(areas(boxes), areas(boxes))
     nested = intersections(boxes, boxes) > _INSIDE_SHARE * smaller
     return (nested & (scores > scores[:, None])).any(axis=1) & (scores < _BEYOND_DOUBT)

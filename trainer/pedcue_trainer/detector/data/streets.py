@@ -15,13 +15,13 @@ from pedcue_trainer.data import camvid
 from pedcue_trainer.data.jaad import JaadClip
 from pedcue_trainer.data.pictures import as_boxes
 from pedcue_trainer.detector.data.cache import LabelledImage, Work
-from pedcue_trainer.detector.data.teachers import SURE, SUSPECTS, Teachers
+from pedcue_trainer.detector.data.teachers import DOUBTFUL, SURE, Teachers
 
 _MOST_EMPTY_PICTURES = 200
 
 
 def from_footage(paths: Sequence[Path], teachers: Teachers, frames_per_s: float) -> Iterator[Work]:
-    """Pictures and videos with no labels."""
+    """The teachers label these pictures and videos, which have no labels of their own."""
     for path in paths:
         if is_image(path):
             yield partial(lambda path: teachers.labelled(read_image(path)), path)
@@ -52,8 +52,8 @@ def jaad_labels(clip: JaadClip, frame: int, teacher: Detections) -> tuple[Boxes,
     JAAD leaves many people out, and boxes others that cannot be seen. The teacher adds the
     former, and an occluded person is kept only where it finds them too.
     """
-    suspects = teacher.boxes[teacher.scores >= SUSPECTS]
-    sure = teacher.scores[teacher.scores >= SUSPECTS] >= SURE
+    suspects = teacher.boxes[teacher.scores >= DOUBTFUL]
+    sure = teacher.scores[teacher.scores >= DOUBTFUL] >= SURE
     people, ignored = [], []
     for person in clip.people:
         for row in np.flatnonzero(person.frames == frame):
@@ -80,13 +80,13 @@ def from_camvid(root: Path, left_out: tuple[str, ...], teachers: Teachers) -> It
 
 
 def camvid_labels(mask: Image, teacher: Detections) -> tuple[Boxes, Boxes]:
-    """People, and the areas to ignore. Masks miss nobody, but run neighbours together.
+    """People, and the areas to ignore. A mask misses nobody, but it merges neighbours.
 
     So a teacher's box counts if the mask fills it, and a patch of the mask that no such box
     touches counts if it has the shape of one person.
     """
     is_person = np.isin(mask, (camvid.PEDESTRIAN, camvid.CYCLIST))
-    boxes = teacher.boxes[teacher.scores >= SUSPECTS]
+    boxes = teacher.boxes[teacher.scores >= DOUBTFUL]
     corners = boxes.round().astype(int)
     filled = [is_person[top:bottom, left:right].mean() for left, top, right, bottom in corners]
     boxes = boxes[np.array(filled) > 0.4]
@@ -99,7 +99,7 @@ def camvid_labels(mask: Image, teacher: Detections) -> tuple[Boxes, Boxes]:
 
 
 def from_empty_road(folder: Path, teachers: Teachers) -> Iterator[Work]:
-    """Frames in which nobody was seen; whatever the teacher is sure of is left out of account."""
+    """Frames that should show nobody. Where the teacher is sure of a person, they are ignored."""
 
     def label(path: Path) -> LabelledImage:
         each = teachers.labelled(read_image(path))

@@ -14,8 +14,8 @@ from pedcue_trainer.detector.data.cache import LabelledImage
 from pedcue_trainer.detector.data.detr import Detr
 from pedcue_trainer.detector.data.road_teacher import RoadTeacher
 
-SURE, SUSPECTS = 0.65, 0.3
-"""A teacher's box is a label from the first score on, and an area to ignore from the second."""
+SURE, DOUBTFUL = 0.65, 0.3
+"""A teacher's box is a label if it scores SURE, and an area to ignore if it scores DOUBTFUL."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Teachers:
 
     def labelled(self, image: Image) -> LabelledImage:
         found = self.people.detect(image)
-        doubtful = (found.scores >= SUSPECTS) & (found.scores < SURE)
+        doubtful = (found.scores >= DOUBTFUL) & (found.scores < SURE)
         return self.with_ground(image, found.boxes[found.scores >= SURE], found.boxes[doubtful])
 
     def with_ground(

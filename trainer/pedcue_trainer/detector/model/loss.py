@@ -1,4 +1,4 @@
-"""Which cells answer for which person, and what their errors cost.
+"""The street network's losses, and the assignment of cells to people.
 
 Cells are chosen as in TOOD (Feng et al., 2021): those whose score and box already agree best
 with a person. A cell learns to score the overlap of its box, so scores rank boxes by quality.
@@ -16,7 +16,7 @@ from pedcue.perception.detector.street import ROAD_CELLS_A_SIDE
 from pedcue_trainer.detector.augment.drawing import Batch
 from pedcue_trainer.detector.model.network import People
 
-# The longer side of the people that each level answers for. Bounds keep the range of the
+# The longer side of the people that each level is assigned. Bounds keep the range of the
 # box codes small, and so their int8 steps fine.
 _SIDES_PX = {8: (0, 72), 16: (48, 176), 32: (112, math.inf)}
 _CELLS_PER_PERSON = 7

@@ -20,7 +20,7 @@ _PRIOR_LOGIT = -4.6  # one cell in a hundred holds a person
 
 
 class People(NamedTuple):
-    """For each stride from 8 up."""
+    """A head's outputs, with one tensor for each stride from 8 up."""
 
     logits: list[Tensor]
     codes: list[Tensor]
@@ -33,7 +33,7 @@ def _output(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
     return layer
 
 
-class _Level(nn.Module):
+class _PyramidLevel(nn.Module):
     def __init__(self, inputs: int, wide: int, narrow: int) -> None:
         super().__init__()
         self.lateral = Conv(inputs, wide)
@@ -49,12 +49,15 @@ class _PeopleHead(nn.ModuleList):
 
     def __init__(self, strides: tuple[int, ...], widths: Widths) -> None:
         super().__init__(
-            _Level(widths.at(stride), widths.wide_head, widths.narrow_head) for stride in strides
+            _PyramidLevel(widths.at(stride), widths.wide_head, widths.narrow_head)
+            for stride in strides
         )
 
     def forward(self, levels: list[Tensor]) -> People:
         people, tower = People([], []), None
-        for level, features in reversed(list(zip(cast(list[_Level], self), levels, strict=True))):
+        for level, features in reversed(
+            list(zip(cast(list[_PyramidLevel], self), levels, strict=True))
+        ):
             features = level.lateral(features)
             tower = level.tower(features if tower is None else features + doubled(tower))
             people.logits.insert(0, level.score(tower))
@@ -63,7 +66,7 @@ class _PeopleHead(nn.ModuleList):
 
 
 class _Context(nn.Module):
-    """Stride 16 features that also know of the whole picture."""
+    """Features at stride 16, with the mean over the whole picture added as context."""
 
     def __init__(self, widths: Widths, width: int) -> None:
         super().__init__()
@@ -130,11 +133,11 @@ class StreetNet(nn.Module):
 
     @torch.no_grad()
     def rescale_logits(self, gain: float, shift: float, large_shift: float) -> None:
-        """The focal loss leaves scores timid; this spreads them over the tracker's range.
+        """The focal loss gives low scores, so this spreads them over the range that tracks need.
 
-        It is more timid still of large people, whose levels get `large_shift` as well.
+        The scores of large people are lower still, so their levels also get `large_shift`.
         """
         large = list(self.near)[1:]
-        for level in cast(list[_Level], [*self.far, *self.near]):
+        for level in cast(list[_PyramidLevel], [*self.far, *self.near]):
             level.score.weight.mul_(gain)
             cast(Tensor, level.score.bias).mul_(gain).add_(shift + large_shift * (level in large))

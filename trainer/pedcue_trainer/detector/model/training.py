@@ -37,11 +37,11 @@ _FORMAT = 4
 
 @dataclass(frozen=True)
 class _Plans:
-    """The plans of any step, the far crops first."""
+    """Plans the crops of any step, the far ones first."""
 
     before: CropPlanner
     after: CropPlanner
-    """With the clips that are held out at first."""
+    """This planner also draws from the clips that are held out at first."""
     plan: Training
     seed: int
 

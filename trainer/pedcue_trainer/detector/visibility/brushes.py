@@ -43,7 +43,7 @@ def blend(image: MatLike, other: MatLike, mask: Floats) -> MatLike:
 
 
 def blur(image: MatLike, sigma_px: float) -> MatLike:
-    side = 2 * round(sigma_px * 6**0.5) + 1  # a stack blur has this spread, at any size's cost
+    side = 2 * round(sigma_px * 6**0.5) + 1  # a stack blur costs the same at any size
     return cv2.stackBlur(image, (side, side))
 
 
@@ -54,7 +54,10 @@ def with_noise(image: MatLike, sigma_levels: float, rng: _Rng) -> MatLike:
 
 
 def through_h264(images: Sequence[MatLike], quantiser: int, scale: float) -> MatLike:
-    """The last of a few frames. The first gets twice the precision, as a still scene comes to."""
+    """Encodes a few frames, and decodes the last.
+
+    The first is encoded twice as finely, since a still scene gains detail over many frames.
+    """
     size_px = np.array(images[0].shape[1::-1])
     width, height = (size_px * scale // 2 * 2).astype(int).tolist()
     encoder = av.CodecContext.create("libx264", "w")

@@ -1,6 +1,6 @@
 """Ways in which a camera goes blind, each at any strength from harmless to total.
 
-The kinds in `evaluate/blinding.py` that are marked as unseen must stay out of here.
+Do not add the kinds that `evaluate/damages.py` marks as unseen: they test generalisation.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ from pedcue_trainer.detector.visibility.brushes import (
 _Rng = np.random.Generator
 _Damage = Callable[[Image, float, _Rng], MatLike]
 _ENCODED_SHARE = 0.6
-_RECORDED_SHARE = 0.15  # a dashcam compresses whatever else has happened
+_RECORDED_SHARE = 0.15  # a dashcam also compresses a picture that is damaged already
 # White, warm, sodium, tail light and green signal.
 _LAMP_COLOURS = np.array(
     [(1, 1, 1), (1, 0.9, 0.7), (1, 0.7, 0.35), (1, 0.2, 0.12), (0.3, 1, 0.75)], np.float32
@@ -38,9 +38,9 @@ _GLOWS = [(255 * _GLOW * colour).clip(0, 255).astype(np.uint8) for colour in _LA
 def damaged(
     image: Image, before: Image, cause: PathUnreadable, horizon_px: float, rng: _Rng
 ) -> Image:
-    """`before` is the picture without whoever moves in it, whom compression spares least.
+    """`before` is the previous frame, without the people. Compression harms what moves the most.
 
-    What is drawn from `rng` never depends on the pixels, so one seed is one damage.
+    What is drawn from `rng` never depends on the pixels, so one seed always gives one damage.
     """
     if cause == "compressed" and rng.random() < _ENCODED_SHARE:
         result = through_h264([before, image], int(rng.integers(36, 52)), rng.uniform(0.5, 1))
@@ -178,7 +178,7 @@ def _out_of_focus(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
 
 
 def _smeared(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
-    """Drawn out in one direction, by a wiper's streaks or by shaking."""
+    """Blurs in one direction, as a wiper's streaks or shaking do."""
     length_px = len(image) * log_uniform((0.012, 0.2), rng)
     angle = rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
     result: MatLike = image
@@ -192,7 +192,7 @@ def _smeared(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
 
 
 def _displaced(image: Image, horizon_px: float, rng: _Rng) -> MatLike:
-    """Each place shows another nearby: through ice or running water, or over a failing cable."""
+    """Shifts pixels at random, as ice, running water or a failing cable does."""
     (height, width), grain_px = image.shape[:2], log_uniform((1.5, 50), rng)
     rows, columns = round(height / grain_px + 1), round(width / grain_px + 1)
     rows, columns = [(rows, columns), (rows, columns), (rows, 1), (1, columns)][rng.integers(4)]

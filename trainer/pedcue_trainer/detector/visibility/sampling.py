@@ -1,8 +1,8 @@
 """Samples for the visibility head: pictures, labelled by where the detector misses people.
 
-Two kinds of people tell. Probes are pasted in, and looked for before and after the picture is
-damaged. Labelled people in the open are looked for too: to miss one in real rain, glare or night
-is a true label.
+The labels come from two kinds of people. Probes are cutouts that are pasted in, and sought before
+and after the picture is damaged. Labelled people in the open are sought too, so that a miss in real
+rain, glare or night also becomes a label.
 """
 
 import hashlib
@@ -79,11 +79,11 @@ class VisibilitySample(NamedTuple):
     cause: int
 
 
-class _Scene(NamedTuple):
+class _ProbedFrame(NamedTuple):
     image: Image
     probed: Image
     probes: Floats
-    """Those that are surely found while the picture is undamaged."""
+    """The probes that the detector is sure of while the picture is undamaged."""
     people: Floats
     horizon_px: float | None
 
@@ -91,14 +91,14 @@ class _Scene(NamedTuple):
 class VisibilitySampler:
     def __init__(self, dataset: StreetDataset, detector: Detector, shape: tuple[int, int]) -> None:
         """`shape` is the height and width that the detector's whole pass takes."""
-        self._planner, self._drawer = CropPlanner(dataset, 1), CropRenderer(dataset.cutouts, CPU)
+        self._planner, self._renderer = CropPlanner(dataset, 1), CropRenderer(dataset.cutouts, CPU)
         self._detector, self._shape = detector, shape
         self._grid = shape[0] // VISIBILITY_STRIDE, shape[1] // VISIBILITY_STRIDE
 
     def cached_samples(
         self, count: int, seed: int, detector_file: Path
     ) -> Iterator[VisibilitySample]:
-        """They are kept beside the detector's file, for as long as that stays the same."""
+        """The samples are cached beside the detector's file, and made again if that changes."""
         digest = hashlib.sha256(detector_file.read_bytes()).hexdigest()[:8]
         (folder := detector_file.with_name(f"visibility-{seed}-{digest}")).mkdir(exist_ok=True)
         for first in tqdm(range(0, count, _SAMPLES_A_FILE), "Probing", unit_scale=_SAMPLES_A_FILE):
@@ -111,7 +111,7 @@ class VisibilitySampler:
                 yield from map(VisibilitySample, *stored.values())
 
     def samples(self, rng: _Rng) -> Iterator[VisibilitySample]:
-        """Without end: each scene as it is, and then under a few damages."""
+        """An endless stream: each frame undamaged, and then with a few kinds of damage."""
         causes, shares = list(_CAUSE_SHARES), list(_CAUSE_SHARES.values())
         while True:
             scene = self._scene(rng)
@@ -130,15 +130,15 @@ class VisibilitySampler:
                 yield self._damaged_sample(scene, causes[index], rng)
 
     def plain_samples(self, count: int, seed: int) -> Iterator[VisibilitySample]:
-        """Undamaged streets, with no probes. They cost little, and it takes many for the head to
-        learn how odd a street can look and still be read."""
+        """Undamaged streets with no probes.
+
+        They are cheap, and the head needs many to learn that an unusual street is still readable.
+        """
         rng, everywhere = np.random.default_rng([seed, 0, 1]), np.ones(self._grid)
         for _ in tqdm(range(count), "Plain streets", mininterval=5):
-            plan, canvas = (
-                self._frame(_PLAIN_FRAMES, rng),
-                np.empty((*self._shape, 3), np.uint8),
-            )
-            columns, rows = draw_whole(as_levels(self._drawer.background(plan)).numpy(), canvas)
+            plan = self._frame(_PLAIN_FRAMES, rng)
+            canvas = np.empty((*self._shape, 3), np.uint8)
+            columns, rows = draw_whole(as_levels(self._renderer.background(plan)).numpy(), canvas)
             if rng.random() < _PLAIN_RELIT_SHARE:
                 image = torch.from_numpy(canvas[:rows, :columns]).permute(2, 0, 1)[None] / 255
                 canvas[:rows, :columns] = as_levels(relit(image, rng))[0].numpy()
@@ -156,13 +156,13 @@ class VisibilitySampler:
         top, bottom = np.add(_STREET_LEVEL, horizon_px / _FRAME_PX[1])
         return _cover(np.array([[0, top, 1, bottom]]), self._grid)[0]
 
-    def _scene(self, rng: _Rng) -> _Scene:
+    def _scene(self, rng: _Rng) -> _ProbedFrame:
         plan = self._frame(_PROBED_FRAMES, rng)
         people, height_px = _in_the_open(plan), _FRAME_PX[1]
-        if rng.random() < _PASSER_BY_SHARE:  # someone near is no cover or smear
+        if rng.random() < _PASSER_BY_SHARE:  # teaches that someone near is not a cover
             tall_px, people = height_px * log_uniform(_PASSER_BY, rng), no_boxes()
             self._planner.paste(plan, on_the_ground(plan, tall_px, rng), tall_px, "upright", rng)
-        image = self._drawer.with_pastes(self._drawer.background(plan), plan)
+        image = self._renderer.with_pastes(self._renderer.background(plan), plan)
         if rng.random() < _RELIT_SHARE:
             image = relit(image[None], rng)[0]
         plain, horizon_px = as_levels(image).numpy(), plan.horizon_px
@@ -179,18 +179,20 @@ class VisibilitySampler:
             self._planner.paste(
                 probes, on_the_ground(ground, tall_px, rng), tall_px, "upright", rng
             )
-        probed = as_levels(self._drawer.with_pastes(image, probes)).numpy()
+        probed = as_levels(self._renderer.with_pastes(image, probes)).numpy()
         sure = self._finds(probed, probes.people, SURE_SCORE)
-        return _Scene(plain, probed, probes.people[sure], people, horizon_px)
+        return _ProbedFrame(plain, probed, probes.people[sure], people, horizon_px)
 
-    def _damaged_sample(self, scene: _Scene, cause: PathUnreadable, rng: _Rng) -> VisibilitySample:
+    def _damaged_sample(
+        self, scene: _ProbedFrame, cause: PathUnreadable, rng: _Rng
+    ) -> VisibilitySample:
         horizon_px = _FRAME_PX[1] / 2 if scene.horizon_px is None else scene.horizon_px
         seed = rng.integers(1 << 32)
         image, probed = (
             damaged(each, scene.image, cause, horizon_px, np.random.default_rng(seed))
             for each in (scene.image, scene.probed)
         )
-        # Who has been turned or swung away from their place is not found there either.
+        # A wrong aim moves people away from their labelled boxes, so they count as missed.
         found = self._finds(probed, scene.probes, START_SCORE)
         found = np.append(found, self._finds(image, scene.people, START_SCORE))
         return self._sample(
@@ -199,7 +201,7 @@ class VisibilitySampler:
 
     def _sample(
         self,
-        scene: _Scene,
+        scene: _ProbedFrame,
         image: Image,
         people: Floats,
         were_found: Floats | Flags,
@@ -209,7 +211,7 @@ class VisibilitySampler:
         weights = np.where(np.arange(len(people)) < len(scene.probes), 1, _LABELLED_WEIGHT)
         cover = _cover(people / np.tile(_FRAME_PX, 2), self._grid) * weights[:, None, None]
         found, sought = np.tensordot(were_found, cover, 1), cover.sum(axis=0)
-        if cause in (None, "misaimed") and len(people):  # these are the same all over
+        if cause in (None, "misaimed") and len(people):  # these affect the whole picture alike
             found += _EVERYWHERE_WEIGHT * were_found.mean()
             sought += _EVERYWHERE_WEIGHT
         street_level = self._street_level(None if cause == "misaimed" else scene.horizon_px)
@@ -248,7 +250,7 @@ def _in_the_open(plan: CropPlan) -> Floats:
 
 
 def _tilted_up(image: Image, horizon_px: float | None, rng: _Rng) -> tuple[Image, float | None]:
-    """The horizon sinks and buildings lean together, which is no wrong aim yet."""
+    """Lowers the horizon and makes buildings lean together. So small a tilt is not `misaimed`."""
     height, width = image.shape[:2]
     level_px = height / 2 if horizon_px is None else horizon_px
     sink_px = max(height * rng.uniform(*_SUNKEN_HORIZON) - level_px, 0)

@@ -26,8 +26,10 @@ def save_weights(network: StreetNet, path: Path) -> None:
 
 
 def load_weights(network: StreetNet, path: Path) -> None:
-    """A narrower network takes the first channels of each layer. The visibility head may be absent,
-    as it is trained last."""
+    """A narrower network takes the first channels of each layer.
+
+    The file may lack the visibility head, which is trained last.
+    """
     try:
         stored = load_file(path)
         state = {

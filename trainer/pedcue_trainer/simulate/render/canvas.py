@@ -140,7 +140,7 @@ class Canvas:
 
 
 def _flat_faces(lens: Lens) -> tuple[list[_Face], Floats]:
-    """OpenGL draws straight lines, so a bent picture is looked up in several straight ones."""
+    """OpenGL has no lens distortion, so a distorted picture is remapped from several flat ones."""
     width, height = lens.size_px
     ideal = lens.undistort(np.stack(np.meshgrid(np.arange(width), np.arange(height)), 2) + 0.5)
     rays = np.dstack([ideal, np.ones((height, width))])

@@ -87,7 +87,7 @@ class Figure:
         ]
 
     def _posed(self, rotations: Floats, feet_m: Floats, body_yaw: float) -> tuple[Mesh, Floats]:
-        """Also where the root of each bone is."""
+        """The mesh, and where the root of each bone is."""
         roots = self._joints.copy()
         for bone, parent in enumerate(map(BONES.index, PARENTS.values())):
             reach = self._joints[bone] - self._joints[parent]

@@ -50,12 +50,12 @@ def film(world: Simulation, frames: slice = slice(None)) -> Iterator[tuple[Frame
 
 
 def _may_show(lens: Lens, feet_m: Floats) -> bool:
-    """Unless all of them is behind the lens."""
+    """False if the whole person is behind the lens."""
     return bool(feet_m @ lens.axes[2] > -1)
 
 
 def bounds(points_px: Floats) -> Floats:
-    """Of those that the lens can show."""
+    """The box around the points that the lens can show."""
     x, y = np.ascontiguousarray(points_px.T)
     return np.array([ends.reduce(each) for ends in (np.fmin, np.fmax) for each in (x, y)])
 

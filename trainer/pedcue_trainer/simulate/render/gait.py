@@ -13,7 +13,7 @@ _ROW = {bone: row for row, bone in enumerate(BONES)}
 
 
 class _Limbs(NamedTuple):
-    """Of one side. A swing is the angle forward from hanging straight down; a joint bends."""
+    """One side's angles: how far each limb swings forward from hanging, and each joint bends."""
 
     hip_swing: float
     knee: float
@@ -38,7 +38,7 @@ def walking(joints: Floats, neck_turn: float, pace_mps: float, steps: float) -> 
 
 
 def riding(joints: Floats, neck_turn: float, lean: float, crank: float) -> Floats:
-    """The same for someone who leans forward and pedals, with the cranks at an angle."""
+    """Like `walking`, for someone who leans forward and pedals, with the cranks at an angle."""
     sides = []
     for phase in (crank, crank + np.pi):
         # From hip to pedal, in lengths of a leg whose thigh and calf are equally long.
@@ -58,7 +58,7 @@ _RESTING: dict[Pose, tuple[tuple[float, float], ...]] = {
 
 
 def resting(joints: Floats, neck_turn: float, pose: Pose, rng: np.random.Generator) -> Floats:
-    """The same for someone who is not on their feet, in any of the ways that a pose allows."""
+    """Like `walking`, for someone who is not on their feet, in a random variant of the pose."""
     low, high = np.transpose(_RESTING[pose])
     lean, *limbs = rng.uniform(low, high, len(low))
     sides = [_Limbs(*(limbs + rng.normal(0, 0.15, 4) * (high - low)[1:])) for _ in "lr"]

@@ -39,7 +39,7 @@ def portraits(
     riding_share: float = 0.0,
     resting_share: float = 0.0,
 ) -> Iterator[Portrait]:
-    """Their looks come from a stream of their own, so none of them appears in a scenario."""
+    """Their appearance has its own random stream, so none of them appears in a scenario."""
     rng, lens = np.random.default_rng([seed, 6]), Lens(_CAMERA, size_px)
     for first in range(0, people, _PEOPLE_A_STREET):
         sun = np.array([*rng.uniform(-1, 1, 2), 0.8])

@@ -146,7 +146,7 @@ def _post(street: Street, post: Post) -> Iterator[Mesh]:
 
 
 def own_body(scenario: Scenario, bumper_m: Floats, body_axes: Floats) -> Mesh:
-    """As a camera on its flank or tail sees it. It stops just short of such a camera."""
+    """The vehicle's own body. It ends just short of a camera on its flank or tail."""
     vehicle, top_m = scenario.vehicle, max(scenario.camera.height_m or 0, 1.3) + 0.2
     size = np.array([vehicle.tail_m - 0.1, vehicle.width_m - 0.1, top_m - 0.35])
     centre = (-vehicle.tail_m / 2, 0, (top_m + 0.35) / 2)
@@ -205,7 +205,7 @@ def _block(street: Street, centre: ArrayLike, size: ArrayLike, colour: ArrayLike
 
 
 def _car(street: Street, car: Parked, rng: np.random.Generator) -> Iterator[Mesh]:
-    """Boxy, so that it hides just what the labels say that it hides."""
+    """A parked car is nearly a box, so that it hides exactly what the labels say is hidden."""
     paint = _PAINTS[rng.integers(len(_PAINTS))]
     origin = np.array([car.x_m, car.y_m, 0])
     size = np.array([car.length_m, car.width_m, car.height_m])

@@ -43,7 +43,7 @@ def bicycle(
 def wheelchair(
     joints_m: Mapping[str, Floats], yaw: float, ground_m: float, rng: np.random.Generator
 ) -> Mesh:
-    """As `bicycle`."""
+    """The arguments are those of `bicycle`."""
     ahead = np.array([np.cos(yaw), np.sin(yaw), 0])
     left, seat = np.cross(_UP, ahead), joints_m["pelvis"] - 0.11 * _UP - 0.12 * ahead
     paint, radius_m = np.full(3, rng.uniform(0.05, 0.6)), rng.uniform(0.27, 0.31)

@@ -1,4 +1,4 @@
-"""A labelled drive, replayed: what the tracker held of each track at each detection cycle."""
+"""Replays a labelled drive, and lists the state of each track at each detection cycle."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -16,7 +16,7 @@ SIDEWAYS = np.array(MODES_LEFTWARD)
 
 _REAL_IOU = 0.25
 
-LOOK = np.dtype(
+TRACK_ROW = np.dtype(
     [
         ("who", "U48"),  # empty until the track has an id
         ("t_s", "f8"),
@@ -34,14 +34,14 @@ LOOK = np.dtype(
 )
 
 
-def watch(clip: JaadClip, drive: list[Measurements], models: Models) -> np.ndarray:
+def track_table(clip: JaadClip, drive: list[Measurements], models: Models) -> np.ndarray:
     """A row for each track at each detection cycle."""
-    world, tables = World(Settings(), models), [np.zeros(0, LOOK)]
+    world, tables = World(Settings(), models), [np.zeros(0, TRACK_ROW)]
     for measured in drive:
         world.step(measured)
         if not (measured.cycle and (tracks := world.tracks)):
             continue
-        rows = np.zeros(len(tracks), LOOK)
+        rows = np.zeros(len(tracks), TRACK_ROW)
         rows["t_s"] = measured.t_s
         boxes = np.array(world.track_boxes_px())
         rows["real"] = _is_real(boxes, clip, measured.frame)
@@ -57,7 +57,10 @@ def watch(clip: JaadClip, drive: list[Measurements], models: Models) -> np.ndarr
 
 
 def _is_real(boxes: Floats, clip: JaadClip, frame: int | None) -> Floats:
-    """A label makes one box real. JAAD leaves distant people out, and boxes groups as one."""
+    """1 for a box that matches a label and 0 for one that does not. Each label matches one box.
+
+    NaN for small boxes and those in a group, since JAAD does not label those people one by one.
+    """
     labels = np.vstack([np.zeros((0, 4)), *(p.boxes[p.frames == frame] for p in clip.people)])
     groups = np.repeat(
         np.array([p.is_group for p in clip.people], bool),
