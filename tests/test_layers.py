@@ -2,11 +2,12 @@
 
 import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "edge/pedcue"
+ROOTS = PACKAGE, PACKAGE.parents[1] / "trainer/pedcue_trainer"
 
 # Names on one line do not import each other.
 LAYERS = [
@@ -89,14 +90,14 @@ def test_imports_point_down_inside_the_world():
     assert not {(a, b) for a, b in edges if a != b and WORLD_DEPTH[b] <= WORLD_DEPTH[a]}
 
 
-def test_no_other_class_has_the_name_of_one_of_the_world():
-    def classes(paths):
-        pattern = re.compile(r"^(?:cdef )?class (\w+)", re.MULTILINE)
-        return [name for path in paths for name in pattern.findall(path.read_text())]
-
-    everywhere = Counter(classes(sources(PACKAGE) + sources(PACKAGE.parents[1] / "trainer")))
-    ours = classes([*sources(PACKAGE / "world"), PACKAGE / "measurements.py"])
-    assert not {name for name in ours if everywhere[name] > 1}
+def test_no_two_classes_share_a_name():
+    pattern = re.compile(r"^ *(?:cdef )?class (\w+)\b(?:\(|:|\[)", re.MULTILINE)
+    paths = [path for root in ROOTS for path in sources(root)] + [*PACKAGE.rglob("*.pxi")]
+    names = Counter(
+        name.lstrip("_") for path in paths for name in pattern.findall(path.read_text())
+    )
+    assert {"World", "Imm", "CRPForest"} <= names.keys()
+    assert not {name for name, count in names.items() if count > 1}
 
 
 def test_the_runtime_imports_nothing_of_the_trainer():
@@ -104,21 +105,38 @@ def test_the_runtime_imports_nothing_of_the_trainer():
 
 
 def test_no_modules_import_each_other():
-    """A cycle may work in a test, and fail in a command that enters it from the other side."""
-    modules = {
-        ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
-        for root in (PACKAGE.parent, PACKAGE.parents[1] / "trainer")
-        for path in root.rglob("*.py")
+    """A cycle may work in a test, and fail in a command that enters it from the other side.
+
+    Imports inside functions count, and so do those for type checking and Cython's `cimport`.
+    """
+    files = {
+        path: ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
+        for root in ROOTS
+        for path in root.rglob("*")
+        if path.suffix in (".py", ".pyx", ".pxd")
     }
-    del modules["pedcue"], modules["pedcue_trainer"]  # they import on first use
-
-    def imported_by(path):
-        for node in ast.walk(ast.parse(path.read_text())):
-            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
-                whole = f"{node.module}.{alias.name}"
-                is_module = whole in modules or alias.name == "_native"
-                yield whole if is_module else node.module
-
-    graph = {name: set(imported_by(path)) for name, path in modules.items()}
+    graph = {name: set() for name in files.values()}
+    pattern = re.compile(
+        r"^ *(?:from (pedcue[\w.]*) c?import (\([^)]*|.*)|c?import (pedcue[\w.]*))", re.MULTILINE
+    )
+    for path, module in files.items():
+        for source, names, plain in pattern.findall(path.read_text()):
+            for name in re.findall(r"(\w+)(?: as \w+)?", names.partition("#")[0]) or [""]:
+                graph[module].add(
+                    f"{source}.{name}" if f"{source}.{name}" in graph else source or plain
+                )
+    del graph["pedcue"], graph["pedcue_trainer"]  # they import on first use
     assert "pedcue.world" in graph["pedcue.pipeline.pipeline"]
+    assert "pedcue.world.filters.imm" in graph["pedcue.world.path"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_c_files_include_each_other():
+    """A source file and its header count as one."""
+    graph = defaultdict(set)
+    for path in PACKAGE.glob("forest/c/*.[ch]"):
+        graph[path.stem] |= set(re.findall(r'#include "(\w+)\.h"', path.read_text())) - {path.stem}
+    assert "channels" in graph["loader"]
     TopologicalSorter(graph).prepare()

@@ -5,6 +5,7 @@ wrote, less the model files, which are its default ones.
 """
 
 import json
+import math
 import re
 import runpy
 import shutil
@@ -20,13 +21,15 @@ import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from safetensors.torch import load_file
 
-from pedcue import Bundle, Pipeline
+from pedcue import Bundle, Forest, Frame, Pipeline
 from pedcue.cli import main as runtime
 from pedcue.drivelog.container import read_messages
 from pedcue.drivelog.reader import LoggedDrive
 from pedcue.measurements import Mounting
 from pedcue.outputs.sentences import clock_sentence, frame_sentences
+from pedcue.records import Tracks, VehicleMotion
 from pedcue.settings import Camera, Settings
 from pedcue.settings.fleet import read_fleet_settings
 from pedcue.settings.layers import Layers, load_settings
@@ -40,7 +43,10 @@ from pedcue_trainer.cli import group as trainer
 from pedcue_trainer.crossing import job as crossing
 from pedcue_trainer.data.dataset import load_dataset
 from pedcue_trainer.detector.export import input_shapes
+from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.recipe import load_recipe as load_detector_recipe
+from pedcue_trainer.detector.weights import load_weights
+from pedcue_trainer.models.job import trained_model
 from pedcue_trainer.priors.job import PriorsRecipe
 from pedcue_trainer.recipes.schema import load_recipe
 from pedcue_trainer.simulate.scenario import load_scenario
@@ -278,6 +284,21 @@ def test_its_desktop_commands_run_as_written(release):
 
 
 @only("0.2.0")
+def test_the_calls_that_its_python_page_lists_still_work(release):
+    bundle = Bundle.load(release / BUNDLE, detector=None, threads=1)
+    files = [release / "firmware_config/profiles/camera.toml"]
+    pipeline = Pipeline(load_settings(files, ["camera.hfov_deg=66"]), bundle)
+    tracks = Tracks(np.array([7]), scene.BOXES[:1], np.ones(1), np.ones(1, bool))
+    image = next(read_video(release / "edge/pedcue/assets/demo.mp4")).image
+    for index in range(3):
+        frame = Frame(index, index / 10, image)
+        message, _ = pipeline.step(frame, tracks=tracks, vehicle=VehicleMotion(5.0, 0.0))
+        pipeline.use(Bundle.load())
+    assert ([each.id for each in message.pedestrians], message.vehicle.speed_mps) == ([7], 5)
+    assert pipeline.fault("stalled", 0.5).message.cue == "unknown"
+
+
+@only("0.2.0")
 def test_its_dbc_still_describes_todays_can_messages(release):
     old, new = (
         cantools.database.load_file(root / "edge/pedcue/assets/pedcue.dbc")
@@ -318,6 +339,28 @@ def test_its_settings_and_recipes_keep_their_values(release):
 
 
 @only("0.2.0")
+@pytest.mark.parametrize(("part", "digest"), [("body", "257b0d30"), ("finder", "62d21f76")])
+def test_a_run_that_it_finished_is_found_again(release, part, digest):
+    """It named the folder of a run's trees by this digest of the recipe."""
+    (folder := Path(f"run/checkpoint-{digest}-0")).mkdir(parents=True)
+    (folder / "finished.json").write_text('{"people":["someone"],"tables":[]}')
+    if backbone := Forest.load(release / BUNDLE / f"{part}.crpf").backbone:
+        np.savez(folder / "stem.npz", **backbone.sections)
+    _, trained_on = trained_model(release / TRAINER / f"recipes/{part}.toml", Path("run"))
+    assert trained_on.people == {"someone"}
+
+
+@only("0.2.0")
+def test_its_street_networks_weights_can_be_started_from(release):
+    path, network = release / TRAINER / "detector/weights.safetensors", StreetNet()
+    load_weights(network, path)
+    stored, loaded = load_file(path), network.state_dict()
+    # The visibility head is always trained afresh.
+    names = [name for name in loaded if not name.startswith("visibility.")]
+    assert all(loaded[name].equal(stored[name].to(loaded[name].dtype)) for name in names)
+
+
+@only("0.2.0")
 def test_its_signed_settings_are_in_force_and_follow_a_rollback(on_its_unit):
     def in_force():
         return effective_settings(Layers((("unit", {"update": {"state_dir": "state"}}),)))
@@ -335,7 +378,7 @@ def test_its_learned_mounting_is_remembered(written):
 
 
 @only("0.2.0")
-def test_its_drive_log_opens_whole_and_replays_its_warnings(written):
+def test_its_drive_log_opens_whole_and_replays_to_a_warning_of_the_same_person(written):
     drive, lines = LoggedDrive(Path("drive.mcap")), Path("cues.jsonl").read_text().splitlines()
     assert all(starmap(holds, zip((each.message for each in drive.as_given()), lines, strict=True)))
     with Path("drive.mcap").open("rb") as file:
@@ -344,9 +387,11 @@ def test_its_drive_log_opens_whole_and_replays_its_warnings(written):
 
     call("pedcue replay drive.mcap --jsonl again.jsonl")
     again = rig.json_lines(Path("again.jsonl").read_text())
-    # The world model has changed, so the lesser cues may differ. No warning may be lost.
-    cues = [(json.loads(line)["cue"], now["cue"]) for line, now in zip(lines, again, strict=True)]
-    assert {now for then, now in cues if then == "warning"} == {"warning"}
+    # The world model has changed since, so a cue may begin at another frame.
+    assert again[-1]["cue"] == "warning"
+    for line, now in zip(lines[1:], again[1:], strict=True):
+        (before,), (after,) = json.loads(line)["pedestrians"], now["pedestrians"]
+        assert math.dist(*((each["x_m"], each["y_m"]) for each in (before, after))) < 0.5
 
 
 @only("0.2.0")

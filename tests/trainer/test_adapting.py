@@ -73,7 +73,7 @@ def test_labels_that_changed_since_fit_are_named_but_not_ones_that_were_only_sav
 
 
 @pytest.mark.parametrize("name", ["body", "head", "finder"])
-def test_a_forest_grafted_on_itself_answers_as_before(name):
+def test_a_forest_merged_with_itself_answers_as_before(name):
     data = (default_bundle() / f"{name}.crpf").read_bytes()
     before, after = answers(Forest(data)), answers(Forest(merge_forests(data, data)))
     for axis, probabilities in before.items():

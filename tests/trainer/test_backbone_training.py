@@ -21,7 +21,7 @@ from pedcue_trainer.nn.mobilenet import MobileNet
 from support.drawn_people import RECIPE, draw, write_folders
 
 OWN_BACKBONE = '[stem]\nsteps = 30\nbackbone = ""\nchannels = 16\nlearning_rate = 0.02\n'
-# As in the recipes that ship. Two plain splits lose a view whenever the first parts one from three.
+# As in the recipes that ship. With two plain splits, a view is lost if the first splits 1 from 3.
 LEAVES = 'leaf_per_class = true\nloss = "softmax"\n'
 DATA = '[[data]]\nformat = "folders"\npath = "crops"\nvalidation = ["1", "2"]\n'
 

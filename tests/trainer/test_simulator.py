@@ -40,7 +40,7 @@ def runs(kinds, seeds):
 
 
 @pytest.mark.parametrize("speed_kmh", [10, 50])
-def test_every_danger_ends_in_an_impact_and_no_twin_does(speed_kmh):
+def test_every_danger_ends_in_an_impact_and_no_harmless_case_does(speed_kmh):
     for kind in suite.DANGERS:
         world = play(kind.scenario(speed_kmh, "pi3", 30, 0))
         assert world.impact_s(0) == pytest.approx(suite.MEET_S, abs=0.02), kind.name
@@ -67,7 +67,7 @@ def test_that_share_does_not_fall_further(in_time_share):
     assert in_time_share >= 0.94
 
 
-def test_their_twins_stay_quiet():
+def test_the_harmless_cases_stay_quiet():
     # It takes this many runs to tell 2% from 1%.
     assert np.mean([each.warned_s is not None for each in runs(suite.HARMLESS, seeds=30)]) <= 0.02
 

@@ -32,7 +32,7 @@ def seeing_things(path):
 
 
 def with_sight_bias(bias, path):
-    """The default street network, with its verdict on sight pushed to one side."""
+    """The default street network, with its visibility head biased to one answer."""
     data = bytearray((default_bundle() / path.name).read_bytes())
     model = schema.ModelT.InitFromPackedBuf(data)
     (whole,) = (each for each in model.signatureDefs if each.signatureKey == b"whole")

@@ -1,4 +1,4 @@
-"""The trials around a truck, through rendered pixels and the default models."""
+"""The cases around a truck, through rendered pixels and the default models."""
 
 import dataclasses
 from functools import cache

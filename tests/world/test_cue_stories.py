@@ -88,7 +88,7 @@ def test_someone_who_will_be_across_in_time_gets_no_warning():
     assert "warning" not in story.cues()
 
 
-def test_a_look_delays_the_warning_but_never_cancels_it():
+def test_looking_at_the_vehicle_delays_the_warning_but_never_cancels_it():
     unaware = watch(drive(STANDS_IN_THE_LANE)).warned_before_impact_s()
     looking = watch(drive(FACES_THE_VEHICLE)).warned_before_impact_s()
     assert unaware == pytest.approx(Cues().warn_ttc_s, abs=0.25)
@@ -108,7 +108,7 @@ def test_an_unread_head_counts_as_not_looking():
     assert story.warned_before_impact_s() >= Cues().warn_ttc_s - 0.25
 
 
-def test_a_look_is_forgotten():
+def test_having_looked_is_forgotten():
     world = drive(replace(WALKS_INTO_THE_PATH, glances_s=((0.0, 0.8),)))
 
     def lead_s(look_memory_s):

@@ -1,4 +1,4 @@
-"""The vehicle's own motion and the camera's aim, from the picture and from reports."""
+"""The vehicle's own motion and the camera's extrinsics, from the picture and from reports."""
 
 import numpy as np
 import pytest
@@ -113,7 +113,7 @@ def test_remembered_angles_serve_before_the_vehicle_has_moved():
 
 @pytest.mark.parametrize("settings", [configured(), NEW_UNIT], ids=["given", "learned"])
 @pytest.mark.parametrize("knock", [{"yaw_deg": 8}, {"pitch_deg": -5}])
-def test_a_knocked_camera_is_degraded_and_its_new_aim_is_used(settings, knock):
+def test_a_knocked_camera_is_degraded_and_its_new_angles_are_used(settings, knock):
     before, after = (
         list(exactly(drive(Actor(x_m=215, y_m=0), seconds=21, camera=camera)))
         for camera in (mounted(), mounted(**knock))

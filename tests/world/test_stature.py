@@ -10,7 +10,7 @@ UPRIGHT, LOW = (1, 0, 0), (0, 1, 0)
 
 
 def standing(size_m, away_m, tilt=0.0, gain_sd=10.0, posture=UPRIGHT):
-    """Exactly measured, and so far taken for an adult. The rate at which they near says nothing."""
+    """Someone measured exactly and so far taken for an adult, with no evidence from their speed."""
     gain = ADULT_M / size_m
     return SizeEvidence(
         ADULT_M, away_m * gain, CAMERA_M / away_m + tilt, 0.0, gain, gain_sd, posture

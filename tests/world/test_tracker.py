@@ -42,12 +42,12 @@ def all_ids(frames):
 
 @pytest.mark.parametrize("fps", [5, 10, 12, 15, 20, 24, 25, 29.97, 30, 50, 59.94, 120])
 def test_the_road_is_looked_at_ten_times_a_second_or_on_every_frame(fps):
-    looks = []
-    drive(lambda t_s: looks.append(t_s) or detections([]), 3, fps)
-    assert looks[0] == 0
-    assert np.diff(looks).max() <= max(3 / 29.97, 1 / fps) + 1e-9  # a video's tenth of a second
+    cycles = []
+    drive(lambda t_s: cycles.append(t_s) or detections([]), 3, fps)
+    assert cycles[0] == 0
+    assert np.diff(cycles).max() <= max(3 / 29.97, 1 / fps) + 1e-9  # a video's tenth of a second
     if fps > 24:
-        assert len(looks) <= 3 * 16
+        assert len(cycles) <= 3 * 16
 
 
 @pytest.mark.parametrize("score", [0.9, DOUBTFUL])

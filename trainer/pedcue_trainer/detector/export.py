@@ -35,7 +35,7 @@ def input_shapes(export: Export) -> dict[str, tuple[int, int]]:
     return {"whole": (height, width), "band": (band_px, export.width_px)}
 
 
-class _BandPass(nn.Module):
+class _BandSignature(nn.Module):
     """Takes level - 128 with the channels last, so that int8 input needs no arithmetic."""
 
     def __init__(self, network: StreetNet) -> None:
@@ -46,7 +46,7 @@ class _BandPass(nn.Module):
         return _named(self.network.in_band(image.permute(0, 3, 1, 2)))
 
 
-class _WholePass(_BandPass):
+class _WholeSignature(_BandSignature):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         people, ground, visibility = self.network.in_whole(image.permute(0, 3, 1, 2))
         return _named(people, ground=ground, sight=visibility)
@@ -89,10 +89,12 @@ def _write_float(network: StreetNet, export: Export, path: Path) -> None:
     first = next(each for each in network.modules() if isinstance(each, nn.Conv2d))
     first.weight.data /= IMAGENET_STD
     whole, band = ({"image": torch.zeros(1, *shape, 3)} for shape in input_shapes(export).values())
-    converter = litert_torch.signature("whole", _WholePass(network).eval(), sample_kwargs=whole)
-    converter.signature("band", _BandPass(network).eval(), sample_kwargs=band).convert().export(
-        str(path)
+    converter = litert_torch.signature(
+        "whole", _WholeSignature(network).eval(), sample_kwargs=whole
     )
+    converter.signature(
+        "band", _BandSignature(network).eval(), sample_kwargs=band
+    ).convert().export(str(path))
 
 
 def _write_int8(float_path: Path, calibration: Mapping[str, Image], path: Path) -> None:

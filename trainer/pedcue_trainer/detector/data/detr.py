@@ -55,9 +55,9 @@ class Detr:
 
     def detect(self, image: Image) -> Detections:
         seen = [self._look(image, view) for view in _VIEWS]
-        boxes, scores = agreed([(boxes, chances[:, _PERSON]) for boxes, chances in seen])
+        boxes, scores = agreed([(boxes, classes[:, _PERSON]) for boxes, classes in seen])
         vehicles, vehicle_scores = agreed(
-            [(boxes, chances[:, _VEHICLES].sum(axis=1)) for boxes, chances in seen]
+            [(boxes, classes[:, _VEHICLES].sum(axis=1)) for boxes, classes in seen]
         )
         size_px = np.tile(image.shape[1::-1], 2)
         boxes, vehicles = boxes * size_px, vehicles[vehicle_scores > _SURE_VEHICLE] * size_px
