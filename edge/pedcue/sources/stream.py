@@ -17,7 +17,7 @@ import numpy as np
 from av.container import InputContainer
 
 from pedcue.errors import Ended, PedcueError, Unplugged
-from pedcue.records import Frame
+from pedcue.records import USUAL_FPS, Frame
 from pedcue.settings.device import Capture
 from pedcue.sources.containers import CONTAINERS, LENIENT_TAGS, packets_of
 from pedcue.sources.video import Display
@@ -83,7 +83,7 @@ class RtspCamera:
 
     def read(self) -> Frame:
         try:
-            return next(self._frames)
+            return next(filter(None, self._frames))
         except StopIteration:
             raise Unplugged("the camera has ended the stream") from None
         except av.FFmpegError as error:
@@ -128,19 +128,25 @@ def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
             raise PedcueError("this computer is too slow to decode it; send a smaller picture")
 
     def work() -> None:
-        options, was_live = {"format_whitelist": CONTAINERS, **_QUICK_START}, False
+        options, has_fresh, early = {"format_whitelist": CONTAINERS, **_QUICK_START}, False, 0
         try:
             if os.isatty(0):
                 raise PedcueError("it is a terminal; pipe video into it")
             if Path("/dev/stdin").is_file():
                 raise PedcueError("it is a file; name that as SOURCE, so that no frame is lost")
             with av.open("pipe:0", container_options=options, **LENIENT_TAGS) as container:
-                capture = Capture(rotation_deg=rotation_deg)
+                capture, opened_s = Capture(rotation_deg=rotation_deg), time.monotonic()
                 for frame in _fresh_frames(container, capture, on_lasting_backlog):
-                    was_live = True
+                    if frame is None:
+                        early += 1
+                        continue
+                    has_fresh = True
                     with contextlib.suppress(queue.Empty):  # the feed is between two tries
                         latest.get_nowait()
                     latest.put(frame)
+            # A pause in decoding makes a few frames of a recording look fresh, but its early frames
+            # still last longer than it took to read them all.
+            was_live = has_fresh and early / USUAL_FPS < time.monotonic() - opened_s
             latest.put(Ended(None if was_live else _NOT_LIVE))
         except av.FFmpegError:
             latest.put(
@@ -155,8 +161,8 @@ def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
 
 def _fresh_frames(
     container: InputContainer, settings: Capture, on_lasting_backlog: Callable[[bool], None]
-) -> Generator[Frame, None, None]:
-    """Decodes a live stream, and drops the frames that are late.
+) -> Generator[Frame | None, None, None]:
+    """Decodes a live stream, and drops the frames that are late. None stands for an early frame.
 
     If they stay late, `on_lasting_backlog` is called with whether most of the time went on waiting
     for data. Unless it raises, the sender's clock is estimated afresh.
@@ -182,7 +188,9 @@ def _fresh_frames(
                 on_lasting_backlog(busy_s < (now_s - fresh_s) / 2)
                 clock = SenderClock()
             continue
-        if taken_s is not None and not picture.is_corrupt:
+        if taken_s is None:
+            yield None
+        elif not picture.is_corrupt:
             image = display.show(picture)
             if settings.rotation_deg:
                 image = np.ascontiguousarray(image[::-1, ::-1])
