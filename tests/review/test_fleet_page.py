@@ -8,6 +8,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
+from pedcue import __version__
 from pedcue.drivelog import reader
 from pedcue.messages import Motion
 from pedcue.records import Stamp
@@ -73,7 +74,7 @@ def test_the_fleet_comes_first_and_those_that_need_a_visit_stand_out(page, brows
         [HOSTILE, "no"],
         ["Van 2", "no"],
     ]
-    assert rows[3][2:] == ["2027-01-12 12:00", "0.2", "348.9", "0.0%", "0.2.0", "4", "its own"]
+    assert rows[3][2:] == ["2027-01-12 12:00", "0.2", "348.9", "0.0%", __version__, "4", "its own"]
     assert len(find(".visit")) == 2 and not find("img")
     find("#fleet tbody a[href*=vehicle]")[1].click()
     assert set(column(find, "incidents", 2)) == {HOSTILE}

@@ -29,7 +29,7 @@ _LONG_NAME = re.compile(
 _FRAME_FORMATS = re.compile(r'^BA_DEF_(?: +BO_|DEF_) +"VFrameFormat"[^;\n]*;', re.MULTILINE)
 
 
-class _Message(NamedTuple):
+class _MessageDefinition(NamedTuple):
     id: str
     name: str
     length: str
@@ -53,12 +53,12 @@ class DbcFile:
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         self._text = data.decode("cp1252", "replace")
         long_names = {(id, short): name for id, short, name in _LONG_NAME.findall(self._text)}
-        self._signals: dict[str, tuple[_Message, str]] = {}
-        message: _Message | None = None
+        self._signals: dict[str, tuple[_MessageDefinition, str]] = {}
+        message: _MessageDefinition | None = None
         for found in _DEFINITION.finditer(self._text):
             if id := found["id"]:
                 name = long_names.get((id, "")) or found["message"]
-                message = _Message(id, name, found["bytes"], {})
+                message = _MessageDefinition(id, name, found["bytes"], {})
             elif message:
                 message.signals[short := found["signal"]] = found
                 name = long_names.get((message.id, short), short)
@@ -95,7 +95,7 @@ class DbcFile:
         flags = [name for name, line in message.signals.items() if "|1@" in line["layout"]]
         return FoundSignal(alone, signal, flags)
 
-    def _alone(self, message: _Message, wanted: str) -> str:
+    def _alone(self, message: _MessageDefinition, wanted: str) -> str:
         """A DBC of that signal alone, under names and an id that are well formed."""
         id = int(message.id)
         id = id if id <= 0x7FF else id & EXACT_MASK | 1 << 31

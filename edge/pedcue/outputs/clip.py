@@ -13,7 +13,7 @@ from pedcue.outputs.labels import Labels
 from pedcue.outputs.mosaic import Mosaic, caption
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.overlay import CUE_COLOURS
-from pedcue.outputs.shots import TILE_PX, Picture, Shot
+from pedcue.outputs.shots import TILE_PX, CameraShot, Shot
 from pedcue.records import FRONT
 from pedcue.storage.files import ANNOTATED_VIDEO_NOTE
 
@@ -67,7 +67,7 @@ class Clip:
         canvas = _mosaic(shot, tiles) if shot.cameras else tiles[FRONT]
         self._writer.write(np.asarray(canvas), shot.t_s - self.start_s)
 
-    def _drawn(self, camera: str, picture: Picture) -> PIL.Image.Image:
+    def _drawn(self, camera: str, picture: CameraShot) -> PIL.Image.Image:
         canvas = PIL.Image.fromarray(picture.image)
         if self._blur:
             around = [shot.pictures[camera] for shot in self._around if camera in shot.pictures]

@@ -24,7 +24,7 @@ _LONGEST_HELD_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class CameraShot:
     """One camera's picture. Boxes are in shares of the width and height."""
 
     image: Image
@@ -36,7 +36,7 @@ class Picture:
     """Whether people may lean in this view, so that a head need not be at the top of its box."""
 
     @classmethod
-    def of(cls, small: Image, detected: "CameraCycle", message: FrameMessage) -> "Picture":
+    def of(cls, small: Image, detected: "NewCycle", message: FrameMessage) -> "CameraShot":
         size_px, found = np.tile(detected.size_px, 2), detected.cycle.detections
         own = [person for person in message.pedestrians if person.camera == detected.camera]
         people = [(*each.box, each.score) for each in found] + [(*p.box, 1.0) for p in own]
@@ -50,25 +50,25 @@ class Shot:
     """One moment of a clip."""
 
     t_s: float
-    pictures: Mapping[str, Picture]
+    pictures: Mapping[str, CameraShot]
     cameras: Mapping[str, tuple[Reason, ...]] = field(default_factory=dict)
     """As in the frame's message. With these, the clip is a mosaic."""
 
 
 @dataclass(frozen=True, slots=True)
-class CameraCycle:
+class NewCycle:
     camera: str
     size_px: tuple[int, int]
     cycle: DetectionCycle
 
 
-def cycles_in(measured: Measurements | None) -> Iterator[CameraCycle]:
+def cycles_in(measured: Measurements | None) -> Iterator[NewCycle]:
     """The cameras that have a new detection cycle, the front one first."""
     if measured and measured.size_px and measured.cycle:
-        yield CameraCycle(FRONT, measured.size_px, measured.cycle)
+        yield NewCycle(FRONT, measured.size_px, measured.cycle)
     for frame in measured.further if measured else ():
         if frame.size_px and frame.cycle:
-            yield CameraCycle(frame.camera, frame.size_px, frame.cycle)
+            yield NewCycle(frame.camera, frame.size_px, frame.cycle)
 
 
 class Pacer:
@@ -87,9 +87,9 @@ class HeldPictures:
     """Each camera's picture from its last detection cycle, until it fails or the picture is old."""
 
     def __init__(self) -> None:
-        self._held: dict[str, tuple[float, Picture]] = {}
+        self._held: dict[str, tuple[float, CameraShot]] = {}
 
-    def keep(self, camera: str, t_s: float, picture: Picture) -> None:
+    def keep(self, camera: str, t_s: float, picture: CameraShot) -> None:
         self._held[camera] = t_s, picture
 
     def shot(self, message: FrameMessage) -> Shot:
@@ -113,14 +113,16 @@ class ShotPicker:
         if not message.cameras:
             detected = next(cycles_in(report.measured), None)
             if detected and report.image is not None and self._pacer.wants(message.t):
-                return Shot(message.t, {FRONT: Picture.of(shrunk(report.image), detected, message)})
+                return Shot(
+                    message.t, {FRONT: CameraShot.of(shrunk(report.image), detected, message)}
+                )
             return None
         images = {FRONT: report.image} | {name: v.image for name, v in report.further.items()}
         mosaic = Mosaic(list(message.cameras), TILE_PX)
         for detected in cycles_in(report.measured):
             if (image := images.get(detected.camera)) is not None:
                 small = _resized(image, mosaic.fitted_px(detected.size_px))
-                self._held.keep(detected.camera, message.t, Picture.of(small, detected, message))
+                self._held.keep(detected.camera, message.t, CameraShot.of(small, detected, message))
         shot = self._held.shot(message)
         return shot if self._pacer.wants(message.t) else None
 

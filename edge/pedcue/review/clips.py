@@ -20,8 +20,8 @@ from pedcue.outputs.mosaic import Mosaic
 from pedcue.outputs.report import Report
 from pedcue.outputs.shots import (
     TILE_PX,
+    CameraShot,
     HeldPictures,
-    Picture,
     Shot,
     ShotPicker,
     cycles_in,
@@ -166,13 +166,13 @@ def _logged_shots(drive: LoggedDrive, incidents: list[Incident]) -> dict[int, Sh
         message = report.message
         for detected in cycles_in(report.measured):
             blank = np.broadcast_to(_NO_PIXELS, (*detected.size_px[::-1], 3))
-            held.keep(detected.camera, message.t, Picture.of(blank, detected, message))
+            held.keep(detected.camera, message.t, CameraShot.of(blank, detected, message))
         shots[round(message.t * 1000)] = held.shot(message)
     return shots
 
 
 def _with_front(logged: Shot, image: Image) -> Shot:
-    known = logged.pictures.get(FRONT, Picture(image, _NOBODY, []))
+    known = logged.pictures.get(FRONT, CameraShot(image, _NOBODY, []))
     return Shot(logged.t_s, {FRONT: replace(known, image=image, cued=[])})
 
 

@@ -85,7 +85,7 @@ class Incident(Struct, frozen=True):
         return math.inf if ttc_s is None else ttc_s, math.inf if distance_m is None else distance_m
 
 
-class _Moment(NamedTuple):
+class _Sample(NamedTuple):
     message: FrameMessage
     size_px: tuple[int, int]
     bumper_m: complex
@@ -97,10 +97,10 @@ class IncidentFinder:
     def __init__(self, drive_id: str) -> None:
         self._drive_id = drive_id
         self.found: list[Incident] = []
-        self._moments: deque[_Moment] = deque()
+        self._samples: deque[_Sample] = deque()
         self._bumper_m, self._heading, self._last_s = 0j, 1 + 0j, -math.inf
         self._warned_s, self._file_s = -math.inf, 0.0
-        self._first: tuple[_Moment, Report, str] | None = None
+        self._first: tuple[_Sample, Report, str] | None = None
         self._file_began: FrameMessage | None = None
         self._warned: dict[int, Warned] = {}
         self._last: FrameMessage | None = None
@@ -121,19 +121,19 @@ class IncidentFinder:
         if not began or began.file != message.file or not message.file_frame:
             self._file_began = message
         self._size_px = (report.measured and report.measured.size_px) or self._size_px
-        moment = _Moment(message, self._size_px, self._bumper_m, self._heading)
+        sample = _Sample(message, self._size_px, self._bumper_m, self._heading)
         begins = message.cue == "warning" and not self._first
-        if begins or not self._moments or t_s - self._moments[-1].message.t >= _STEP_S:
-            self._moments.append(moment)
+        if begins or not self._samples or t_s - self._samples[-1].message.t >= _STEP_S:
+            self._samples.append(sample)
         if message.cue == "warning":
             self._warned_s = t_s
             for id in (person.id for person in message.pedestrians if person.cue == "warning"):
                 self._warned[id] = self._warned.get(id, Warned(id, t_s, t_s))._replace(end_s=t_s)
         if begins:
             self._is_complete = follows
-            self._first, self._file_s = (moment, report, log_name), self._time_in_file(message)
-        while not self._first and t_s - self._moments[0].message.t > BEFORE_S:
-            self._moments.popleft()
+            self._first, self._file_s = (sample, report, log_name), self._time_in_file(message)
+        while not self._first and t_s - self._samples[0].message.t > BEFORE_S:
+            self._samples.popleft()
 
     def finish(self, *, cut_off: bool) -> None:
         """The log has ended, perhaps in the middle of an incident."""
@@ -162,30 +162,30 @@ class IncidentFinder:
             return message.t
         return (message.t - began.t) * frame / max(frame - first, 1)
 
-    def _describe(self, first: _Moment, report: Report, log_name: str) -> Incident:
+    def _describe(self, first: _Sample, report: Report, log_name: str) -> Incident:
         settings, start_s = report.settings or Settings(), first.message.t
-        everyone = [(m, person) for m in self._moments for person in m.message.pedestrians]
+        everyone = [(m, person) for m in self._samples for person in m.message.pedestrians]
         warned = [p for m, p in everyone if p.cue == "warning" and m.message.t >= start_s]
         worst = min(warned, key=_ttc_s)
-        track = [(moment, person) for moment, person in everyone if person.id == worst.id]
+        track = [(sample, person) for sample, person in everyone if person.id == worst.id]
         at_first, vehicle = next(p for p in warned if p.id == worst.id), settings.vehicle
         gaps_m = [
-            (_gap_m(p.x_m, p.y_m, vehicle), moment)
-            for moment, p in track
+            (_gap_m(p.x_m, p.y_m, vehicle), sample)
+            for sample, p in track
             if p.cue != "none" and p.x_m is not None and p.y_m is not None
         ]
         least_m, nearest = min(gaps_m, key=lambda gap: gap[0], default=(None, first))
 
-        def place(moment: _Moment, ahead_m: complex) -> Place:
-            at_m = moment.bumper_m + moment.heading * ahead_m
+        def place(sample: _Sample, ahead_m: complex) -> Place:
+            at_m = sample.bumper_m + sample.heading * ahead_m
             at_m = (at_m - first.bumper_m) / first.heading
-            return Place(*(round(x, 2) for x in (moment.message.t - start_s, at_m.real, at_m.imag)))
+            return Place(*(round(x, 2) for x in (sample.message.t - start_s, at_m.real, at_m.imag)))
 
         shown_s, speed_mps = start_s - _SHOWN_BEFORE_S, first.message.vehicle.speed_mps
-        last_s = max(moment.message.t for moment, _ in track)
-        sizes_px = {moment.size_px for moment, _ in track}
+        last_s = max(sample.message.t for sample, _ in track)
+        sizes_px = {sample.size_px for sample, _ in track}
         focal_px = {size_px: Lens(settings.camera, size_px).focal_px for size_px in sizes_px}
-        driven = [moment for moment in self._moments if shown_s <= moment.message.t <= last_s]
+        driven = [sample for sample in self._samples if shown_s <= sample.message.t <= last_s]
         in_front = at_first.zone in ("ahead", "close")
         return Incident(
             id=f"{self._drive_id}-{max(round(start_s * 1000), 0)}",
