@@ -57,10 +57,20 @@ def test_a_replay_gives_exactly_the_same_messages(driven):
 
 
 def test_a_replay_under_other_settings_is_the_run_that_they_would_have_given(driven):
+    """Settings that steer the detector's search would also change what was measured."""
     path, messages = driven
-    changes = "--set", "cues.warn_ttc_s=1.5", "--set", "vehicle.width_m=2.5"
+    changes = "--set", "cues.warn_probability=0.95", "--set", "cues.watch_margin_m=0.5"
     again = rig.pedcue("run", DEMO, "--config", DEMO.with_suffix(".toml"), *changes, "--jsonl", "-")
     assert replayed(path, *changes) == cues(again.stdout) != messages
+
+
+def test_a_replay_with_a_shorter_time_to_contact_warns_later(driven):
+    path, messages = driven
+    before_s, after_s = (
+        next(message["t"] for message in each if message["cue"] == "warning")
+        for each in (messages, replayed(path, "--set", "cues.warn_ttc_s=1.5"))
+    )
+    assert after_s > before_s
 
 
 def test_a_profile_wins_over_the_logged_settings(driven):
