@@ -136,7 +136,7 @@ def label(folder):
 def adapt(folder):
     """YOLOX-nano is the teacher, since DETR would have to be fetched."""
     teacher = shared_root() / "detectors/yolox_nano_416_fp16.tflite"
-    for frames, steps in ((20, 2), (100, 20)):
+    for frames, steps in ((20, 2), (100, 10)):
         options = "--frames", frames, "--steps", steps, "--teacher", teacher
         words = TRAIN, "adapt", *CLIPS[1:], *options, "--out", folder / str(frames)
         yield "`adapt`", f"{frames} frames, {steps} steps", command(*words)
