@@ -103,6 +103,14 @@ def test_a_reading_passes_neither_to_a_stranger_nor_back_in_time():
     assert chosen((5, [0]), (5.05, [2]), (5.1, [30]), (0, [30])) == [[0], [], [0], [0]]
 
 
+def test_a_newcomer_is_read_in_an_extra_cycle_and_while_in_doubt():
+    schedule, box = ReadSchedule(), np.array([[0, 0, 100, NEAR]], float)
+    for t_s, score, presence in (0, 0.5, 0.8), (0.033, 0.5, 0.1), (0.067, 0.3, 0.1):
+        rows = schedule.choose(t_s, box, np.array([score]), np.ones((1, len(ROAD_STEPS))), 1080, 45)
+        assert rows == [0]
+        schedule.keep(t_s, rows, [Attributes(presence=presence)])
+
+
 def test_someone_who_steps_out_from_behind_another_gets_a_reading_of_their_own():
     assert chosen((0, [0]), (0.05, [8, 1])) == [[0], [0]]
 

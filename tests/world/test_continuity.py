@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from pedcue.measurements import Visibility
 from pedcue_trainer.simulate.scenario import Actor, Move
 from support.stories import (
     between,
@@ -79,6 +80,13 @@ def test_a_cut_in_footage_starts_afresh_but_a_camera_has_none(live, ids):
     cut = between(1.0, 1.1, cycles(cut=True))
     story = watch(drive(WALKS_INTO_THE_PATH), untracked, cut, lambda s: replace(s, live=live))
     assert story.ids() == ids
+
+
+def test_a_ruined_picture_that_passes_for_a_cut_stays_unknown():
+    ruined, readable = (Visibility([found] * 22, ["blurred"] * 22) for found in (0.4, 0.9))
+    lapse = between(1.0, 1.1, cycles(cut=True, visibility=readable))
+    story = watch(drive(WALKS_INTO_THE_PATH), untracked, cycles(visibility=ruined), lapse)
+    assert all("blurred" in message.reasons for message in story.messages)
 
 
 @pytest.mark.parametrize("reported", [False, True])

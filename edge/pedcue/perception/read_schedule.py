@@ -20,7 +20,7 @@ _WORTH_READING_SCORE = 0.2
 # Someone is minor if their box is weak, or they are distant and more than a stride off the road.
 _DISTANT_HEIGHT_SHARE = 0.12
 _STRIDE = [index for index, step in enumerate(ROAD_STEPS) if abs(step) <= 0.6]
-_NEW_EVERY_S, _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.05, 0.15, 0.27, 0.38
+_NEW_EVERY_S, _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.03, 0.15, 0.27, 0.38
 _NEW_S = 0.35
 _SAVED_S = 0.07
 _SAME_PLACE_IOU = 0.4
@@ -48,7 +48,7 @@ class _Held(NamedTuple):
     """The box was strong, and the forests saw a person. Anything less may be a pole, from behind
     which someone is about to step."""
     first_s: float = math.inf
-    """Since when it has been sure."""
+    """When it became sure. A doubt clears this, unless the box is still new."""
 
 
 class ReadSchedule:
@@ -99,8 +99,9 @@ class ReadSchedule:
         for row, reading in zip(rows, readings, strict=True):
             doubted = reading.presence is not None and reading.presence < LEAST_PRESENCE
             sure = self._scores[row] >= START_SCORE and not doubted
-            first_s = min(self._held[row].first_s, t_s) if sure else math.inf
-            self._held[row] = _Held(t_s, reading, sure, first_s)
+            first_s = min(self._held[row].first_s, t_s if sure else math.inf)
+            is_new = t_s - first_s < _NEW_S
+            self._held[row] = _Held(t_s, reading, sure, first_s if sure or is_new else math.inf)
         return [each.reading for each in self._held]
 
     def _most_overdue(
@@ -138,6 +139,7 @@ def _period_s(score: float, height_share: float, road: list[float], age_s: float
     if score < _WORTH_READING_SCORE:
         return math.inf
     aside = height_share < _DISTANT_HEIGHT_SHARE and max(road[step] for step in _STRIDE) < 0.5
-    if aside or score < START_SCORE:
-        return _MINOR_EVERY_S
-    return _NEW_EVERY_S if age_s < _NEW_S else _EVERY_S
+    # A newcomer is about to be confirmed, which must not rest on a single reading.
+    if 0 <= age_s < _NEW_S and not aside:
+        return _NEW_EVERY_S
+    return _MINOR_EVERY_S if aside or score < START_SCORE else _EVERY_S

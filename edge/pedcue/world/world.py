@@ -219,7 +219,11 @@ class World:
         # A live camera has no cuts: what looks like one is a wiper or a tunnel's mouth.
         cut = cycle and cycle.cut and not measured.live
         if cut or (self._t_s is not None and t_s < self._t_s):
+            monitor = self._rig.front.visibility_monitor
             self._reset()
+            # A ruined picture can pass for a cut, which must not end its blindness.
+            if cut and monitor.trouble:
+                self._rig.front.visibility_monitor = monitor
         front = FurtherFrame(FRONT, t_s, measured.troubles, measured.size_px, cycle)
         frames = [each for each in (front, *measured.further) if each.camera in self._rig.cameras]
         for frame in frames:

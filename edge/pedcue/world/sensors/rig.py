@@ -32,7 +32,7 @@ class RigCamera:
         self._troubles: tuple[Reason, ...] = ("starting",)
         self._searched_s = -math.inf
         self._visibility: Visibility | None = None
-        self._monitor = VisibilityMonitor(
+        self.visibility_monitor = VisibilityMonitor(
             is_panorama=sensor.viewpoint.is_straightened,
             is_all_path=not sensor.settings.looks_ahead,
         )
@@ -52,7 +52,7 @@ class RigCamera:
         self._searched_s, self._visibility = t_s, cycle.visibility
         self.map_trust = self._road_map.update(dt_s, cycle.road)
         if cycle.visibility:
-            self._monitor.update(t_s, cycle.visibility, self.sensor.ahead_share)
+            self.visibility_monitor.update(t_s, cycle.visibility, self.sensor.ahead_share)
         self._find_shown()
 
     def coverage(self) -> Coverage:
@@ -63,7 +63,7 @@ class RigCamera:
 
     def reasons(self, t_s: float, lapse_s: float) -> tuple[Reason, ...]:
         found: dict[Reason | None, bool] = {
-            self._monitor.trouble: self.has_picture,
+            self.visibility_monitor.trouble: self.has_picture,
             "unsearched": self.has_picture and t_s - self._searched_s > lapse_s,
         }
         if not (self._troubles or any(found.get(each) for each in found if each)):
