@@ -69,6 +69,7 @@ def start(folder):
     for name, words in {
         "`import pedcue`": (sys.executable, "-c", "import pedcue"),
         "`pedcue --help`": (PEDCUE, "--help"),
+        "`pedcue status`": (PEDCUE, "status"),
         "`pedcue-train --help`": (TRAIN, "--help"),
     }.items():
         yield name, "", min(command(*words) for _ in range(3))

@@ -1,19 +1,26 @@
-"""A folder of models, checked and loaded."""
+"""A folder of models, checked and loaded.
+
+LiteRT and the world are imported only on loading, since `status` and `record` need just the names.
+"""
+
+from __future__ import annotations
 
 import os
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pedcue.errors import PedcueError
-from pedcue.forest import Forest
-from pedcue.perception.detector import Detector, load_detector
-from pedcue.perception.detector.street import StreetNetwork
-from pedcue.perception.orientation import FINDER_AXES, yaw_axis
 from pedcue.settings.device import NetworkSize
-from pedcue.world import Models
-from pedcue.world.priors import Priors
-from pedcue.world.risk.crossing import CrossingModel
+
+if TYPE_CHECKING:
+    from pedcue.forest import Forest
+    from pedcue.perception.detector import Detector
+    from pedcue.perception.detector.street import StreetNetwork
+    from pedcue.world import Models
+    from pedcue.world.priors import Priors
+    from pedcue.world.risk.crossing import CrossingModel
 
 NETWORK_FILES: dict[NetworkSize, str] = {"full": "detector.tflite", "slim": "slim.tflite"}
 MODEL_FILES = (
@@ -47,13 +54,15 @@ class Bundle:
     origin: tuple[Path | None, Path | None] = (None, None)
     """The folder and the detector that it was loaded from."""
 
-    def for_further_camera(self) -> "Bundle":
+    def for_further_camera(self) -> Bundle:
         """This bundle with the slim network, loaded again so that another thread can use it."""
         folder, detector = self.origin
         return Bundle.load(folder, detector=detector, network="slim", version=self.version)
 
     @property
     def world_models(self) -> Models:
+        from pedcue.world import Models
+
         return Models(self.version, self.crossing, self.priors)
 
     @classmethod
@@ -65,14 +74,19 @@ class Bundle:
         network: NetworkSize = "full",
         threads: int = 1,
         version: int = 0,
-    ) -> "Bundle":
+    ) -> Bundle:
         """Loads `folder`, or the default bundle; `detector` replaces the folder's own.
 
         A folder with a detector but no slim network uses that detector for either `network`.
         """
+        from pedcue.perception.detector import load_detector
+        from pedcue.perception.detector.street import StreetNetwork
+        from pedcue.world.priors import Priors
+        from pedcue.world.risk.crossing import CrossingModel
+
         own = _models_in(Path(folder or default_bundle()))
         paths = {name: own.get(name, default_bundle() / name) for name in MODEL_FILES}
-        body, head = _load_yaw_model(paths["body.crpf"]), _load_yaw_model(paths["head.crpf"])
+        body, head, finder = _load_forests(paths)
         asked = NETWORK_FILES[network]
         used = "detector.tflite" if "detector.tflite" in own and asked not in own else asked
         unused = {*NETWORK_FILES.values()} - {used}
@@ -83,7 +97,7 @@ class Bundle:
         return cls(
             body=body,
             head=head,
-            finder=_load_finder(paths["finder.crpf"]),
+            finder=finder,
             crossing=CrossingModel.load(paths["crossing.json"]),
             priors=Priors.load(paths["priors.json"]),
             detector=first,
@@ -103,14 +117,16 @@ def _models_in(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in models.items() if name in MODEL_FILES}
 
 
-def _load_yaw_model(path: Path) -> Forest:
-    forest = Forest.load(path)
-    yaw_axis(forest, str(path))
-    return forest
+def _load_forests(paths: dict[str, Path]) -> tuple[Forest, Forest, Forest]:
+    """The body's, the head's and the head finder's, each checked for the axes that it needs."""
+    from pedcue.forest import Forest
+    from pedcue.perception.orientation import FINDER_AXES, yaw_axis
 
-
-def _load_finder(path: Path) -> Forest:
-    forest = Forest.load(path)
-    if not {axis.name for axis in forest.axes}.issuperset(FINDER_AXES):
-        raise PedcueError(f"{path}: a head finder needs the axes {', '.join(FINDER_AXES)}")
-    return forest
+    body, head, finder = (Forest.load(paths[f"{name}.crpf"]) for name in ("body", "head", "finder"))
+    yaw_axis(body, str(paths["body.crpf"]))
+    yaw_axis(head, str(paths["head.crpf"]))
+    if not {axis.name for axis in finder.axes}.issuperset(FINDER_AXES):
+        raise PedcueError(
+            f"{paths['finder.crpf']}: a head finder needs the axes {', '.join(FINDER_AXES)}"
+        )
+    return body, head, finder

@@ -10,7 +10,10 @@ import pytest
 from pedcue.sources.video import read_video
 from support.rig import REPO, blocks
 
-PACKAGES = "python3-av,python3-click,python3-libcamera/trixie-backports,python3-msgspec,python3-pil"
+PACKAGES = (
+    "python3-av,python3-click,python3-libcamera/trixie-backports,python3-msgspec,python3-pil,"
+    "python3-tomli-w"
+)
 ADD_BACKPORTS = r"sed -i '1{p;s/ trixie / trixie-backports /}' $1/etc/apt/sources.list"
 SAVE_A_FRAME = """
 import sys, numpy
