@@ -23,10 +23,12 @@ def new_key() -> str:
     return "".join(secrets.choice(_ALPHABET) for _ in range(_KEY_LENGTH))
 
 
-def read_key(path: Path = KEY_FILE) -> str:
-    key = path.read_text(errors="replace").strip()
+def read_key() -> str:
+    key = KEY_FILE.read_text(errors="replace").strip()
     if not re.fullmatch(f"[{_ALPHABET}]{{{_KEY_LENGTH}}}", key):
-        raise PedcueError(f"{path}: not a key of pedcue's; delete it, and run: sudo pedcue setup")
+        raise PedcueError(
+            f"{KEY_FILE}: not a key of pedcue's; delete it, and run: sudo pedcue setup"
+        )
     return key
 
 

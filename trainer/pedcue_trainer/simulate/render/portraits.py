@@ -15,6 +15,7 @@ from pedcue_trainer.simulate.render.film import bounds
 from pedcue_trainer.simulate.render.street import build_street
 from pedcue_trainer.simulate.scenario import Pose, Scenario
 
+_SIZE_PX = 128, 192
 _CAMERA = Camera(hfov_deg=11.0, height_m=1.3)
 _PEOPLE_A_STREET = 25
 _RESTING_POSES: tuple[Pose, ...] = "crouching", "sitting", "wheelchair", "lying", "lying"
@@ -34,13 +35,11 @@ class Portrait(NamedTuple):
 def portraits(
     people: int,
     views: int,
-    seed: int = 0,
-    size_px: tuple[int, int] = (128, 192),
     riding_share: float = 0.0,
     resting_share: float = 0.0,
 ) -> Iterator[Portrait]:
     """Their appearance has its own random stream, so none of them appears in a scenario."""
-    rng, lens = np.random.default_rng([seed, 6]), Lens(_CAMERA, size_px)
+    rng, lens = np.random.default_rng([0, 6]), Lens(_CAMERA, _SIZE_PX)
     for first in range(0, people, _PEOPLE_A_STREET):
         sun = np.array([*rng.uniform(-1, 1, 2), 0.8])
         with Canvas(lens, build_street(Scenario(1.0, _CAMERA), rng), sun) as canvas:
