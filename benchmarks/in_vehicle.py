@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from pedcue import default_bundle
 from pedcue.bundle import MODEL_FILES
 from pedcue.inputs import can_decoders, can_frames, mqtt, nmea, serial
-from pedcue.inputs.readings import Heard, Reading
+from pedcue.inputs.readings import Items, Reading
 from pedcue.settings.wiring import Can
 from pedcue.sources.video import read_video
 from pedcue.transport.checksum import nmea_checksum
@@ -115,10 +115,10 @@ def fuzz(folder: Path) -> None:
         """With a right checksum, so that it does not hide the parser."""
         return b"$%s*%02X\r\n" % (body, nmea_checksum(body))
 
-    def first(heard: Heard) -> Reading | None:
+    def first(heard: Items) -> Reading | None:
         return next((item for item in list(heard) if isinstance(item, Reading)), None)
 
-    def on_can(data: bytes) -> Heard:
+    def on_can(data: bytes) -> Items:
         return can_frames.read_frame(decoders, int.from_bytes(data[:4]), True, data[4:])
 
     decoders = can_decoders.choose_decoders(Can())

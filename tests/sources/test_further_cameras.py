@@ -4,7 +4,7 @@ import pytest
 
 from pedcue.cli.demo import TRUCK_CLIP
 from pedcue.errors import PedcueError
-from pedcue.sources.camera import told_apart
+from pedcue.sources.camera import with_distinct_sources
 from pedcue.sources.video import read_video
 from support.rig import json_lines, pedcue, wait_for
 
@@ -78,7 +78,9 @@ def test_doctor_tries_every_camera_and_names_the_one_that_fails(cameras, start, 
 
 
 def test_two_cameras_are_never_one_device():
-    assert told_apart({"front": "picamera", "rear": "picamera:0"})["front"] == "picamera:1"
+    assert (
+        with_distinct_sources({"front": "picamera", "rear": "picamera:0"})["front"] == "picamera:1"
+    )
     for same in ("picamera", "/dev/video0"):
         with pytest.raises(PedcueError, match="front and rear cannot both be"):
-            told_apart({"front": same, "rear": same})
+            with_distinct_sources({"front": same, "rear": same})

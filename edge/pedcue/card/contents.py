@@ -14,7 +14,7 @@ from pedcue.records import FRONT
 from pedcue.settings import Settings
 from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
 from pedcue.setup.access import KEY_FILE
-from pedcue.sources.camera import STANDARD_INPUT, is_camera, told_apart
+from pedcue.sources.camera import STANDARD_INPUT, is_camera, with_distinct_sources
 from pedcue.storage.files import write_whole
 from pedcue.storage.tables import read_text
 from pedcue.update.signatures import read_public_keys
@@ -104,7 +104,7 @@ def _check_suits_a_unit(settings: Settings) -> None:
             raise PedcueError(
                 f"{name}: every user could read its password; use capture.password_file"
             )
-    told_apart(
+    with_distinct_sources(
         {FRONT: settings.capture.source} | {n: c.source or "" for n, c in settings.cameras.items()}
     )
     state_dir = Path(Settings().update.state_dir)

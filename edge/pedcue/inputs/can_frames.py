@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from can import Message
 
-from pedcue.inputs.readings import Dropped, Heard, Item
+from pedcue.inputs.readings import Dropped, Item, Items
 
 EXACT_MASK = 0x1FFFFFFF
 PGN_MASK = 0x03FFFF00
@@ -26,12 +26,12 @@ class Decoder(NamedTuple):
     can_id: int
     mask: int
     extended: bool
-    read: Callable[[int, bytes], Heard]
+    read: Callable[[int, bytes], Items]
     """Takes a frame's id and data."""
     needs_fd: bool = False
 
 
-def read_frame(decoders: Sequence[Decoder], can_id: int, extended: bool, data: bytes) -> Heard:
+def read_frame(decoders: Sequence[Decoder], can_id: int, extended: bool, data: bytes) -> Items:
     for decoder in _matching(decoders, can_id, extended) if data else ():  # a request has none
         yield from decoder.read(can_id, data)
 

@@ -12,7 +12,7 @@ from pedcue.errors import PedcueError
 from pedcue.inputs import obd2
 from pedcue.inputs.can_decoders import choose_decoders
 from pedcue.inputs.can_frames import FrameReader
-from pedcue.inputs.readings import Heard
+from pedcue.inputs.readings import Items
 from pedcue.settings.wiring import Can
 from pedcue.transport.can_bus import SEND_TIMEOUT_S, open_bus
 from pedcue.transport.can_links import check_certain, interface_of
@@ -32,7 +32,7 @@ class CanInput(Connection):
     """`cues_channel` is where the cues are sent, which this link must not be mistaken for."""
 
     def __init__(
-        self, settings: Can, cues_channel: str | None, hear: Callable[[Heard], None]
+        self, settings: Can, cues_channel: str | None, hear: Callable[[Items], None]
     ) -> None:
         super().__init__(f"CAN {settings.channel}")
         self._settings, self._cues_channel, self._hear = settings, cues_channel, hear

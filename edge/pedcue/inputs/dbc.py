@@ -11,7 +11,7 @@ from pedcue.errors import PedcueError
 from pedcue.inputs.can_frames import EXACT_MASK, PGN_MASK, Decoder
 from pedcue.inputs.dbc_file import DbcFile, FoundSignal
 from pedcue.inputs.indicator import LAMPS
-from pedcue.inputs.readings import MPS_PER_KMH, MPS_PER_MPH, Dropped, Heard, Reading, Signal
+from pedcue.inputs.readings import MPS_PER_KMH, MPS_PER_MPH, Dropped, Items, Reading, Signal
 from pedcue.settings.wiring import Can
 
 # Patterns for a unit's letters alone, since every maker spells it differently.
@@ -158,7 +158,7 @@ def _decoder(
 ) -> Decoder:
     message, name = found.message, found.signal.name.removeprefix("S")
 
-    def read(can_id: int, data: bytes) -> Heard:
+    def read(can_id: int, data: bytes) -> Items:
         raw, sender = _raw(found, data), f"{message.name} ({can_id:X})"
         value = None if raw is None else convert(raw, data)
         if isinstance(value, float):

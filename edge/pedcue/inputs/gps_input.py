@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from pedcue.inputs.nmea import read_sentence
-from pedcue.inputs.readings import Heard
+from pedcue.inputs.readings import Items
 from pedcue.settings.wiring import Gps
 from pedcue.transport.connection import POLL_S, Connection
 from pedcue.transport.serial_port import SerialPort
 
 
 class GpsInput(Connection):
-    def __init__(self, settings: Gps, hear: Callable[[Heard], None]) -> None:
+    def __init__(self, settings: Gps, hear: Callable[[Items], None]) -> None:
         super().__init__(f"GPS {settings.port}")
         self._port = SerialPort(settings.port, settings.baud)
         self._hear = hear

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pedcue.inputs.can_frames import PGN_MASK, Decoder
 from pedcue.inputs.indicator import lamp_readings
-from pedcue.inputs.readings import MPS_PER_KMH, Dropped, Heard, Reading, Signal
+from pedcue.inputs.readings import MPS_PER_KMH, Dropped, Items, Reading, Signal
 
 # These values of a parameter's highest byte mean that it holds no measurement.
 _FIRST_RESERVED, _ERROR = 0xFB, 0xFE
@@ -19,7 +19,7 @@ def _sender(can_id: int) -> str:
 
 
 def _parameter(pgn: int, place: slice, signal: Signal, scale: Callable[[int], float]) -> Decoder:
-    def read(can_id: int, data: bytes) -> Heard:
+    def read(can_id: int, data: bytes) -> Items:
         sender = _sender(can_id)
         if len(data) < place.stop:
             yield Dropped(f"PGN {pgn} is too short")
@@ -31,7 +31,7 @@ def _parameter(pgn: int, place: slice, signal: Signal, scale: Callable[[int], fl
     return Decoder(pgn << 8, PGN_MASK, True, read)
 
 
-def _read_light_controls(can_id: int, data: bytes) -> Heard:
+def _read_light_controls(can_id: int, data: bytes) -> Items:
     """The second byte has the turn signal's switch (SPN 2876), and above it the hazard lights'."""
     if len(data) < 2:
         return [Dropped(f"PGN {_LIGHT_CONTROLS_PGN} is too short")]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pedcue.inputs import mqtt, serial
 from pedcue.inputs.health import InputHealth
-from pedcue.inputs.readings import Heard, Source
+from pedcue.inputs.readings import Items, Source
 from pedcue.inputs.signals import Signals
 from pedcue.records import Stamp, VehicleMotion
 from pedcue.settings import Settings
@@ -83,5 +83,5 @@ class LiveInputs:
         hear = partial(self._hear, "can")
         return {"can": CanInput(settings.can, settings.can_cues.channel, hear)}
 
-    def _hear(self, source: Source, heard: Heard) -> None:
+    def _hear(self, source: Source, heard: Items) -> None:
         self._signals.hear(source, time.monotonic(), heard)

@@ -3,7 +3,7 @@
 import msgspec
 
 from pedcue.inputs.indicator import read_word
-from pedcue.inputs.readings import Dropped, Heard, Reading, Signal
+from pedcue.inputs.readings import Dropped, Items, Reading, Signal
 
 MAX_PAYLOAD_BYTES = 256
 _KEYS: dict[str, tuple[Signal, tuple[type, ...], str]] = {
@@ -13,7 +13,7 @@ _KEYS: dict[str, tuple[Signal, tuple[type, ...], str]] = {
 }
 
 
-def read_payload(payload: bytes, retained: bool = False) -> Heard:
+def read_payload(payload: bytes, retained: bool = False) -> Items:
     if retained:
         return [Dropped("a retained message may be days old; publish without retain")]
     if len(payload) > MAX_PAYLOAD_BYTES:

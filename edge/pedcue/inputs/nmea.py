@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pynmea2
 
-from pedcue.inputs.readings import Dropped, Heard, Item, Located, Reading
+from pedcue.inputs.readings import Dropped, Item, Items, Located, Reading
 
 _MPS_PER_KNOT = 1852 / 3600
 # A receiver's binary messages, or a logger's own stamps, may share the line. Dashcams drop the $.
@@ -17,7 +17,7 @@ _MADE_UP = {"M": "typed in by hand", "S": "simulated"}
 
 class Fix(NamedTuple):
     time_of_day_s: float | None
-    heard: Heard
+    heard: Items
 
 
 def is_rmc(line: str) -> bool:

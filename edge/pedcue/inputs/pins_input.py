@@ -11,7 +11,7 @@ from collections.abc import Callable
 import msgspec
 
 from pedcue.inputs.indicator import LAMPS
-from pedcue.inputs.readings import Heard, Reading
+from pedcue.inputs.readings import Items, Reading
 from pedcue.records import Side
 from pedcue.settings.wiring import Indicator
 from pedcue.transport.connection import Connection
@@ -21,7 +21,7 @@ _WAIT_S = 0.1
 
 
 class PinsInput(Connection):
-    def __init__(self, settings: Indicator, hear: Callable[[Heard], None]) -> None:
+    def __init__(self, settings: Indicator, hear: Callable[[Items], None]) -> None:
         super().__init__("indicator on the pins", _RETRY_S)
         self._pins, self._hear = settings.pins, hear
 

@@ -40,7 +40,7 @@ class Located(NamedTuple):
 
 
 Item = Reading | Dropped | Located
-Heard = Iterable[Item]
+Items = Iterable[Item]
 
 
 class Record(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 
 from pedcue.inputs.indicator import read_word
-from pedcue.inputs.readings import Dropped, Heard, Reading
+from pedcue.inputs.readings import Dropped, Items, Reading
 from pedcue.transport.checksum import nmea_checksum
 
 _MAX_SENTENCE_BYTES = 82
@@ -13,7 +13,7 @@ _VEHICLE = re.compile(
 )
 
 
-def read_line(line: bytes) -> Heard:
+def read_line(line: bytes) -> Items:
     if not (found := _VEHICLE.search(line[-_MAX_SENTENCE_BYTES:])):
         if line.strip():
             yield Dropped("a line is not $PCUEV,speed,yaw rate*checksum or $PCUEI,side*checksum")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from pedcue.inputs.health import InputHealth, SignalHealth
 from pedcue.inputs.indicator import LAMPS, HeldIndicator
-from pedcue.inputs.readings import Dropped, Heard, Item, Located, Reading, Signal, Source
+from pedcue.inputs.readings import Dropped, Item, Items, Located, Reading, Signal, Source
 from pedcue.inputs.yaw_bias import YawRateBias
 from pedcue.records import (
     MAX_SPEED_MPS,
@@ -83,7 +83,7 @@ class Signals:
         self._located: tuple[float, Located] | None = None
         self._indicator = HeldIndicator()
 
-    def hear(self, source: Source, t_s: float, heard: Heard) -> None:
+    def hear(self, source: Source, t_s: float, heard: Items) -> None:
         items = list(heard)
         with self._lock:
             # A lamp counts as lit until the reading that says it is dark.

@@ -12,7 +12,7 @@ from pedcue.drivelog.reader import read_opening
 from pedcue.errors import PedcueError
 from pedcue.settings.device import Recorder
 from pedcue.storage.durable import make_folder, why_not_lasting
-from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, bears, make_private
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, has_mark, make_private
 
 _NAME = re.compile(r"(\d{8})(\.mcap|-incident\.mcap|-[0-9a-f]{8}-\d+\.mp4)")
 _HEADROOM_BYTES = 12 << 20
@@ -112,7 +112,7 @@ def _is_own(path: Path, number: int) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     if path.suffix == ".mp4":
-        return bears(path, ANNOTATED_VIDEO_NOTE)
+        return has_mark(path, ANNOTATED_VIDEO_NOTE)
     with path.open("rb") as file:
         writer = written_by(file) or ""
     if writer.startswith("pedcue "):

@@ -30,7 +30,7 @@ from pedcue.records import FRONT, Frame, Image
 from pedcue.review.footage import Footage
 from pedcue.review.incidents import Incident
 from pedcue.sources.video import read_video
-from pedcue.storage.files import bears
+from pedcue.storage.files import has_mark
 
 # A review's own clips, and those of the recorder and of reviews by 0.2.0.
 _NAMES = (
@@ -56,7 +56,7 @@ class ClipFile(NamedTuple):
 
     @property
     def is_mosaic(self) -> bool:
-        return bears(self.path, MOSAIC_NOTE)
+        return has_mark(self.path, MOSAIC_NOTE)
 
 
 class Showing(NamedTuple):

@@ -27,8 +27,8 @@ from pedcue.review.survey import Survey
 from pedcue.storage.files import (
     ANNOTATED_VIDEO_NOTE,
     PICTURE_NOTE,
-    bears,
     check_replaceable,
+    has_mark,
     replacing,
 )
 
@@ -155,7 +155,7 @@ class Gallery:
         for incident in incidents:
             at_hand = self._clips_for(incident, survey.id, folders)
             at_hand += self._recorded(incident, files)
-            ours = (clip for clip in at_hand if bears(clip.path, ANNOTATED_VIDEO_NOTE))
+            ours = (clip for clip in at_hand if has_mark(clip.path, ANNOTATED_VIDEO_NOTE))
             if found := self._choose([clips.showing(clip, incident) for clip in ours], incident):
                 best[incident.id] = found
             is_enough = found and self._suits(found) and _is_whole(found, incident, survey)
@@ -177,7 +177,7 @@ class Gallery:
         return best
 
     def _suits(self, shown: Showing) -> bool:
-        return bears(shown.clip.path, BLURRED_NOTE) == bool(self._blur)
+        return has_mark(shown.clip.path, BLURRED_NOTE) == bool(self._blur)
 
     def _choose(self, rivals: list[Showing | None], incident: Incident) -> Showing | None:
         """The clip that shows the most. Among equals, one that needs no blurring or copying."""
@@ -191,7 +191,7 @@ class Gallery:
 
     def _publish(self, shown: Showing, incident: Incident, survey: Survey) -> Pictures:
         source, start_s = shown.clip.path, shown.clip.start_s
-        name = clips.own_name(incident, start_s, blurred=bears(source, BLURRED_NOTE))
+        name = clips.own_name(incident, start_s, blurred=has_mark(source, BLURRED_NOTE))
         clip = self._out / FOLDER / name
         clip.parent.mkdir(exist_ok=True)
         if source != clip:
@@ -213,7 +213,7 @@ def _is_whole(shown: Showing, incident: Incident, survey: Survey) -> bool:
 def _shows_heads(path: Path) -> bool:
     if "-from-" in path.name and not path.stem.endswith("-heads"):
         return False
-    return bears(path, f"{ANNOTATED_VIDEO_NOTE}(?!, heads blurred)")
+    return has_mark(path, f"{ANNOTATED_VIDEO_NOTE}(?!, heads blurred)")
 
 
 def _clips_by_drive(folder: Path) -> dict[str, list[ClipFile]]:

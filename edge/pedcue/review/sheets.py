@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pedcue.review.reviewed import IncidentRow
-from pedcue.storage.files import bears, check_replaceable, write_whole
+from pedcue.storage.files import check_replaceable, has_mark, write_whole
 from pedcue.storage.tables import as_text, encode_rows
 
 INCIDENTS, CHANGES = "incidents.csv", "changes.csv"
@@ -36,7 +36,7 @@ def write_sheets(
             write_whole(
                 folder / name, encode_rows([_FIRST[name] + _LAST + _ZONE, *cells], "utf-8-sig")
             )
-        elif bears(folder / name, _mark(name)):
+        elif has_mark(folder / name, _mark(name)):
             (folder / name).unlink()
 
 

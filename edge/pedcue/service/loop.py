@@ -25,7 +25,7 @@ from pedcue.service.vitals import Vitals
 from pedcue.settings import Settings
 from pedcue.sources.camera_feed import CameraFeed
 from pedcue.sources.file_feed import FileFeed
-from pedcue.sources.further_cameras import FurtherFeed, FurtherNews
+from pedcue.sources.further_cameras import FurtherFeed, GatheredFrames
 from pedcue.sources.mot import MotTracks
 from pedcue.update.model_manager import ModelManager
 from pedcue.update.mounting_memory import MountingMemory
@@ -42,7 +42,7 @@ _STAMP_EVERY_S = 1.0
 class Further(Protocol):
     name: str
 
-    def tell(self, news: FurtherNews, t_s: float) -> None: ...
+    def add_frame(self, gathered: GatheredFrames, t_s: float) -> None: ...
 
 
 class FrameLoop:
@@ -121,7 +121,7 @@ class FrameLoop:
         if (reason and t_s - self._last_t_s >= FAULT_EVERY_S) or (
             has_cycle and time.monotonic() - self._published_s >= _LATE_S
         ):
-            self._fault(reason, t_s, self._further_news(t_s))
+            self._fault(reason, t_s, self._gather(t_s))
 
     def _watch_one(self, feed: CameraFeed, ahead: Lookahead | None) -> bool:
         if ahead and self._has_models:
@@ -180,12 +180,12 @@ class FrameLoop:
             frame = replace(frame, t_s=max(frame.t_s, self._last_t_s + _TICK_S))
             troubles = self._health.check(frame.t_s)
         try:
-            vehicle, news = self._motion(frame.t_s), self._further_news(frame.t_s)
+            vehicle, gathered = self._motion(frame.t_s), self._gather(frame.t_s)
             with self._blaming_the_models():
                 step = self._pipeline.step(
                     frame,
-                    cameras=news.frames,
-                    further=news.measured,
+                    cameras=gathered.frames,
+                    further=gathered.measured,
                     found=found,
                     tracks=tracks,
                     detections=detections,
@@ -197,7 +197,7 @@ class FrameLoop:
                 step.message.age_ms = max(0, round((time.monotonic() - frame.exposed_s) * 1000))
             self._models.observe(step.message)
             self._last_t_s = frame.t_s
-            self._publish(step, frame.image, news)
+            self._publish(step, frame.image, gathered)
         finally:
             frame.release()
         if frame.exposed_s is not None:
@@ -221,23 +221,23 @@ class FrameLoop:
             self._models.blame(error)
             raise
 
-    def _further_news(self, t_s: float) -> FurtherNews:
-        news = FurtherNews()
+    def _gather(self, t_s: float) -> GatheredFrames:
+        gathered = GatheredFrames()
         for camera in self._further:
             with self._blaming_the_models():
-                camera.tell(news, t_s)
-        return news
+                camera.add_frame(gathered, t_s)
+        return gathered
 
     def _fault_of_all(self, reason: Reason, t_s: float) -> None:
         faults = [FurtherFrame(camera.name, t_s, (reason,)) for camera in self._further]
-        self._fault(reason, t_s, FurtherNews(measured=faults))
+        self._fault(reason, t_s, GatheredFrames(measured=faults))
 
-    def _fault(self, reason: Reason | None, t_s: float, news: FurtherNews) -> None:
+    def _fault(self, reason: Reason | None, t_s: float, gathered: GatheredFrames) -> None:
         self._last_t_s = t_s
-        step = self._pipeline.fault(reason, t_s, self._motion(t_s), news.measured)
-        self._publish(step, None, news)
+        step = self._pipeline.fault(reason, t_s, self._motion(t_s), gathered.measured)
+        self._publish(step, None, gathered)
 
-    def _publish(self, step: Step, image: Image | None, news: FurtherNews) -> None:
+    def _publish(self, step: Step, image: Image | None, gathered: GatheredFrames) -> None:
         self._published_s = time.monotonic()
         self._vitals.count(step.message)
         unit = StatusMessage(
@@ -255,7 +255,7 @@ class FrameLoop:
         if world.settings.cameras:
             views = {
                 name: FurtherView(
-                    news.images.get(name), self._pipeline.maps_of(name), world.grounds.get(name)
+                    gathered.images.get(name), self._pipeline.maps_of(name), world.grounds.get(name)
                 )
                 for name in world.settings.cameras
             }

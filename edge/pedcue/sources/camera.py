@@ -44,7 +44,7 @@ def shown_name(source: str) -> str:
     return scheme[0] + (host[1] + (host[2] or "") if host else "...")
 
 
-def told_apart(sources: dict[str, str]) -> dict[str, str]:
+def with_distinct_sources(sources: dict[str, str]) -> dict[str, str]:
     """Gives each named camera a source of its own, so that none can open another's device."""
     ports = {"picamera:0", "picamera:1"}
     if "picamera" in sources.values() and ports <= set(sources.values()):

@@ -12,7 +12,7 @@ from pedcue.errors import PedcueError
 from pedcue.measurements import FurtherFrame
 from pedcue.records import FRONT, Frame, Image
 from pedcue.settings import Settings
-from pedcue.sources.camera import is_camera, open_camera, told_apart
+from pedcue.sources.camera import is_camera, open_camera, with_distinct_sources
 from pedcue.sources.camera_feed import CameraFeed
 from pedcue.system.worker import Worker
 
@@ -25,7 +25,7 @@ Measure = Callable[[str, Frame], FurtherFrame]
 
 
 @dataclass
-class FurtherNews:
+class GatheredFrames:
     """What the further cameras bring to one step."""
 
     frames: dict[str, Frame] = field(default_factory=dict)
@@ -68,8 +68,8 @@ class FurtherFeed:
     def works(self) -> bool:
         return self._image is not None
 
-    def tell(self, news: FurtherNews, t_s: float) -> None:
-        """Adds this camera's newest result or fault to `news`. Raises what `measure` raised."""
+    def add_frame(self, gathered: GatheredFrames, t_s: float) -> None:
+        """Adds this camera's newest result or fault to `gathered`. Raises what `measure` raised."""
         if self._error:
             raise self._error
         with self._lock:
@@ -81,10 +81,10 @@ class FurtherFeed:
         if trouble:
             result = _Result(FurtherFrame(self.name, t_s, (trouble,)), None)
         if result:
-            news.measured.append(result.measured)
+            gathered.measured.append(result.measured)
             self._image = result.image
         if self._image is not None:
-            news.images[self.name] = self._image
+            gathered.images[self.name] = self._image
 
     def close(self) -> None:
         self._worker.stop(_STOP_S)
@@ -124,5 +124,5 @@ def camera_feeds(front: str, settings: Settings) -> dict[str, CameraFeed]:
     started_s = time.monotonic()
     return {
         name: CameraFeed(source, partial(open_camera, source, settings.capture_of(name)), started_s)
-        for name, source in told_apart({FRONT: front} | sources).items()
+        for name, source in with_distinct_sources({FRONT: front} | sources).items()
     }

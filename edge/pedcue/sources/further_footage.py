@@ -15,7 +15,7 @@ from pedcue.sources.camera import is_camera
 from pedcue.sources.camera_feed import STALLED_S
 from pedcue.sources.drive import LEAST_PAUSE_S, Drive
 from pedcue.sources.file_feed import FileFeed
-from pedcue.sources.further_cameras import FurtherNews
+from pedcue.sources.further_cameras import GatheredFrames
 from pedcue.sources.listing import list_footage, list_lens
 
 log = logging.getLogger(__name__)
@@ -53,8 +53,8 @@ class FurtherFootage:
         self._next: Frame | None = None
         self._open()
 
-    def tell(self, news: FurtherNews, t_s: float) -> None:
-        """Adds to `news` the frame that goes with the front camera's frame at `t_s`, or a fault."""
+    def add_frame(self, gathered: GatheredFrames, t_s: float) -> None:
+        """Adds the frame that goes with the front camera's frame at `t_s`, or a fault."""
         now_s = self._front.time_with_pauses_s(t_s)
         if now_s < self._now_s:  # the footage loops
             self._open()
@@ -63,11 +63,11 @@ class FurtherFootage:
             self._last, self._next = frame, None
         age_s = now_s - self._time_s(self._last) if self._last else math.inf
         if self._last is None or age_s > max(STALLED_S, 1.5 / (self._fps or math.inf)):
-            news.measured.append(FurtherFrame(self.name, t_s, ("no_camera",)))
+            gathered.measured.append(FurtherFrame(self.name, t_s, ("no_camera",)))
             return
-        news.images[self.name] = self._last.image
+        gathered.images[self.name] = self._last.image
         if self._last is not before:
-            news.frames[self.name] = replace(self._last, t_s=t_s - age_s)
+            gathered.frames[self.name] = replace(self._last, t_s=t_s - age_s)
 
     def check(self) -> None:
         """Raises what ended the footage early, if anything did."""

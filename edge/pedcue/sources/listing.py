@@ -8,7 +8,7 @@ from pathlib import Path
 from pedcue.errors import PedcueError
 from pedcue.sources.clip_names import copies, in_filmed_order, of_lens, of_other_lenses
 from pedcue.sources.images import list_images
-from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, bears
+from pedcue.storage.files import ANNOTATED_VIDEO_NOTE, has_mark
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def _without(unwanted: list[Path], clips: list[Path]) -> list[Path]:
 
 def _is_annotated(path: Path) -> bool:
     try:
-        return bears(path, ANNOTATED_VIDEO_NOTE)
+        return has_mark(path, ANNOTATED_VIDEO_NOTE)
     except OSError:  # the error is reported when the clip is played
         return False
 

@@ -39,7 +39,7 @@ def check_replaceable(path: Path, mark: str | None = None) -> None:
     Each kind of output has its own mark, so that it never overwrites another kind. An output that
     may be the only copy of something, such as a recording, has no mark.
     """
-    if _forced.get() or not has_content(path) or (mark and bears(path, mark)):
+    if _forced.get() or not has_content(path) or (mark and has_mark(path, mark)):
         return
     raise PedcueError(
         f"{path}: may be your only copy of something, so it is never overwritten without --force"
@@ -50,7 +50,7 @@ def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def bears(path: Path, mark: str) -> bool:
+def has_mark(path: Path, mark: str) -> bool:
     """Whether the regular expression `mark` is found near the file's start or end."""
     if not has_content(path):
         return False

@@ -4,7 +4,7 @@ import click
 
 from pedcue.cli._options import force_option
 from pedcue.errors import PedcueError
-from pedcue.storage.files import PICTURE_NOTE, bears, check_replaceable
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable, has_mark
 
 
 @click.command("simulate")
@@ -42,7 +42,7 @@ def command(scenario: Path, out: Path | None, video: bool, crf: int) -> None:
     check_replaceable(out / "settings.toml", export.SETTINGS_MARK)
     check_replaceable(out / "labels.jsonl", export.LABELS_MARK)
     # The MOT format has no room for a mark, so tracks count as ours if our labels lie beside them.
-    simulated = bears(out / "labels.jsonl", export.LABELS_MARK)
+    simulated = has_mark(out / "labels.jsonl", export.LABELS_MARK)
     check_replaceable(out / "tracks.txt", export.TRACKS_MARK if simulated else None)
     check_replaceable(out / "timeline.png", PICTURE_NOTE)
     check_replaceable(out / "signals.csv", export.SIGNALS_MARK)
