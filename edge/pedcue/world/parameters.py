@@ -211,8 +211,6 @@ class TrackParameters(Struct, frozen=True):
     """Below this, a person or a place of theirs is too unlikely for a cue."""
     sure_probability: Chosen = 0.65
     certain_probability: Chosen = 0.85
-    same_picture_s: Chosen = 0.05
-    """Frames that are this close show much the same, so their boxes do not confirm each other."""
     hidden_s: Chosen = 1.0
     """How long something usually hides someone, or their feet. It may last twice as long."""
     handover_sd_share: Chosen = 0.12

@@ -208,8 +208,8 @@ class Tracker:
             track.update_size(size_m, each.size_sd_m)
 
     def _confirm(self, track: Track, seen: Observation) -> None:
-        # A single picture may hold a false alarm, so a track needs more existence at first.
-        needed = LIKELY if track.age_s > P.same_picture_s else P.sure_probability
+        # A single box may be a false alarm, so a track needs more existence in its first cycle.
+        needed = LIKELY if track.age_s > 0 else P.sure_probability
         duplicates = (each for pair in self._duplicates_s if track in pair for each in pair)
         if any(each.published and each.seen for each in duplicates):
             return  # another camera already reports someone here
