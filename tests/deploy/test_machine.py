@@ -114,7 +114,8 @@ def test_the_hardened_service_outlives_its_camera_its_port_its_bus_and_a_hang(ma
     machine_buses.check_buses(machine)
     machine.run("modprobe vivid")
     machine.wait_for(lambda: "uncalibrated" in machine.show("StatusText"), "the camera")
-    machine.wait_for(lambda: "speed from can" in machine.show("StatusText"), "the speed")
+    # The bus says 36 km/h, and the camera's colour bars stand still.
+    machine.wait_for(lambda: "speed_disputed" in machine.show("StatusText"), "the bus's speed")
     machine_buses.check_link_modes(machine)
     machine_buses.check_requests_and_fd(machine)
 
