@@ -198,7 +198,8 @@ def test_its_bundle_opens_whole_and_sees_the_known_scene(release):
     bundle = Bundle.load(release / BUNDLE)
     assert bundle.borrowed == ("priors.json",)
     assert bundle.detector is not bundle.street
-    assert scene.score(bundle) == scene.SceneScore(found=12, false_positives=0, body=12, head=12)
+    assert scene.score(bundle) == scene.SceneScore(found=12, false_positives=0)
+    assert min(scene.side_margins(bundle).values()) > 0.3
     scene.check(bundle)
 
 

@@ -56,6 +56,14 @@ mirrored = partial(relabelled, lambda yaws: np.roll(yaws[:, ::-1], 1, axis=1))
 reversed_ = partial(relabelled, lambda yaws: np.roll(yaws[:, ::-1], 1 + yaws.shape[1] // 2, axis=1))
 
 
+def unsure(yaws):
+    """As weak on simulated people as a model from a few hundred real crops."""
+    return (0.05 * yaws + 0.95 * yaws.mean(axis=1, keepdims=True)).round()
+
+
+faintly_mirrored = partial(relabelled, lambda yaws: unsure(np.roll(yaws[:, ::-1], 1, axis=1)))
+
+
 def without_backs(yaws):
     """Each rear yaw gives its votes to the one in front that has the same outline."""
     bins, folded = yaws.shape[1], yaws.astype(np.int64)
@@ -82,6 +90,7 @@ inverted = partial(edited, lambda t: {"output_weights": [-w for w in t["output_w
         ("detector.tflite", partial(with_sight_bias, -(1 << 24)), "calls the clear test scene"),
         ("detector.tflite", partial(with_sight_bias, 1 << 24), "does not notice a cover"),
         ("body.crpf", mirrored, "swaps left and right"),
+        ("body.crpf", faintly_mirrored, "swaps left and right"),
         ("head.crpf", mirrored, "swaps left and right"),
         ("head.crpf", partial(relabelled, without_backs), "does not know the back of a head"),
         ("body.crpf", reversed_, "swaps front and back"),
@@ -103,11 +112,17 @@ def test_a_broken_bundle_is_refused_at_signing_and_in_the_vehicle(
         unit.install(unit.stick(1, {name: (models / name).read_bytes()}), run_self_test)
 
 
+def test_an_unsure_but_honest_body_model_passes(tmp_path):
+    relabelled(unsure, tmp_path / "body.crpf")
+    scene.check(bundle := Bundle.load(tmp_path))
+    assert 0 < scene.side_margins(bundle)["body"] < 0.06
+
+
 def assert_wide_margin(bundle):
     counts = scene.score(bundle)
     assert counts.found >= 11
     assert counts.false_positives <= 1
-    assert min(counts.body, counts.head) >= 8
+    assert min(scene.side_margins(bundle).values()) > 0.5
 
 
 def test_the_default_bundle_passes_by_a_wide_margin():

@@ -43,9 +43,9 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     width_px, height_px = image.shape[1::-1]
     both = reader.read(image, BOXES), reader.read(image[:, ::-1].copy(), mirrored(BOXES, width_px))
     backs = np.concatenate([each.head[IS_BACK & each.head_read] for each in both])
-    facing = int((_share(backs, "front") > 0.5).sum())
+    facing = int((share(backs, "front") > 0.5).sum())
     if facing > _MOST_FACING_SHARE * 2 * IS_BACK.sum() or (
-        len(backs) and _share(backs, "back").mean() < _LEAST_BACK_PROBABILITY
+        len(backs) and share(backs, "back").mean() < _LEAST_BACK_PROBABILITY
     ):
         raise PedcueError(
             f"head.crpf does not know the back of a head ({facing} of {2 * IS_BACK.sum()} seem "
@@ -53,7 +53,7 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
             '"default"'
         )
     bodies = np.concatenate([each.body for each in both])
-    backward = (_share(bodies, "back") - _share(bodies, "front")) * np.tile(2 * IS_BACK - 1, 2)
+    backward = (share(bodies, "back") - share(bodies, "front")) * np.tile(2 * IS_BACK - 1, 2)
     for mistake, probability in (
         ("swaps front and back", -backward),
         ("takes people on foot for cyclists", both[0].riding),
@@ -66,5 +66,5 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
         raise PedcueError(f"{detector_name} does not see the test scene's road")
 
 
-def _share(histograms: Floats, view: str) -> Floats:
+def share(histograms: Floats, view: str) -> Floats:
     return histograms[:, view_index(YAW_CENTRES_DEG) == VIEWS.index(view)].sum(axis=1)

@@ -9,9 +9,10 @@ import PIL.Image
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.geometry.boxes import iou, mirrored
-from pedcue.messages import Orientation, Pedestrian, Reason
+from pedcue.messages import Pedestrian, Reason
+from pedcue.perception.orientation import OrientationReader
 from pedcue.pipeline import Pipeline
-from pedcue.records import Boxes, Detections, Frame, Image
+from pedcue.records import Boxes, Detections, Floats, Frame, Image
 from pedcue.settings import Cues
 from pedcue.update.selftest import backs, drives
 
@@ -27,11 +28,13 @@ BOXES = np.array(
     ],
     np.float32,
 )
-_RIGHTWARD = {"right": 1, "left": -1}
 FACING_RIGHTWARD = np.array([1, -1, 1, -1, 1, -1])
 
 _PEOPLE = 2 * len(BOXES)
 _SAME_PERSON_IOU = 0.4
+# An honest body model from 60 real crops is unsure of simulated people, so it gets little more
+# than 0, and its swapped twin little less.
+_LEAST_SIDE_MARGIN = {"body": -0.01, "head": -0.1}
 _COVER_LEVEL = 35
 _FRAMES = 10
 _FPS = 10
@@ -41,9 +44,6 @@ _FPS = 10
 class SceneScore:
     found: int = 0
     false_positives: int = 0
-    body: int = 0
-    """The number read as facing the right way, minus the number read as facing the opposite."""
-    head: int = 0
     looking: int = 0
     """Those said to look at the vehicle. In the picture, nobody does."""
 
@@ -60,13 +60,34 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
         raise PedcueError(
             f"{detector_name} finds {counts.found} of the {_PEOPLE} people in the test scene"
         )
-    for part, agreement in (("body", counts.body), ("head", counts.head)):
-        if agreement <= -counts.found / 2:
+    for part, margin in side_margins(bundle).items():
+        if margin < _LEAST_SIDE_MARGIN[part]:
             raise PedcueError(f"{part}.crpf swaps left and right in the test scene")
     if counts.looking > counts.found / 2:
         raise PedcueError("head.crpf takes people who are side on for looking in the test scene")
     _check_visibility(bundle, detector_name)
     backs.check(bundle, detector_name)
+
+
+def side_margins(bundle: Bundle) -> dict[str, float]:
+    """For each part, the mean probability of the true side, minus that of the opposite side.
+
+    These are the forests' own answers, since in a track a sure head overrules a wrong body.
+    """
+    image, reader = _picture(), OrientationReader(bundle.body, bundle.head, bundle.finder)
+    mirror = image[:, ::-1].copy(), mirrored(BOXES, image.shape[1])
+    both = reader.read(image, BOXES), reader.read(*mirror)
+    facing = np.concatenate([FACING_RIGHTWARD, -FACING_RIGHTWARD])
+
+    def margins(histograms: list[Floats]) -> Floats:
+        right, left = (backs.share(np.concatenate(histograms), view) for view in ("right", "left"))
+        return facing * (right - left)
+
+    head_read = np.concatenate([each.head_read for each in both])
+    return {
+        "body": float(margins([each.body for each in both]).mean()),
+        "head": float(np.where(head_read, margins([each.head for each in both]), 0).mean()),
+    }
 
 
 def _check_visibility(bundle: Bundle, detector_name: str) -> None:
@@ -88,8 +109,8 @@ def _picture() -> Image:
 
 def score(bundle: Bundle) -> SceneScore:
     image, counts = _picture(), SceneScore()
-    _count(counts, _people_in(image, bundle), BOXES, 1)
-    _count(counts, _people_in(image[:, ::-1].copy(), bundle), mirrored(BOXES, image.shape[1]), -1)
+    _count(counts, _people_in(image, bundle), BOXES)
+    _count(counts, _people_in(image[:, ::-1].copy(), bundle), mirrored(BOXES, image.shape[1]))
     return counts
 
 
@@ -101,7 +122,7 @@ def _people_in(image: Image, bundle: Bundle) -> list[Pedestrian]:
     return step.message.pedestrians
 
 
-def _count(counts: SceneScore, people: list[Pedestrian], boxes: Boxes, mirror: int) -> None:
+def _count(counts: SceneScore, people: list[Pedestrian], boxes: Boxes) -> None:
     unmatched = np.ones(len(boxes), bool)
     for person in people:
         overlaps = iou(np.array([person.box], np.float32), boxes)[0] * unmatched
@@ -109,12 +130,5 @@ def _count(counts: SceneScore, people: list[Pedestrian], boxes: Boxes, mirror: i
             counts.false_positives += 1
             continue
         unmatched[who] = False
-        facing = mirror * int(FACING_RIGHTWARD[who])
         counts.found += 1
         counts.looking += (person.looking or 0) >= Cues().look_probability
-        counts.body += facing * _rightward(person.body)
-        counts.head += facing * _rightward(person.head)
-
-
-def _rightward(orientation: Orientation | None) -> int:
-    return _RIGHTWARD.get(orientation.view, 0) if orientation else 0
