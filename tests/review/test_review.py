@@ -176,3 +176,17 @@ def test_eight_hours_take_no_more_memory_than_a_minute(tmp_path):
     peak_bytes(minute)
     assert peak_bytes(hours) < peak_bytes(minute) + 500_000
     assert (tmp_path / "index.html").stat().st_size < 100_000
+
+
+def test_a_short_drive_shows_no_folder_no_fleet_and_no_hourly_rate(tmp_path, monkeypatch):
+    def alter(seen):
+        return replace(seen, file=f"/home/private/{seen.frame // 50}.mp4", file_frame=seen.frame)
+
+    monkeypatch.chdir(tmp_path)
+    logged(tmp_path / "day.mcap", reports(crosser(8), seconds=10, alter=alter))
+    assert invoke("day.mcap", "--out", "day")[0] == 0
+    page = (tmp_path / "day/index.html").read_text()
+    assert "1.mp4" in page and "Unnamed" in page
+    for absent in ("private", tmp_path.name, "Fleet", "an hour</li>"):
+        assert absent not in page
+    assert table(tmp_path / "day/incidents.csv")[0]["file"].startswith("/home/private/")

@@ -32,6 +32,7 @@ def find_drives(
     sources: Iterable[Path], opening_of: Callable[[Path], Opening] = lambda p: read_opening(p)[0]
 ) -> Found:
     """A log that names no vehicle belongs to the one that its folder is named for."""
+    sources = list(sources)
     paths, empty = _list_logs(sources)
     openings, troubles = {}, []
     for path in paths:
@@ -57,6 +58,8 @@ def find_drives(
     in_order = {key: [each[ns] for ns in sorted(each)] for key, each in pieces.items()}
     homes = {logs[0].parent for (vehicle, _), logs in in_order.items() if not vehicle}
     names = _names_of(homes | set(empty))
+    if [*names] == [Path()] and Path() not in sources:
+        names[Path()] = "Unnamed"  # the working folder says nothing of the vehicle
     drives = [
         DriveFiles(vehicle or names[logs[0].parent], boot, logs)
         for (vehicle, boot), logs in in_order.items()

@@ -20,6 +20,8 @@ from pedcue.storage.files import check_replaceable, write_whole
 PAGE = "index.html"
 
 _MARK = '<meta name="generator" content="pedcue review'
+# A rate by the hour from less driving than this would mislead.
+_RATED_FROM_S = 600
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -72,6 +74,7 @@ def write(folder: Path, drives: Sequence[Reviewed], notes: Notes) -> None:
         incidents=incidents,
         places=places,
         same_place_m=SAME_PLACE_M,
+        rated_from_s=_RATED_FROM_S,
         changes=changes,
         replays=[sum(each, Span()) for each in replays],
     )
