@@ -1,7 +1,8 @@
 """A robot's loop that picks a safe speed: python examples/planner.py SOURCE [SETTINGS.toml]
 
-SOURCE is a live camera, such as rtsp://10.0.0.7/live or /dev/video0. In a real robot the speed that
-is given to pedcue comes from the wheels, and the one that is printed goes to the motors.
+SOURCE is a live camera, such as rtsp://10.0.0.7/live, /dev/video0, or - for a stream on standard
+input. In a real robot the speed that is given to pedcue comes from the wheels, and the one that is
+printed goes to the motors.
 """
 
 import sys
@@ -53,4 +54,11 @@ def main(source: str, *settings_files: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    try:
+        main(*sys.argv[1:])
+    except pedcue.PedcueError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

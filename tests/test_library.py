@@ -165,3 +165,10 @@ def test_the_example_planner_drives_slows_for_someone_and_stops_when_blind(rtsp,
     finally:
         planner.kill()
         planner.wait()
+
+
+@pytest.mark.parametrize(("arguments", "words"), [([], "SOURCE"), (["a.mp4"], "not a camera")])
+def test_the_example_planner_says_what_it_needs(arguments, words):
+    command = [sys.executable, rig.REPO / "examples/planner.py", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr

@@ -116,6 +116,13 @@ def test_without_the_key_or_from_another_site_there_is_no_picture_and_no_setting
     assert Page.ask(page, "../static/../access.py")[0] == 404
 
 
+def test_on_a_recording_the_page_says_why_nothing_can_be_wired(open_page, clip, browser):
+    browser.get(open_page(clip).address)
+    note = browser.find_element("id", "not-live")
+    browser.find_element("xpath", "//nav//*[contains(., 'Wire')]").click()
+    rig.wait_for(note.is_displayed, "the reason")
+
+
 def test_bad_requests_are_refused_and_what_was_saved_on_a_desktop_is_printed(open_page, clip):
     page = open_page(clip)
     for body in (b"", b"[", b"\xff", b"[" * 9000, [], {"camera.height_m": 2}, {"a": "b" * 101}):

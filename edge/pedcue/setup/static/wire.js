@@ -62,6 +62,7 @@ export function show(state) {
   const [outputs, isOff] = [Object.entries(state.outputs), "none" in state.outputs];
   find("alert").hidden = !isOff;
   find("alert").disabled = find("bitrate").disabled = !state.is_live;
+  find("not-live").hidden = state.is_live;
   if (!find(`works-${outputs[0][0]}`)) {
     const hint = isOff ? "" : make("p", {}, "Each button turns its part on for 2 s. Tick those that work.");
     find("outputs").replaceChildren(hint, ...outputs.map(output), make("div", { id: "presses" }));
