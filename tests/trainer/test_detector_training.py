@@ -14,7 +14,7 @@ from pedcue.perception.detector.grids import BOX_CODE_OFFSET, BOX_CODE_STRIDES
 from pedcue.perception.detector.street import WHOLE_STRIDES
 from pedcue.sources.video import read_video
 from pedcue_trainer.cli import group
-from pedcue_trainer.cli.adapt import _report
+from pedcue_trainer.cli.adapt import _conclude
 from pedcue_trainer.detector import adapting, job, weights
 from pedcue_trainer.detector.augment.drawing import Batch
 from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
@@ -200,10 +200,12 @@ def test_held_out_frames_are_stretches_that_no_trained_frame_touches():
     assert len(shown) == 76 and min(abs(a - b) for a in shown for b in held_out) == 2
 
 
-def test_adapting_changes_only_how_people_are_found_and_reports_on_it(tmp_path):
-    line = f"adapt {DEMO} --out {tmp_path} --network slim --teacher {TEACHER} --frames 60 --steps 3"
-    result = CliRunner().invoke(group, line.split())
+def test_adapting_changes_only_how_people_are_found_and_reports_on_it(tmp_path, caplog):
+    (broken := tmp_path / "broken.mp4").write_bytes(b"no video" * 100)
+    line = f"--out {tmp_path} --network slim --teacher {TEACHER} --frames 60 --steps 3"
+    result = CliRunner().invoke(group, ["adapt", str(broken), str(DEMO), *line.split()])
     assert result.exit_code == 0, result.exception
+    assert "broken.mp4: not a video" in caplog.text
     assert "model-labelled people" in result.stdout and "| recall" in result.stdout
     before, after = (
         load_file(each) for each in (weights.default_weights("slim"), tmp_path / weights.FILE_NAME)
@@ -212,7 +214,9 @@ def test_adapting_changes_only_how_people_are_found_and_reports_on_it(tmp_path):
         name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])
     }
     assert changed == {"far", "near"}
-    assert "street network" in load_detector(tmp_path / "detector.tflite", 1).describe()
+    (model,) = tmp_path.rglob("detector.tflite")
+    assert (model.parent == tmp_path) == ("is better than" in result.stdout)
+    assert "street network" in load_detector(model, 1).describe()
 
 
 @pytest.mark.parametrize(("count", "complaint"), [(5, "5 frames in all"), (25, "finds 0 people")])
@@ -225,14 +229,18 @@ def test_footage_that_can_teach_nothing_is_refused(tmp_path, count, complaint):
     assert result.exit_code == 1 and complaint in result.stderr
 
 
-def test_a_worse_result_is_called_so(capsys, tmp_path):
+def test_a_worse_result_is_called_so_and_set_aside(capsys, tmp_path):
     before = np.zeros(40, OUTCOME)
     before["who"], before["score"] = np.arange(40).astype(str), 0.9
     before["labelled"] = before["counted"] = before["reported"] = True
     after = before.copy()
     after["reported"][:10] = False
-    _report(adapting.Adaptation(tmp_path / "detector.tflite", 80, 20, before, after))
+    (model := tmp_path / "detector.tflite").touch()
+    _conclude(adapting.Adaptation(model, 80, 20, after, before))
+    assert "is better" in capsys.readouterr().out and model.exists()
+    _conclude(adapting.Adaptation(model, 80, 20, before, after))
     assert "WORSE" in capsys.readouterr().out
+    assert list(tmp_path.rglob("*.tflite")) == [tmp_path / "unproven/detector.tflite"]
 
 
 def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_people(tmp_path):

@@ -63,6 +63,13 @@ def test_a_card_gives_manifests_sheets_and_a_row_for_each_person(card, labelled)
     assert "may hold corrections" in label(card, "--out", labelled).output
 
 
+def test_too_few_people_to_test_on_are_named(card, tmp_path, caplog):
+    boxes = "".join(f"{frame},1,600,300,60,160\n" for frame in range(1, 4))
+    (tmp_path / "boxes.txt").write_text(boxes)
+    label(card / "=1 a.mp4", "--boxes", tmp_path / "boxes.txt", "--out", tmp_path / "labels")
+    assert "body.csv has too few people" in caplog.text
+
+
 def test_one_word_mends_a_whole_track(labelled, tmp_path):
     out = shutil.copytree(labelled, tmp_path / "labels")
 

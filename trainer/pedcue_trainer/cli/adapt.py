@@ -8,11 +8,14 @@ from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
 from pedcue.sources.camera import is_camera, shown_name
 from pedcue.sources.listing import list_footage
+from pedcue.storage.files import check_replaceable
 from pedcue_trainer.cli._options import gpu_option
 from pedcue_trainer.cli._scoring import echo_table
 
 if TYPE_CHECKING:
     from pedcue_trainer.detector.adapting import Adaptation
+
+_UNPROVEN = "unproven"
 
 
 @click.command("adapt")
@@ -33,7 +36,9 @@ if TYPE_CHECKING:
     show_default=True,
     help="How many frames the teacher labels, at most.",
 )
-@click.option("--steps", type=click.IntRange(1), default=1500, show_default=True)
+@click.option(
+    "--steps", type=click.IntRange(1), default=1500, show_default=True, help="Training steps."
+)
 @click.option(
     "--teacher", type=EXISTING_FILE, help="A detector (.tflite) to label with, in place of DETR."
 )
@@ -47,31 +52,44 @@ def command(
     steps: int,
     teacher: Path | None,
 ) -> None:
-    """Adapt the street network to your own camera. No labels are needed.
+    """Adapt the detector to your own camera. No labels are needed.
 
     FOOTAGE is videos, a dashcam's card or folders of images. Run it again to resume.
     """
     from pedcue_trainer.detector.adapting import adapt  # loads PyTorch
     from pedcue_trainer.detector.data.teachers import Teachers
+    from pedcue_trainer.detector.job import MODEL, MODEL_MARK
 
     start_logging()
     if camera := next(filter(is_camera, footage), None):
         raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and adapt to that")
     paths = list(dict.fromkeys(list_footage(footage)))
-    _report(adapt(paths, out, network, Teachers(teacher), frames, steps))
+    check_replaceable(out / _UNPROVEN / MODEL, MODEL_MARK)
+    _conclude(adapt(paths, out, network, Teachers(teacher), frames, steps))
 
 
-def _report(result: "Adaptation") -> None:
+def _conclude(result: "Adaptation") -> None:
+    """Leaves the detector where `run` and `bundle` take it from only if it has done better."""
+    if _report(result):
+        click.echo(f"To try it: pedcue run FOOTAGE --model {result.model.parent}")
+        return
+    (folder := result.model.with_name(_UNPROVEN)).mkdir(exist_ok=True)
+    aside = result.model.replace(folder / result.model.name)
+    click.echo(f"It is set aside as {aside}, so {result.model.parent} uses the default detector.")
+
+
+def _report(result: "Adaptation") -> bool:
+    """Gives whether the adapted detector is better."""
     from pedcue_trainer.detector.adapting import FEWEST_PEOPLE
     from pedcue_trainer.evaluate.detection import summarise
 
-    click.echo(f"Trained on {result.trained_frames} frames, and wrote {result.model}.")
+    click.echo(f"Trained on {result.trained_frames} frames.")
     if (people := int(result.before["counted"].sum())) < FEWEST_PEOPLE:
         click.echo(
             f"The {result.held_out_frames} frames that were held out show {people} people, too few "
-            "to tell whether it is better or worse. Keep the default, or add more footage."
+            "to tell whether it is better or worse. Add more footage."
         )
-        return
+        return False
     before, after = summarise(result.before), summarise(result.after)
     echo_table(
         f"{people} model-labelled people in {result.held_out_frames} frames that were held out, "
@@ -79,11 +97,7 @@ def _report(result: "Adaptation") -> None:
         ("", "before", "after"),
         [(name, f"{before[name]:.2f}", f"{after[name]:.2f}") for name in before],
     )
-    if round(after["AP"].value, 2) < round(before["AP"].value, 2):
-        click.echo(
-            "\nThe adapted network is WORSE than the default on your footage. Do not use it."
-        )
-    elif round(after["AP"].value, 2) == round(before["AP"].value, 2):
-        click.echo("\nThe adapted network is no better than the default on your footage.")
-    else:
-        click.echo(f"\nIt does better. To try it: pedcue run FOOTAGE --model {result.model.parent}")
+    gain = round(after["AP"].value, 2) - round(before["AP"].value, 2)
+    verdict = "better" if gain > 0 else "WORSE" if gain < 0 else "no better"
+    click.echo(f"\nThe adapted detector is {verdict} than the default on your footage.")
+    return gain > 0

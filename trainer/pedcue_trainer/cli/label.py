@@ -9,8 +9,6 @@ from pedcue.settings.layers import load_settings
 from pedcue.sources.camera import is_camera, shown_name
 from pedcue.sources.listing import list_footage
 from pedcue_trainer.cli._scoring import bundle_options
-from pedcue_trainer.labelling.folder import PEOPLE
-from pedcue_trainer.labelling.run import LabelConfig, label
 
 
 @click.command("label")
@@ -48,6 +46,9 @@ def command(
 
     SOURCES are videos, a dashcam's card or folders of images. Run it again to resume.
     """
+    from pedcue_trainer.labelling.folder import PEOPLE
+    from pedcue_trainer.labelling.run import LabelConfig, label  # needs the extra
+
     start_logging()
     if camera := next(filter(is_camera, sources), None):
         raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and label that")

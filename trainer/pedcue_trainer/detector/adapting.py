@@ -4,6 +4,7 @@ A teacher labels some of the frames. Only the layers that give people are traine
 the visibility stay as they are, and the backbone cannot forget the streets that it has seen.
 """
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.model.training import train
 from pedcue_trainer.detector.recipe import Training, default_recipe
 from pedcue_trainer.evaluate import detection
+
+log = logging.getLogger(__name__)
 
 FEWEST_FRAMES, FEWEST_PEOPLE = 20, 10
 
@@ -111,10 +114,7 @@ def _labelled(
     footage: Sequence[Path], frames: int, teachers: Teachers, cache: Path
 ) -> list[PictureFile]:
     """At most `frames` frames, evenly spread over the footage, with the teacher's labels."""
-    counts = [
-        1 if is_image(path) else stated_frames(path) or sum(1 for _ in read_video(path))
-        for path in footage
-    ]
+    counts = [_frames_in(path) for path in footage]
     if sum(counts) < FEWEST_FRAMES:
         raise PedcueError(
             f"{footage[0]}: {sum(counts)} frames in all, and {FEWEST_FRAMES} are the least"
@@ -133,6 +133,18 @@ def _labelled(
 
     depends_on = [(path.name, fingerprint(path)) for path in footage], every, teachers
     return cached(cache, "frames", depends_on, work(), math.ceil(sum(counts) / every))
+
+
+def _frames_in(path: Path) -> int:
+    """A file that cannot be read is named, and has none."""
+    try:
+        if is_image(path):
+            read_image(path)
+            return 1
+        return stated_frames(path) or sum(1 for _ in read_video(path))
+    except PedcueError as error:
+        log.warning("%s; it is left out", error)
+        return 0
 
 
 def _judged(bundle: Bundle, pictures: list[PictureFile]) -> detection.Outcomes:

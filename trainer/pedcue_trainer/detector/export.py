@@ -2,8 +2,9 @@
 
 import copy
 import io
-from collections.abc import Mapping
-from contextlib import redirect_stderr, redirect_stdout
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import cast
 
@@ -74,9 +75,23 @@ def write_tflite(
         for name, (height, width) in input_shapes(export).items()
     }
     float_path = path.with_stem(f"{path.stem}_float")
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):  # both tools print a lot
+    with _quiet():
         _write_float(network, export, float_path)
         _write_int8(float_path, images, path)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Both tools print harmless alarms, also from C++ and to loggers. Their errors are raised."""
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def _write_float(network: StreetNet, export: Export, path: Path) -> None:

@@ -28,6 +28,7 @@ from pedcue_trainer.nn.hardware import CPU
 from pedcue_trainer.nn.layers import normalised
 
 CHECKPOINT, MODEL = "checkpoint.pt", "detector.tflite"
+MODEL_MARK = "scores_32"
 _CALIBRATION = "calibration.npz"
 _CROPS_A_BAND = 3
 _PLAIN_SHARE = 0.6  # undamaged streets, as a share of the number of probed pictures
@@ -78,8 +79,8 @@ def compiled(
 
 def check_outputs(out_dir: Path) -> None:
     """Refuses to overwrite others' files. Ours are recognised by the name of a tensor in them."""
-    check_replaceable(out_dir / MODEL, "scores_32")
-    check_replaceable(out_dir / "detector_float.tflite", "scores_32")
+    check_replaceable(out_dir / MODEL, MODEL_MARK)
+    check_replaceable(out_dir / "detector_float.tflite", MODEL_MARK)
     check_replaceable(out_dir / weights.FILE_NAME, r"ground\.context\.")
 
 

@@ -1,5 +1,6 @@
 """Writes labelled crops as manifests, contact sheets, a table for corrections, and recipes."""
 
+import logging
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +16,8 @@ from pedcue.sources.images import read_image
 from pedcue.storage.files import write_whole
 from pedcue.storage.tables import encode_rows
 from pedcue_trainer.labelling.journal import Crop
+
+log = logging.getLogger(__name__)
 
 PARTS, CROPS, PEOPLE = ("body", "head"), "crops", "people.csv"
 
@@ -86,6 +89,12 @@ def _write_part(folder: Path, part: str, people: dict[str, list[Crop]], tested: 
                 numbered[name].append((len(rows), crop))
     write_whole(folder / f"{part}.csv", encode_rows(rows))
     (folder / f"{part}.toml").write_text(_RECIPE.format(part=part), encoding="utf-8")
+    if tested.isdisjoint(numbered):
+        log.warning(
+            "%s.csv has too few people (%d) to keep any for testing, so `evaluate` cannot score "
+            "a model; label more footage",
+            *(folder / part, len(numbered)),
+        )
     strips = [*numbered.items()]
     for page, first in enumerate(range(0, len(strips), _SHEET_PEOPLE), 1):
         sheet = _sheet(folder, part, strips[first : first + _SHEET_PEOPLE])
