@@ -59,6 +59,11 @@ def test_a_dashcams_card_is_run_reviewed_and_tried_under_other_settings(tmp_path
     assert "warning" in {
         line["cue"] for line in rig.json_lines((tmp_path / "cues.jsonl").read_text())
     }
+    assert any(
+        person["x_m"]
+        for line in rig.json_lines((tmp_path / "cues.jsonl").read_text())
+        for person in line["pedestrians"]
+    )
     assert "collision" in (tmp_path / "day/incidents.csv").read_text()
     assert "earlier.toml" in (tmp_path / "day/index.html").read_text()
     assert any((tmp_path / "day/clips").iterdir())
@@ -100,6 +105,7 @@ def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_pa
         assert int(re.search(r"Mean error: (\d+)", said)[1]) < 35 and "cannot run" not in said
         shell(tmp_path, key_and_sign.splitlines()[0])
         run(tmp_path, "python", "-c", sign)
+        try_out = try_out.replace("models", "python_models")
     else:
         save_settings(tmp_path, "guides/research.md")
         shell(tmp_path, fit + key_and_sign)
@@ -108,3 +114,10 @@ def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_pa
     run(tmp_path, "pedcue", "update", "stick", *UNIT)
     run(tmp_path, "pedcue", "run", "drive.mp4", "--jsonl", "unit.jsonl", *UNIT)
     assert rig.json_lines((tmp_path / "unit.jsonl").read_text())[-1]["model"] == 2
+
+
+def test_the_trainers_help_needs_no_extra():
+    extra = "torch sklearn scipy tqdm cv2 matplotlib moderngl safetensors huggingface_hub anny"
+    program = f"import sys; sys.modules |= dict.fromkeys({extra.split()})\n"
+    program += "from pedcue_trainer.cli import main; main()"
+    assert "keygen" in run(".", "python", "-c", program, "--help")
