@@ -25,7 +25,7 @@ def main(folder):
     camera = rig.FakeCamera(folder / "camera", picamera2, rig.street(1280, 720))
     options = [f"--set=runtime.status_file={folder}/status", f"--set=update.state_dir={folder}"]
     service = rig.Running(folder, "picamera", *options, env=camera.env)
-    service.next_with(cue="none")
+    service.next_with(reason="uncalibrated")
     idle = os.sched_param(0)
     page = subprocess.Popen(
         [*rig.PEDCUE, "setup", "--port=0", *options],

@@ -3,6 +3,7 @@
 Only this loop sends heartbeats, so they stop if it hangs.
 """
 
+import ctypes
 import math
 import threading
 import time
@@ -37,6 +38,7 @@ _LATE_S = 0.05
 """No further camera waits longer than this for a frame of the front one."""
 _TICK_S = 0.001
 _STAMP_EVERY_S = 1.0
+_WARM_AFTER_MESSAGES = 30
 
 
 class Further(Protocol):
@@ -262,3 +264,5 @@ class FrameLoop:
             report = replace(report, further=views)
         for output in self._outputs:
             output.send(report)
+        if step.message.seq == _WARM_AFTER_MESSAGES:
+            ctypes.CDLL(None).malloc_trim(0)  # the start frees megabytes that glibc would keep
