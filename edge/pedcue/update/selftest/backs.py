@@ -15,7 +15,7 @@ from pedcue.geometry.angles import VIEWS, YAW_CENTRES_DEG, view_index
 from pedcue.geometry.boxes import mirrored
 from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.road import road_at_feet
-from pedcue.records import Floats
+from pedcue.records import Boxes, Floats, Image, Readings
 
 _PICTURE = Path(__file__).parents[2] / "assets" / "selftest-backs.jpg"
 BOXES = np.array(
@@ -39,9 +39,8 @@ _LEAST_BACK_PROBABILITY = 0.1
 def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     with PIL.Image.open(_PICTURE) as picture:
         image = np.array(picture)
-    reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
-    width_px, height_px = image.shape[1::-1]
-    both = reader.read(image, BOXES), reader.read(image[:, ::-1].copy(), mirrored(BOXES, width_px))
+    height_px, width_px = image.shape[:2]
+    both = read_with_mirror_image(bundle, image, BOXES)
     backs = np.concatenate([each.head[IS_BACK & each.head_read] for each in both])
     facing = int((share(backs, "front") > 0.5).sum())
     if facing > _MOST_FACING_SHARE * 2 * IS_BACK.sum() or (
@@ -64,6 +63,12 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     road = road_at_feet(bundle.street.whole_pass(image).maps.road, BOXES, (width_px, height_px))
     if road[_IN_THE_LANE].mean() < 0.5:
         raise PedcueError(f"{detector_name} does not see the test scene's road")
+
+
+def read_with_mirror_image(bundle: Bundle, image: Image, boxes: Boxes) -> tuple[Readings, Readings]:
+    reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
+    mirror_image = image[:, ::-1].copy(), mirrored(boxes, image.shape[1])
+    return reader.read(image, boxes), reader.read(*mirror_image)
 
 
 def share(histograms: Floats, view: str) -> Floats:

@@ -10,7 +10,6 @@ from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
 from pedcue.geometry.boxes import iou, mirrored
 from pedcue.messages import Pedestrian, Reason
-from pedcue.perception.orientation import OrientationReader
 from pedcue.pipeline import Pipeline
 from pedcue.records import Boxes, Detections, Floats, Frame, Image
 from pedcue.settings import Cues
@@ -74,9 +73,7 @@ def side_margins(bundle: Bundle) -> dict[str, float]:
 
     These are the forests' own answers, since in a track a sure head overrules a wrong body.
     """
-    image, reader = _picture(), OrientationReader(bundle.body, bundle.head, bundle.finder)
-    mirror = image[:, ::-1].copy(), mirrored(BOXES, image.shape[1])
-    both = reader.read(image, BOXES), reader.read(*mirror)
+    both = backs.read_with_mirror_image(bundle, _picture(), BOXES)
     facing = np.concatenate([FACING_RIGHTWARD, -FACING_RIGHTWARD])
 
     def margins(histograms: list[Floats]) -> Floats:
