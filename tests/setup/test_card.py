@@ -74,6 +74,16 @@ def test_on_the_boot_partition_itself_everything_of_imagers_stays(tmp_path):
     assert lines.count("dtoverlay=mcp2515-can0") == 1
 
 
+@pytest.mark.parametrize("idle", ["#dtparam=spi=on", "[cm5]\ndtparam=spi=on"])
+def test_a_hats_line_is_added_though_it_stands_in_a_comment_or_for_another_board(tmp_path, idle):
+    (boot := tmp_path / "bootfs").mkdir()
+    (boot / "cmdline.txt").touch()
+    (boot / "config.txt").write_text(idle)
+    (tmp_path / "hat.txt").write_text("dtparam=spi=on")
+    assert card("--config-txt", "hat.txt", out="bootfs").exit_code == 0
+    assert "\n[all]\ndtparam=spi=on\n" in (boot / "config.txt").read_text()
+
+
 @pytest.mark.parametrize(
     ("files", "arguments", "words"),
     [
@@ -90,6 +100,10 @@ def test_on_the_boot_partition_itself_everything_of_imagers_stays(tmp_path):
         ({}, ["--set", "camera.hfov=66"], "the nearest is 'camera.hfov_deg'"),
         ({}, ["--set", "capture.source=picam"], "must be a camera"),
         ({}, ["--set", "cameras.rear.height_m=1"], "cameras.rear.source"),
+        ({}, ["--set", "cameras.top.source=picamera:1"], "cameras.top.yaw_deg"),
+        ({}, ["--set", "mqtt.url=broker:1883"], "mqtt://HOST:PORT"),
+        ({}, ["--set", "mqtt.url=mqtt://van:secret@broker"], "use mqtt.password_file"),
+        ({"van.dbc": "text"}, ["--set", "can.dbc=van.dbc", "--set", "can.speed=A.B"], "van.dbc"),
         ({}, ["--set", "recorder.folder=drives"], "/var/lib/pedcue/drives"),
         ({}, ["--set", "runtime.status_file=/tmp/status"], "remove them"),
         ({"card/cmdline.txt": "", "card/config.txt": "auto_initramfs=0"}, [], "let it finish"),

@@ -10,6 +10,8 @@ from typing import Any
 import tomli_w
 
 from pedcue.errors import PedcueError
+from pedcue.inputs.can_decoders import choose_decoders
+from pedcue.outputs.wiring import make_links
 from pedcue.records import FRONT
 from pedcue.settings import Settings
 from pedcue.settings.layers import PATH_SETTINGS, SYSTEM_SETTINGS, Layers
@@ -27,6 +29,7 @@ _BOOT = Path(__file__).with_name("boot")
 _HOOK, _NO_HOOK = f"cmdline={FOLDER}/cmdline.txt", "# The card is prepared."
 _PACKAGE_NAME = re.compile(r"pedcue_(?P<version>.+)\+deb(?P<debian>12|13)_(?P<arch>\w+)\.deb")
 _OVERRIDES_HOOK = re.compile(r"^(cmdline|os_prefix|initramfs)[= ]", re.MULTILINE)
+_HAS_PASSWORD = re.compile(r"\w+://[^@:]*:.*@")
 # The boot partition has 512 MB, and the system needs room there for a new initramfs.
 _MOST_MB = 380
 _MOST_FILE_BYTES = 32 << 20
@@ -49,6 +52,7 @@ def card_files(layers: Layers, packages: Sequence[Path], setup_key: str) -> File
     for section, names in PATH_SETTINGS.items():
         for name in _COPIED.intersection(names, table.get(section, ())):
             _bring_along(table[section], name, files)
+    _check_service_starts(settings)
     files[f"etc/{SYSTEM_SETTINGS.name}"] = tomli_w.dumps(table).encode()
     sources = settings.capture.source, *(each.source or "" for each in settings.cameras.values())
     needed = ["overlayroot", "dnsmasq-base"]
@@ -70,7 +74,8 @@ def config_txt(folder: Path, more: Path | None) -> bytes:
                 f"{path}: the first start needs the initramfs. If one was cut short while it "
                 "installed, let it finish, or write the card again"
             )
-        if path == own or "\n".join(kept) not in "\n".join(lines):
+        # An earlier run on this boot partition may have added `more` already.
+        if path == own or "\n".join(["[all]", *kept, "[all]"]) not in "\n".join(lines):
             lines += [*kept, "[all]"]
     return "".join(f"{line}\n" for line in lines).encode()
 
@@ -100,10 +105,12 @@ def _check_suits_a_unit(settings: Settings) -> None:
     for name, source in ({"capture.source": settings.capture.source} | sources).items():
         if source == STANDARD_INPUT or not is_camera(source or ""):
             raise PedcueError(f"{name} must be a camera: picamera, /dev/v4l/... or rtsp://...")
-        if re.match(r"\w+://[^@:]*:.*@", source or ""):
+        if _HAS_PASSWORD.match(source or ""):
             raise PedcueError(
                 f"{name}: every user could read its password; use capture.password_file"
             )
+    if _HAS_PASSWORD.match(settings.mqtt.url or ""):
+        raise PedcueError("mqtt.url: every user could read its password; use mqtt.password_file")
     with_distinct_sources(
         {FRONT: settings.capture.source} | {n: c.source or "" for n, c in settings.cameras.items()}
     )
@@ -114,6 +121,13 @@ def _check_suits_a_unit(settings: Settings) -> None:
         )
     if not Path(settings.recorder.folder or state_dir).is_relative_to(state_dir):
         raise PedcueError(f"recorder.folder must be in {state_dir}, as in {state_dir}/drives")
+
+
+def _check_service_starts(settings: Settings) -> None:
+    """Makes what the service makes at its start, for the errors. Nothing is opened or sent."""
+    _ = settings.all_cameras
+    choose_decoders(settings.can)
+    make_links(settings)
 
 
 def _checked_packages(packages: Sequence[Path]) -> Files:
