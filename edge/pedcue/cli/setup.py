@@ -79,10 +79,11 @@ def command(
             key = read_key() if os.access(KEY_FILE, os.R_OK) else key
             fitting = Fitting(layers)
             Store(fitting.saved.folder.path.parent).become_owner()
-        server = PageServer(fitting, key, listen or "127.0.0.1", PORT if port is None else port)
-        host = f"{socket.gethostname()}.local" if listen == "0.0.0.0" else listen or "127.0.0.1"
+        listen = listen or "127.0.0.1"
+        server = PageServer(fitting, key, listen, PORT if port is None else port, stop)
+        host = f"{socket.gethostname()}.local" if listen == "0.0.0.0" else listen
         click.echo(page_address(key, host, server.port))
-        server.serve(60 * (idle_minutes or 20), stop, watch)
+        server.serve(60 * (idle_minutes or 20), watch)
 
 
 def _print_codes(key: str, unit_name: str | None) -> None:

@@ -1,6 +1,7 @@
 """Serves the page until it is closed, or nobody uses it."""
 
 import logging
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -21,14 +22,16 @@ _THREADS = 6
 
 
 class PageServer:
-    def __init__(self, fitting: Fitting, key: str, host: str, port: int) -> None:
+    def __init__(
+        self, fitting: Fitting, key: str, host: str, port: int, stop: threading.Event
+    ) -> None:
         self._opened_s = self._used_s = time.monotonic()
-        self._is_closed = False
+        self._stop = stop
         logging.getLogger("waitress").setLevel(logging.ERROR)
         try:
             self._server = waitress.create_server(
-                make_app(fitting, key, self._note_use, self._close),
-                host=host,
+                make_app(fitting, key, self._note_use, stop.set),
+                host=socket.gethostbyname(host),  # one address, though a name may have several
                 port=port,
                 ident="",
                 threads=_THREADS,
@@ -41,18 +44,15 @@ class PageServer:
             raise PedcueError(f"{host}:{port}: {error}; see --port and --listen") from None
         self.port = int(self._server.effective_port)
 
-    def serve(self, idle_s: float, stop: threading.Event, watch: Callable[[], None]) -> None:
+    def serve(self, idle_s: float, watch: Callable[[], None]) -> None:
         """`watch` is called now and then, and may raise."""
         Worker("page", self._server.run).start()
-        while not (stop.wait(_POLL_S) or self._is_closed):
+        while not self._stop.wait(_POLL_S):
             watch()
             if time.monotonic() > min(self._used_s + idle_s, self._opened_s + _LONGEST_S):
                 break
-        stop.wait(_POLL_S)  # so that the last reply is sent
+        time.sleep(_POLL_S)  # so that the last reply is sent
         log.info("the fitting page is closed")
 
     def _note_use(self) -> None:
         self._used_s = time.monotonic()
-
-    def _close(self) -> None:
-        self._is_closed = True
