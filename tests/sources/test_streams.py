@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -112,6 +113,37 @@ def test_standard_input_outlasts_a_stall_and_the_run_ends_with_it(form, drive, s
     sender.communicate()
     assert service.process.wait(rig.PATIENCE_S) == 0
     assert service.messages()[-1]["reason"] == "stopped"
+
+
+TURNING = """
+import threading
+from pedcue.errors import Unplugged
+from pedcue.settings.device import Capture
+from pedcue.sources.camera import open_camera
+
+for rotation_deg in (0, 180):
+    camera, image = open_camera("-", Capture(rotation_deg=rotation_deg)), None
+    while image is None:
+        try:
+            image = camera.read().image
+        except Unplugged:
+            pass
+    print(image[0].mean() > image[-1].mean())
+print([each.name for each in threading.enumerate()].count("standard input"))
+"""
+
+
+def test_standard_input_keeps_its_one_reader_when_the_rotation_changes(drive):
+    white_top = "drawbox=h=20:c=white:t=fill,drawbox=y=ih-20:c=black:t=fill"
+    sender = playing(drive, "-vf", white_top, "-f", "yuv4mpegpipe", "-", stdout=subprocess.PIPE)
+    try:
+        said = subprocess.check_output(
+            [sys.executable, "-c", TURNING], stdin=sender.stdout, timeout=rig.PATIENCE_S
+        )
+    finally:
+        sender.kill()
+        sender.communicate()
+    assert said.split() == [b"True", b"False", b"1"]
 
 
 def test_what_is_not_live_video_on_standard_input_is_refused(drive):

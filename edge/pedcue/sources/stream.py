@@ -8,8 +8,8 @@ import queue
 import re
 import time
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import av
@@ -79,11 +79,11 @@ class RtspCamera:
             raise Unplugged("the camera refuses the user or the password") from None
         except av.FFmpegError as error:
             raise Unplugged(_cause(error)) from None
-        self._frames = _fresh_frames(self._container, settings, self._give_up)
+        self._frames, self._settings = _fresh_frames(self._container, self._give_up), settings
 
     def read(self) -> Frame:
         try:
-            return next(filter(None, self._frames))
+            return _upright(next(filter(None, self._frames)), self._settings)
         except StopIteration:
             raise Unplugged("the camera has ended the stream") from None
         except av.FFmpegError as error:
@@ -103,7 +103,7 @@ class StandardInput:
     """One thread reads for as long as the process runs, since a read cannot be interrupted."""
 
     def __init__(self, settings: Capture) -> None:
-        self._latest = _reader_of_standard_input(settings.rotation_deg)
+        self._latest, self._settings = _reader_of_standard_input(), settings
 
     def read(self) -> Frame:
         try:
@@ -112,14 +112,20 @@ class StandardInput:
             raise Unplugged("no fresh video comes") from None
         if isinstance(latest, Ended):
             raise latest
-        return latest
+        return _upright(latest, self._settings)
 
     def close(self) -> None:
         pass
 
 
+def _upright(frame: Frame, settings: Capture) -> Frame:
+    if settings.rotation_deg:
+        return replace(frame, image=np.ascontiguousarray(frame.image[::-1, ::-1]))
+    return frame
+
+
 @functools.cache
-def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
+def _reader_of_standard_input() -> queue.Queue[Frame | Ended]:
     latest: queue.Queue[Frame | Ended] = queue.Queue(1)
 
     def on_lasting_backlog(is_waiting: bool) -> None:
@@ -135,8 +141,8 @@ def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
             if Path("/dev/stdin").is_file():
                 raise PedcueError("it is a file; name that as SOURCE, so that no frame is lost")
             with av.open("pipe:0", container_options=options, **LENIENT_TAGS) as container:
-                capture, opened_s = Capture(rotation_deg=rotation_deg), time.monotonic()
-                for frame in _fresh_frames(container, capture, on_lasting_backlog):
+                opened_s = time.monotonic()
+                for frame in _fresh_frames(container, on_lasting_backlog):
                     if frame is None:
                         early += 1
                         continue
@@ -160,7 +166,7 @@ def _reader_of_standard_input(rotation_deg: Any) -> queue.Queue[Frame | Ended]:
 
 
 def _fresh_frames(
-    container: InputContainer, settings: Capture, on_lasting_backlog: Callable[[bool], None]
+    container: InputContainer, on_lasting_backlog: Callable[[bool], None]
 ) -> Generator[Frame | None, None, None]:
     """Decodes a live stream, and drops the frames that are late. None stands for an early frame.
 
@@ -192,8 +198,6 @@ def _fresh_frames(
             yield None
         elif not picture.is_corrupt:
             image = display.show(picture)
-            if settings.rotation_deg:
-                image = np.ascontiguousarray(image[::-1, ::-1])
             yield Frame(0, taken_s, image, exposed_s=taken_s, is_predicted=not picture.key_frame)
 
 
