@@ -62,3 +62,10 @@ def test_a_stream_that_begins_in_the_middle_of_a_ts_file_costs_no_frame(tmp_path
     with (tmp_path / "clip.ts").open("ab") as file:
         file.write(padding + packet * 2)
     assert len(speeds_mps(tmp_path / "clip.ts")) == 20
+
+
+def test_a_clip_with_no_gps_does_not_take_that_of_a_shorter_name(tmp_path):
+    for name in ("trip1.mp4", "trip10.mp4"):
+        write_clip(tmp_path / name, 3)
+    (tmp_path / "trip1.nmea").write_bytes(fix("120000", 19.44))
+    assert 10 not in speeds_mps(tmp_path / "trip10.mp4")

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -59,7 +60,8 @@ class DashcamGps:
     def _open(self, clip: Path) -> "Playback | None":
         # One file may serve all lenses, and then lacks the letter that tells them apart.
         stem, near = clip.stem.lower(), self._files_near(clip.parent)
-        beside = [path for name in (stem, stem[:-1].rstrip("_-")) for path in near.get(name, ())]
+        names = stem, re.sub(r"[_-]*[a-z]$", "", stem)
+        beside = [path for name in names for path in near.get(name, ())]
         if not (beside or has_subtitles(clip)):
             return None
         from pedcue.inputs.logs.kinds import open_log
