@@ -4,6 +4,7 @@ import pytest
 
 from pedcue.review.changes import changes
 from pedcue.review.incidents import IncidentFinder
+from support import rig
 from support.drives import scripted
 
 
@@ -33,3 +34,14 @@ def incidents(*warnings):
 def test_a_warning_moves_splits_merges_appears_or_vanishes(before, after, told):
     found = changes(incidents(*before), incidents(*after))
     assert [(each.what, each.moved_s) for each in found] == told
+
+
+def test_a_look_does_not_count_for_the_later_minutes_of_a_long_warning():
+    def people(t_s):
+        return [rig.person(1, "warning", ttc_s=2.0, looking=float(t_s < 2))]
+
+    finder = IncidentFinder("0badcafe")
+    for report in scripted([(0, 200, 1, 2.0)], 150, pedestrians=people):
+        finder.add(report, "a.mcap")
+    finder.finish(cut_off=False)
+    assert [each.looked for each in finder.found] == ["yes", "no", "no"]

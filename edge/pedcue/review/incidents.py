@@ -64,12 +64,12 @@ class Incident(Struct, frozen=True):
     vehicle_width_m: float
     vehicle_path: list[Place]
     person_path: list[Place]
-    zone: Zone = "ahead"
-    camera: str | None = None
+    zone: Zone
+    camera: str | None
     """Both are the person's at their first warning. A unit with one camera names none."""
-    vehicle_length_m: float = Vehicle().length_m
-    axle_path: list[Place] = []
-    nearest_body: list[Place] = []
+    vehicle_length_m: float
+    axle_path: list[Place]
+    nearest_body: list[Place]
     """For someone beside or behind: the rear axle's way, and the corners when they were nearest."""
 
     @property
@@ -125,6 +125,8 @@ class IncidentFinder:
         begins = message.cue == "warning" and not self._first
         if begins or not self._samples or t_s - self._samples[-1].message.t >= _STEP_S:
             self._samples.append(sample)
+        while not self._first and t_s - self._samples[0].message.t > BEFORE_S:
+            self._samples.popleft()
         if message.cue == "warning":
             self._warned_s = t_s
             for id in (person.id for person in message.pedestrians if person.cue == "warning"):
@@ -132,8 +134,6 @@ class IncidentFinder:
         if begins:
             self._is_complete = follows
             self._first, self._file_s = (sample, report, log_name), self._time_in_file(message)
-        while not self._first and t_s - self._samples[0].message.t > BEFORE_S:
-            self._samples.popleft()
 
     def finish(self, *, cut_off: bool) -> None:
         """The log has ended, perhaps in the middle of an incident."""
