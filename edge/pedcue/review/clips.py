@@ -125,6 +125,8 @@ def cut(
 
 
 def _has_further_footage(drive: LoggedDrive, incidents: list[Incident], footage: Footage) -> bool:
+    if not any(each.camera for each in incidents):  # which spares a pass over the log
+        return False
     files = {
         (each.file, each.file_fingerprint)
         for report, _ in _during(drive, incidents)
