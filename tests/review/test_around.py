@@ -93,12 +93,3 @@ def test_a_sharp_clip_of_all_cameras_is_blurred_on_every_tile_and_kept_over_a_cu
     frames = list(read_video(next(tmp_path.glob("out/clips/*.mp4"))))
     assert len(frames) == 80 and not any(map(shows_the_face, frames[1:]))
     assert frames[20].image[60:280, 260:700].std() > 10
-
-
-def test_a_table_from_before_zones_is_written_over(tmp_path):
-    log = logged(tmp_path / "a.mcap", scripted([(2, 3, 1, 2.5)], 8))
-    review([log], tmp_path)
-    sheet = tmp_path / "incidents.csv"
-    sheet.write_bytes(sheet.read_bytes().replace(b",zone,camera", b""))
-    review([log], tmp_path)
-    assert table(sheet)[0]["zone"] == "ahead"

@@ -66,10 +66,6 @@ class DbcFile:
         if not self._signals:
             raise PedcueError(f"{path}: not a DBC file: it defines no signal")
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._signals)
-
     def find(self, name: str, beside: FoundSignal | None = None) -> FoundSignal:
         """`name` is MESSAGE.SIGNAL, or the signal's alone."""
         known = [n for n in self._signals if not beside or n.startswith(f"{beside.message.name}.")]

@@ -21,11 +21,8 @@ class RecordedInputs:
             log.warning("%s: its first reading is at %.1f s of the footage", path, first_s)
         self._playback, self._signals, self._t_s = Playback(self._log), Signals(), 0.0
         self._has_ended = self._has_looped = False
-
-    @property
-    def is_by_the_clock(self) -> bool:
+        self.is_by_the_clock = self._log.is_by_the_clock
         """Whether the log's times run on through the pauses between the trips on a card."""
-        return self._log.is_by_the_clock
 
     def motion(self, t_s: float) -> VehicleMotion:
         """The motion by what was logged up to `t_s`. When time goes back, the log starts again."""

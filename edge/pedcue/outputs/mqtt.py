@@ -25,6 +25,7 @@ from pedcue.messages import CueMessage, Ending, FrameMessage, StatusMessage
 from pedcue.outputs.link import Link
 from pedcue.outputs.report import Report
 from pedcue.settings.device import Mqtt
+from pedcue.system import board
 from pedcue.transport.connection import POLL_S
 
 _KEEPALIVE_S = 2
@@ -35,12 +36,6 @@ _CUE_REPEAT_MS = 250
 # A will is fixed at login, so the time in it is renewed by logging in again at a standstill.
 _WILL_LASTS_S = 300.0
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
-_SERIAL_NUMBER = Path("/proc/device-tree/serial-number")
-
-
-def default_unit() -> str:
-    name = _SERIAL_NUMBER.read_text() if _SERIAL_NUMBER.exists() else socket.gethostname()
-    return re.sub(r"[^\w.-]", "", name)
 
 
 class MqttLink(Link):
@@ -73,7 +68,8 @@ class MqttLink(Link):
         if url.scheme == "mqtt" and (settings.ca_file or settings.cert_file):
             raise PedcueError("a certificate is set, so mqtt.url must begin with mqtts://")
         self._tls = _tls_context(settings) if url.scheme == "mqtts" else None
-        self._topic = f"pedcue/{settings.unit or default_unit()}"
+        own_name = re.sub(r"[^\w.-]", "", board.serial_number() or socket.gethostname())
+        self._topic = f"pedcue/{settings.unit or own_name}"
         self._client_id = f"pedcue{uuid.uuid4().hex[:16]}"
         self._on_vehicle, self._sends_frames = on_vehicle, settings.frames
         self._offline_status, self._will_s = _offline_status(StatusMessage(online=False)), 0.0

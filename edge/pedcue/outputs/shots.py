@@ -71,18 +71,6 @@ def cycles_in(measured: Measurements | None) -> Iterator[NewCycle]:
             yield NewCycle(frame.camera, frame.size_px, frame.cycle)
 
 
-class Pacer:
-    """Picks about ten moments a second."""
-
-    def __init__(self) -> None:
-        self._last_s = -np.inf
-
-    def wants(self, t_s: float) -> bool:
-        if wanted := abs(t_s - self._last_s) >= _GAP_S:
-            self._last_s = t_s
-        return wanted
-
-
 class HeldPictures:
     """Each camera's picture from its last detection cycle, until it fails or the picture is old."""
 
@@ -106,13 +94,13 @@ class ShotPicker:
     """From every report of a drive, picks and shrinks what its clips would show."""
 
     def __init__(self) -> None:
-        self._pacer, self._held = Pacer(), HeldPictures()
+        self._held, self._picked_s = HeldPictures(), -np.inf
 
     def pick(self, report: Report) -> Shot | None:
         message = report.message
         if not message.cameras:
             detected = next(cycles_in(report.measured), None)
-            if detected and report.image is not None and self._pacer.wants(message.t):
+            if detected and report.image is not None and self._is_due(message.t):
                 return Shot(
                     message.t, {FRONT: CameraShot.of(shrunk(report.image), detected, message)}
                 )
@@ -124,7 +112,13 @@ class ShotPicker:
                 small = _resized(image, mosaic.fitted_px(detected.size_px))
                 self._held.keep(detected.camera, message.t, CameraShot.of(small, detected, message))
         shot = self._held.shot(message)
-        return shot if self._pacer.wants(message.t) else None
+        return shot if self._is_due(message.t) else None
+
+    def _is_due(self, t_s: float) -> bool:
+        """True for about ten moments a second."""
+        if is_due := abs(t_s - self._picked_s) >= _GAP_S:
+            self._picked_s = t_s
+        return is_due
 
 
 def shrunk(image: Image) -> Image:

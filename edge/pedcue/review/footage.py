@@ -9,8 +9,7 @@ from pedcue.errors import PedcueError
 from pedcue.measurements import FurtherFrame, Measurements
 from pedcue.outputs.report import FurtherView, Report
 from pedcue.records import FRONT, Frame, Image
-from pedcue.sources.images import is_image, read_image
-from pedcue.sources.video import read_video
+from pedcue.sources.drive import read_file
 from pedcue.storage.files import fingerprint
 
 log = logging.getLogger(__name__)
@@ -68,6 +67,6 @@ def _is_marked(path: Path, mark: int | None) -> bool:
 
 def _frames_of(path: Path) -> Iterator[Frame]:
     try:
-        yield from [Frame(0, 0, read_image(path))] if is_image(path) else read_video(path)
+        yield from read_file(path)
     except (PedcueError, OSError) as error:
         log.warning("%s", error)

@@ -46,7 +46,7 @@ class Pictures(Struct, frozen=True):
     warning_s: float
     """The time of the first warning in the clip."""
     is_whole: bool
-    is_mosaic: bool = False
+    is_mosaic: bool
 
 
 class Illustration(Struct, frozen=True):

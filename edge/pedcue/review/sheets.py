@@ -16,8 +16,7 @@ _COLUMNS = (
 )
 _FIRST = {INCIDENTS: _COLUMNS, CHANGES: (*_COLUMNS, "change", "moved_s")}
 # These come last, so that each column of 0.2.0 keeps its place.
-_LAST = ("vehicle", "severity", "complete", "place", "dashcam_time", "link")
-_ZONE = ("zone", "camera")
+_LAST = ("vehicle", "severity", "complete", "place", "dashcam_time", "link", "zone", "camera")
 
 
 def check_sheets(folder: Path, *, with_changes: bool) -> None:
@@ -33,15 +32,13 @@ def write_sheets(
         if entries is not None:
             rows = (_row(number, entry, page) for number, entry in enumerate(entries, 1))
             cells = ([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
-            write_whole(
-                folder / name, encode_rows([_FIRST[name] + _LAST + _ZONE, *cells], "utf-8-sig")
-            )
+            write_whole(folder / name, encode_rows([_FIRST[name] + _LAST, *cells], "utf-8-sig"))
         elif has_mark(folder / name, _mark(name)):
             (folder / name).unlink()
 
 
 def _mark(name: str) -> str:
-    return rf"\A.{{3}}{','.join(_FIRST[name])}(,{','.join(_LAST)}(,{','.join(_ZONE)})?)?\r\n"
+    return rf"\A.{{3}}{','.join(_FIRST[name])}(,{','.join(_LAST)})?\r\n"
 
 
 def _row(number: int, entry: IncidentRow, page: str) -> list[object]:

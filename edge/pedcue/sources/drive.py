@@ -12,7 +12,7 @@ from pathlib import Path
 from pedcue.errors import PedcueError
 from pedcue.records import LONGEST_PAUSE_S, USUAL_FPS, Frame
 from pedcue.sources.clip_names import named_moment_s
-from pedcue.sources.images import is_image, read_images
+from pedcue.sources.images import is_image, read_frame
 from pedcue.sources.overlap import OverlapFinder
 from pedcue.storage.files import fingerprint, printable
 
@@ -24,6 +24,16 @@ _ROUNDING_S = 1e-6
 LEAST_PAUSE_S = 3.0  # names give whole seconds, and not always of the first frame
 
 
+def read_file(path: Path, fps: float | None = None) -> Iterator[Frame]:
+    """The frames of a video, or the one frame of an image."""
+    if is_image(path):
+        yield read_frame(path)
+    else:
+        from pedcue.sources.video import read_video
+
+        yield from read_video(path, fps)
+
+
 class Drive:
     """`fps` takes the place of the files' own rate."""
 
@@ -33,7 +43,8 @@ class Drive:
         self._index = 0
         self._t_s = 0.0
         self._round_s: float | None = None
-        self._named_start_s: float | None = None
+        self.named_start_s: float | None = None
+        """When the footage began by the camera's own clock, if the clips' names say."""
         self._pauses = [(0.0, 0.0)]
         """Pairs of a time in the footage, and the total time that the camera was off before it."""
         self._clips: deque[tuple[float, Path | None, float]] = deque(maxlen=_CLIPS_AHEAD)
@@ -57,11 +68,6 @@ class Drive:
         t_s = self.time_in_round_s(t_s)
         return t_s + self._pauses[bisect_right(self._pauses, (t_s, math.inf)) - 1][1]
 
-    @property
-    def named_start_s(self) -> float | None:
-        """When the footage began by the camera's own clock, if the clips' names say."""
-        return self._named_start_s
-
     def clip_at(self, t_s: float) -> tuple[Path, float] | None:
         """The clip that a recent frame came from, and the time of that clip's start."""
         for from_s, path, start_s in reversed(tuple(self._clips)):
@@ -72,8 +78,8 @@ class Drive:
     def _note_pause(self, clip: Path, start_s: float) -> None:
         if self._round_s or (moment_s := named_moment_s(clip)) is None:
             return
-        self._named_start_s = self._named_start_s or moment_s - start_s
-        paused_s = moment_s - start_s - self._named_start_s
+        self.named_start_s = self.named_start_s or moment_s - start_s
+        paused_s = moment_s - start_s - self.named_start_s
         if LEAST_PAUSE_S <= paused_s - self._pauses[-1][1] <= LONGEST_PAUSE_S:
             self._pauses.append((self._t_s, paused_s))
 
@@ -81,8 +87,8 @@ class Drive:
         overlap, failed = OverlapFinder(), []
         for number, path in enumerate(self._paths, 1):
             is_clip = not is_image(path)
-            # A pipe cannot be read twice.
-            repeated = overlap.repeated_by(self._read(path)) if is_clip and path.is_file() else 0
+            can_repeat = is_clip and path.is_file()  # a pipe cannot be read twice
+            repeated = overlap.repeated_by(read_file(path, self._fps)) if can_repeat else 0
             if repeated:
                 log.info("%s: its first %d frames repeat the clip before", path, repeated)
             try:
@@ -109,7 +115,7 @@ class Drive:
     def _play(self, path: Path, repeated: int) -> Iterator[Frame]:
         name = printable(path)
         offset_s, mark = None, fingerprint(path)
-        for frame in islice(self._read(path), repeated, None):
+        for frame in islice(read_file(path, self._fps), repeated, None):
             if offset_s is None:
                 offset_s = self._t_s - frame.t_s
                 self._note_pause(path, offset_s)
@@ -126,13 +132,6 @@ class Drive:
                 file_frame=frame.index,
                 file_fingerprint=mark,
             )
-
-    def _read(self, path: Path) -> Iterator[Frame]:
-        if is_image(path):
-            return read_images([path], USUAL_FPS)
-        from pedcue.sources.video import read_video
-
-        return read_video(path, self._fps)
 
     @property
     def _usual_step_s(self) -> float:

@@ -51,14 +51,13 @@ def read_folder(folder: Path, fps: float) -> Iterator[Frame]:
     paths = list_images(folder)
     if not paths:
         raise PedcueError(f"{folder}: no images in it ({', '.join(sorted(IMAGE_SUFFIXES))})")
-    return read_images(paths, fps)
+    return (read_frame(path, index, index / fps) for index, path in enumerate(paths))
 
 
-def read_images(paths: list[Path], fps: float) -> Iterator[Frame]:
-    for index, path in enumerate(paths):
-        frame = Frame(index, index / fps, read_image(path))
-        check_size(path, *frame.size_px)
-        yield frame
+def read_frame(path: Path, index: int = 0, t_s: float = 0.0) -> Frame:
+    frame = Frame(index, t_s, read_image(path))
+    check_size(path, *frame.size_px)
+    return frame
 
 
 def counting_order(path: Path) -> tuple[list[int | str], str]:

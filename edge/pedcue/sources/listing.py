@@ -37,7 +37,7 @@ def list_lens(card: Path, face: str) -> list[Path]:
     """The clips of a further camera on a card that several lenses share; none on any other."""
     clips = list_clips(card) if card.is_dir() else []
     own = of_lens(of_other_lenses(clips, card), card, face)
-    return _passing_over(copies(own), own, card, "copies of clips")
+    return _without_copies(own, card)
 
 
 def list_clips(folder: Path) -> list[Path]:
@@ -64,13 +64,12 @@ def _footage_in(folder: Path, other_lenses_are_read: bool) -> list[Path]:
     others = of_other_lenses(clips, folder)
     if not other_lenses_are_read:
         _log_left_out(others, folder, "clips of its other lenses")
-    clips = _without(others, clips)
-    return _passing_over(copies(clips), clips, folder, "copies of clips")
+    return _without_copies(_without(others, clips), folder)
 
 
-def _passing_over(unwanted: list[Path], clips: list[Path], folder: Path, what: str) -> list[Path]:
-    _log_left_out(unwanted, folder, what)
-    return _without(unwanted, clips)
+def _without_copies(clips: list[Path], folder: Path) -> list[Path]:
+    _log_left_out(repeats := copies(clips), folder, "copies of clips")
+    return _without(repeats, clips)
 
 
 def _without(unwanted: list[Path], clips: list[Path]) -> list[Path]:

@@ -1,7 +1,6 @@
 """A live camera for a program of one's own, kept open as the service keeps its own."""
 
 from functools import partial
-from types import TracebackType
 from typing import Self
 
 from pedcue.errors import PedcueError
@@ -46,9 +45,7 @@ class LiveCamera:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def _give_back(self) -> None:

@@ -91,20 +91,14 @@ class MotTracks:
 
     def given_at(self, frame: int) -> dict[str, Any]:
         """One frame's boxes, as the argument `tracks` or `detections` of `Pipeline.step`."""
-        return (
-            {"tracks": self.at(frame)}
-            if self.has_ids
-            else {"detections": self.detections_at(frame)}
-        )
+        people = self.at(frame)
+        if self.has_ids:
+            return {"tracks": people}
+        order = np.argsort(-people.scores, kind="stable")  # as a detector gives them
+        return {"detections": Detections(people.boxes[order], people.scores[order])}
 
     def at(self, index: int) -> Tracks:
         """The people in the frame that the source counts as `index`, from 0."""
         rows = slice(*self._indices.searchsorted([index, index + 1]))
         ids = self._ids[rows]
         return Tracks(ids, self._boxes[rows], self._scores[rows], np.ones(len(ids), bool))
-
-    def detections_at(self, index: int) -> Detections:
-        """One frame's boxes with the highest score first, as a detector gives them."""
-        people = self.at(index)
-        order = np.argsort(-people.scores, kind="stable")
-        return Detections(people.boxes[order], people.scores[order])

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 THERMAL_ZONE = Path("/sys/class/thermal/thermal_zone0/temp")
+_SERIAL_NUMBER = Path("/proc/device-tree/serial-number")
 _CLOCK = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq")
 
 # The firmware sets bit n while a condition lasts, and bit n + 16 once it has occurred.
@@ -18,8 +19,7 @@ def name() -> str | None:
 
 
 def serial_number() -> str | None:
-    found = re.search(r"^Serial\s*: (\w+)", Path("/proc/cpuinfo").read_text(), re.M)
-    return found[1] if found else None
+    return _SERIAL_NUMBER.read_text().rstrip("\0") if _SERIAL_NUMBER.exists() else None
 
 
 def throttling() -> list[str] | None:
