@@ -4,20 +4,14 @@ Someone who has looked at the vehicle is warned of later. So a head model that t
 head for a face would delay warnings.
 """
 
-from pathlib import Path
-
 import numpy as np
-import PIL.Image
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
-from pedcue.geometry.angles import VIEWS, YAW_CENTRES_DEG, view_index
-from pedcue.geometry.boxes import mirrored
-from pedcue.perception.orientation import OrientationReader
 from pedcue.perception.road import road_at_feet
-from pedcue.records import Boxes, Floats, Image, Readings
+from pedcue.update.selftest.pictures import load_picture, read_with_mirror_image, share
 
-_PICTURE = Path(__file__).parents[2] / "assets" / "selftest-backs.jpg"
+_PICTURE = "selftest-backs.jpg"
 BOXES = np.array(
     [
         (81, 221, 150, 420),
@@ -36,9 +30,8 @@ _MOST_FACING_SHARE = 0.25
 _LEAST_BACK_PROBABILITY = 0.1
 
 
-def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
-    with PIL.Image.open(_PICTURE) as picture:
-        image = np.array(picture)
+def check(bundle: Bundle, detector_name: str) -> None:
+    image = load_picture(_PICTURE)
     height_px, width_px = image.shape[:2]
     both = read_with_mirror_image(bundle, image, BOXES)
     backs = np.concatenate([each.head[IS_BACK & each.head_read] for each in both])
@@ -63,13 +56,3 @@ def check(bundle: Bundle, detector_name: str = "detector.tflite") -> None:
     road = road_at_feet(bundle.street.whole_pass(image).maps.road, BOXES, (width_px, height_px))
     if road[_IN_THE_LANE].mean() < 0.5:
         raise PedcueError(f"{detector_name} does not see the test scene's road")
-
-
-def read_with_mirror_image(bundle: Bundle, image: Image, boxes: Boxes) -> tuple[Readings, Readings]:
-    reader = OrientationReader(bundle.body, bundle.head, bundle.finder)
-    mirror_image = image[:, ::-1].copy(), mirrored(boxes, image.shape[1])
-    return reader.read(image, boxes), reader.read(*mirror_image)
-
-
-def share(histograms: Floats, view: str) -> Floats:
-    return histograms[:, view_index(YAW_CENTRES_DEG) == VIEWS.index(view)].sum(axis=1)

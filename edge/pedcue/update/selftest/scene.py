@@ -1,10 +1,8 @@
 """Whether a bundle sees what is there, in a simulated picture of six people and in its mirror."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import PIL.Image
 
 from pedcue.bundle import Bundle
 from pedcue.errors import PedcueError
@@ -14,8 +12,9 @@ from pedcue.pipeline import Pipeline
 from pedcue.records import Boxes, Detections, Floats, Frame, Image
 from pedcue.settings import Cues
 from pedcue.update.selftest import backs, drives
+from pedcue.update.selftest.pictures import load_picture, read_with_mirror_image, share
 
-_PICTURE = Path(__file__).parents[2] / "assets" / "selftest.jpg"
+_PICTURE = "selftest.jpg"
 BOXES = np.array(
     [
         (81, 311, 128, 467),
@@ -73,11 +72,11 @@ def side_margins(bundle: Bundle) -> dict[str, float]:
 
     These are the forests' own answers, since in a track a sure head overrules a wrong body.
     """
-    both = backs.read_with_mirror_image(bundle, _picture(), BOXES)
+    both = read_with_mirror_image(bundle, load_picture(_PICTURE), BOXES)
     facing = np.concatenate([FACING_RIGHTWARD, -FACING_RIGHTWARD])
 
     def margins(histograms: list[Floats]) -> Floats:
-        right, left = (backs.share(np.concatenate(histograms), view) for view in ("right", "left"))
+        right, left = (share(np.concatenate(histograms), view) for view in ("right", "left"))
         return facing * (right - left)
 
     head_read = np.concatenate([each.head_read for each in both])
@@ -92,20 +91,15 @@ def _check_visibility(bundle: Bundle, detector_name: str) -> None:
         nobody = Detections(BOXES[:0], np.zeros(0))  # so that the detector need not run
         return Pipeline(bundle=bundle).step(Frame(0, 0.0, image), detections=nobody).message.reason
 
-    if trouble := reason(image := _picture()):
+    if trouble := reason(image := load_picture(_PICTURE)):
         raise PedcueError(f"{detector_name} calls the clear test scene {trouble}")
     image[:, image.shape[1] // 3 : -image.shape[1] // 3] = _COVER_LEVEL
     if not reason(image):
         raise PedcueError(f"{detector_name} does not notice a cover over the test scene's road")
 
 
-def _picture() -> Image:
-    with PIL.Image.open(_PICTURE) as picture:
-        return np.array(picture)
-
-
 def score(bundle: Bundle) -> SceneScore:
-    image, counts = _picture(), SceneScore()
+    image, counts = load_picture(_PICTURE), SceneScore()
     _count(counts, _people_in(image, bundle), BOXES)
     _count(counts, _people_in(image[:, ::-1].copy(), bundle), mirrored(BOXES, image.shape[1]))
     return counts
