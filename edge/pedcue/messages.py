@@ -1,6 +1,6 @@
 """What is published. The docstrings become the descriptions in the JSON Schema."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -277,16 +277,3 @@ class StatusMessage(Struct, frozen=True, kw_only=True):
 
 def describe_health(message: FrameMessage | StatusMessage) -> str:
     return message.status + (f" ({', '.join(message.reasons)})" if message.reasons else "")
-
-
-def json_schema() -> dict[str, Any]:
-    """What docs/messages.schema.json holds."""
-    kinds, definitions = msgspec.json.schema_components(
-        [FrameMessage, CueMessage, EventMessage, StatusMessage]
-    )
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "A pedcue message",
-        "anyOf": list(kinds),
-        "$defs": definitions,
-    }

@@ -9,12 +9,13 @@ import signal
 import subprocess
 
 import jsonschema
+import msgspec
 import numpy as np
 import PIL.Image
 import pytest
 
 from pedcue import default_bundle
-from pedcue.messages import json_schema
+from pedcue.messages import CueMessage, EventMessage, FrameMessage, StatusMessage
 from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.outputs.overlay import CUE_COLOURS
 from pedcue.sources.video import read_video
@@ -64,6 +65,19 @@ def test_one_run_reaches_every_output_and_fits_the_published_schema(
     drawn = list(read_video(tmp_path / "out.mp4"))
     assert len(drawn) == 30
     assert np.abs(drawn[-1].image[6:8, 12:40].mean(axis=(0, 1)) - CUE_COLOURS["caution"]).max() < 40
+
+
+def json_schema():
+    """What docs/messages.schema.json holds."""
+    kinds, definitions = msgspec.json.schema_components(
+        [FrameMessage, CueMessage, EventMessage, StatusMessage]
+    )
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A pedcue message",
+        "anyOf": list(kinds),
+        "$defs": definitions,
+    }
 
 
 def test_the_published_schema_is_that_of_the_messages():

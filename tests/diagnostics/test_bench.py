@@ -27,5 +27,5 @@ def test_the_json_names_the_board_and_has_a_row_for_each_number_of_threads():
 
 
 def test_the_table_names_each_stage():
-    output = CliRunner().invoke(command, ["--passes", "1"], catch_exceptions=False).stdout
+    output = CliRunner().invoke(command, [], catch_exceptions=False).stdout
     assert all(name in output for name in ("detection", "orientation", "flow", "when shedding"))

@@ -12,7 +12,7 @@ from pedcue.outputs.labels import Labels
 from pedcue.records import Floats, Image
 from pedcue.settings import Camera, Settings, Vehicle
 from pedcue.settings.cameras import Face, face_of
-from pedcue.storage.files import PICTURE_NOTE, replacing
+from pedcue.storage.files import PICTURE_NOTE, check_replaceable, replacing
 
 GRID_M = (2, 5, 10, 20, 40)
 
@@ -22,9 +22,11 @@ _GRID_HALF_WIDTH_M = 3.0
 _NEAR_GRID_M = (1, 2, 4)
 
 
-def check_picture_name(path: Path) -> None:
+def check_picture(path: Path) -> None:
+    """Raises unless `save_picture` may write there."""
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise PedcueError(f"{path}: the picture's name must end in .jpg or .png")
+    check_replaceable(path, PICTURE_NOTE)
 
 
 def save_picture(picture: PIL.Image.Image, path: Path) -> None:

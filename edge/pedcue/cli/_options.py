@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import functools
+import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +75,15 @@ def installed_layers(files: tuple[Path, ...], assignments: tuple[str, ...]) -> "
     if not files and layers.SYSTEM_SETTINGS.exists():
         files = (layers.SYSTEM_SETTINGS,)
     return layers.Layers.read(files, assignments)
+
+
+def text_assignments(texts: Mapping[str, object]) -> list[str]:
+    """The --set for each setting that has a value, quoted so that it stays a text."""
+    return [
+        f"{name}={json.dumps(str(text), ensure_ascii=False)}"
+        for name, text in texts.items()
+        if text
+    ]
 
 
 def start_logging() -> None:

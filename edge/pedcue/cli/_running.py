@@ -1,6 +1,5 @@
 """What `run`, `demo` and `replay` share: options, and the way from those to a finished run."""
 
-import json
 import os
 import re
 import signal
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from functools import reduce
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -24,11 +23,9 @@ from pedcue.cli._options import (
     model_option,
     set_option,
     start_logging,
+    text_assignments,
 )
 from pedcue.errors import PedcueError
-
-if TYPE_CHECKING:
-    from pedcue.settings.layers import Layers
 
 _OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 camera_option = click.option(
@@ -72,7 +69,7 @@ _PICTURE_OPTIONS = (
 
 
 def cue_options(command: Command) -> Command:
-    """Adds the options that need no pictures; hand their values on to `replay_log`."""
+    """Adds the options that need no pictures."""
     return reduce(lambda inner, option: option(inner), reversed(_CUE_OPTIONS), command)
 
 
@@ -96,8 +93,10 @@ def run_sources(
     start_logging()
     with stop_on_signal() as stop:
         from pedcue.service import session
+        from pedcue.settings.layers import Layers
 
-        layers = _layers(config_files, [*assignments, *camera_sources(cameras)], mqtt, serial)
+        links = text_assignments({"mqtt.url": mqtt, "serial.port": serial})
+        layers = Layers.read(config_files, [*assignments, *camera_sources(cameras), *links])
         settings = layers.settings()
         if not (sources or config_files or assignments):
             raise click.UsageError("Name a SOURCE: a video, a folder, picamera or /dev/videoN.")
@@ -114,61 +113,20 @@ def run_sources(
             config.model,
         ]
         outputs = {"--jsonl": config.jsonl, "--video": config.video, "--log": config.log}
-        _check_outputs(outputs, [Path(path) for path in inputs if path])
+        check_outputs(outputs, [Path(path) for path in inputs if path])
         session.run(config, stop)
-
-
-def replay_log(
-    logs: Sequence[Path],
-    *,
-    config_files: Sequence[Path],
-    assignments: Sequence[str],
-    mqtt: str | None,
-    serial: str | None,
-    **options: Any,
-) -> None:
-    start_logging()
-    with stop_on_signal() as stop:
-        from pedcue.drivelog.finding import find_drives
-        from pedcue.drivelog.reader import LoggedDrive
-        from pedcue.service import session
-
-        (first, *others), troubles, _ = find_drives(logs)
-        if troubles:
-            raise PedcueError("\n".join(troubles))
-        if others:
-            raise PedcueError(
-                f"{others[0].paths[0]}: another drive than {first.paths[0]}; give one"
-            )
-        drive = LoggedDrive(*first.paths)
-        layers = _layers(config_files, assignments, mqtt, serial)
-        config = session.RunConfig([], layers.settings(drive.settings), **options)
-        _check_outputs({"--jsonl": config.jsonl}, [*logs, *config_files])
-        session.replay(config, drive.reports(layers), stop)
 
 
 def camera_sources(cameras: Sequence[str]) -> list[str]:
     """Turns each --camera NAME=SOURCE into an assignment to the settings."""
-    assignments = {}
+    sources = {}
     for name, _, source in (each.partition("=") for each in cameras):
         if not (re.fullmatch(r"[\w-]+", name) and source):
             raise click.UsageError("--camera takes NAME=SOURCE, as in rear=rear.mp4")
-        if name in assignments:
+        if name in sources:
             raise click.UsageError(f"--camera {name} is given twice; name its clips' folder once")
-        assignments[name] = f"cameras.{name}.source={json.dumps(source, ensure_ascii=False)}"
-    return list(assignments.values())
-
-
-def _layers(
-    files: Sequence[Path], assignments: Sequence[str], mqtt: str | None, serial: str | None
-) -> "Layers":
-    from pedcue.settings.layers import Layers
-
-    shortcuts = {"mqtt.url": mqtt, "serial.port": serial}
-    given = [
-        f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in shortcuts.items() if text
-    ]
-    return Layers.read(files, [*assignments, *given])
+        sources[name] = source
+    return text_assignments({f"cameras.{name}.source": each for name, each in sources.items()})
 
 
 @contextmanager
@@ -193,7 +151,7 @@ def stop_on_signal() -> Iterator[threading.Event]:
         sys.exit(128 + signal.SIGINT)
 
 
-def _check_outputs(by_option: dict[str, Path | None], inputs: list[Path]) -> None:
+def check_outputs(by_option: dict[str, Path | None], inputs: list[Path]) -> None:
     outputs = {option: path for option, path in by_option.items() if path}
     for option, suffix in (("--video", "mp4"), ("--log", "mcap")):
         if (path := outputs.get(option)) and path.suffix.lower() != f".{suffix}":

@@ -1,45 +1,33 @@
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from pedcue.cli._options import EXISTING_FILE, detector_option, model_option, settings_options
+from pedcue.cli.demo import CLIP
 
 if TYPE_CHECKING:
     from pedcue.diagnostics.bench import Figures
     from pedcue.settings import Settings
 
-_CLIP = Path(__file__).parents[1] / "assets" / "demo.mp4"
-
 
 @click.command("bench")
-@click.argument("video", type=EXISTING_FILE, default=_CLIP)
-@click.option("--passes", type=click.IntRange(1), default=2, show_default=True, help="Over VIDEO.")
+@click.argument("video", type=EXISTING_FILE, default=CLIP)
 @model_option
 @detector_option
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @settings_options
 def command(
-    video: Path,
-    passes: int,
-    model: Path | None,
-    detector: Path | None,
-    as_json: bool,
-    settings: "Settings",
+    video: Path, model: Path | None, detector: Path | None, as_json: bool, settings: "Settings"
 ) -> None:
     """Time each stage on this computer, on VIDEO or the demo clip. Decoding is not counted."""
     from pedcue.bundle import Bundle
     from pedcue.diagnostics.bench import measure
 
-    figures = measure(
-        video,
-        passes,
-        settings,
-        lambda threads: Bundle.load(
-            model, detector=detector, network=settings.runtime.network, threads=threads
-        ),
-    )
+    load = partial(Bundle.load, model, detector=detector, network=settings.runtime.network)
+    figures = measure(video, settings, lambda threads: load(threads=threads))
     click.echo(json.dumps(figures) if as_json else _table(figures))
 
 

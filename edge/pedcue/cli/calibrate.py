@@ -6,16 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pedcue.cli._options import (
-    EXISTING_FILE,
-    config_option,
-    force_option,
-    installed_layers,
-    set_option,
-    start_logging,
-)
+from pedcue.cli._options import EXISTING_FILE, force_option, settings_options
 from pedcue.errors import PedcueError
-from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.records import Frame
@@ -40,16 +32,14 @@ _SMALL_CHILD_M = 1.0
 )
 @click.option("--check", is_flag=True, help="Measure nothing: use the settings as they are.")
 @force_option
-@config_option
-@set_option
+@settings_options
 def command(
     drive: str,
     opencv: Path | None,
     lens_model: "LensModel | None",
     picture: Path | None,
     check: bool,
-    config_files: tuple[Path, ...],
-    assignments: tuple[str, ...],
+    settings: "Settings",
 ) -> None:
     """Find how the camera is mounted, from a short drive.
 
@@ -61,20 +51,12 @@ def command(
 
     from pedcue.calibration.lens_file import read_lens
     from pedcue.calibration.mounting import find_mounting
-    from pedcue.calibration.picture import (
-        blind_distance_m,
-        check_picture_name,
-        draw_check,
-        save_picture,
-    )
+    from pedcue.calibration.picture import blind_distance_m, check_picture, draw_check, save_picture
     from pedcue.settings.scene import Camera
     from pedcue.settings.toml import convert
     from pedcue.sources.camera import shown_name
-    from pedcue.update.effective_settings import effective_settings
     from pedcue.world.sensors.zones import blind_zone_advice
 
-    start_logging()
-    settings = effective_settings(installed_layers(config_files, assignments))
     missing = []
     if settings.camera.height_m is None:
         missing.append("measure the camera's height above the road: --set camera.height_m=1.3")
@@ -88,10 +70,9 @@ def command(
     if lens_model and not opencv:
         raise PedcueError("--lens-model goes with --opencv; otherwise set camera.lens_model")
     if picture:
-        check_picture_name(picture)
         if Path(drive).resolve() in (picture.resolve(), picture.resolve().parent):
             raise PedcueError(f"{picture}: save the picture outside the footage")
-        check_replaceable(picture, PICTURE_NOTE)
+        check_picture(picture)
 
     frames, drive = _frames(drive, settings, check), shown_name(drive)
     first = next(frames)

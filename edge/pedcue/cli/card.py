@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import click
@@ -9,6 +8,7 @@ from pedcue.cli._options import (
     force_option,
     set_option,
     start_logging,
+    text_assignments,
 )
 from pedcue.errors import PedcueError
 from pedcue.storage.files import check_replaceable, open_private
@@ -66,8 +66,7 @@ def command(
     from pedcue.setup.label import as_picture, as_text, codes_of
 
     start_logging()
-    given = {"vehicle.name": name, "update.public_key": key and str(key)}
-    shortcuts = [f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in given.items() if v]
+    shortcuts = text_assignments({"vehicle.name": name, "update.public_key": key})
     layers = Layers.read(config_files, [*assignments, *shortcuts])
     packages = packages or tuple(sorted(Path("dist").glob("pedcue_*_arm64.deb")))
     setup_key, name = new_key(), layers.settings().vehicle.name

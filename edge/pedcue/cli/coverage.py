@@ -5,7 +5,6 @@ import click
 
 from pedcue.cli._options import force_option, settings_options
 from pedcue.errors import PedcueError
-from pedcue.storage.files import PICTURE_NOTE, check_replaceable
 
 if TYPE_CHECKING:
     from pedcue.settings import Settings
@@ -24,13 +23,13 @@ def command(picture: Path | None, settings: "Settings") -> None:
 
     Try a lens and a place with --set before you drill a hole.
     """
-    from pedcue.calibration.picture import check_picture_name, save_picture
+    from pedcue.calibration.picture import check_picture, save_picture
     from pedcue.messages import ZONES
     from pedcue.outputs.coverage_map import draw_coverage
     from pedcue.world.sensors.zones import covered_zones
 
     if picture:
-        check_picture_name(picture)
+        check_picture(picture)
     for name, camera in settings.all_cameras.items():
         if not camera.is_calibrated:
             raise PedcueError(f"the camera {name} needs height_m, and hfov_deg or a profile")
@@ -38,5 +37,4 @@ def command(picture: Path | None, settings: "Settings") -> None:
     for zone in ZONES:
         click.echo(f"{zone:8}{'covered' if zone in covered else 'not covered'}")
     if picture:
-        check_replaceable(picture, PICTURE_NOTE)
         save_picture(draw_coverage(settings, settings.capture.size_px), picture)

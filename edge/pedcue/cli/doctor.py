@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pedcue.settings import Settings
 
 _MARKS = {"ok": "ok", "unused": "-", "failed": "FAIL"}
+_INDENT = " " * 18
 
 
 @click.command("doctor")
@@ -28,13 +29,9 @@ def command(pins: bool, settings: "Settings") -> None:
     logging.getLogger("pedcue").setLevel(logging.ERROR)
     failed = False
     for name, verdict, text, remedy in run_checks(settings):
-        line = f"{_MARKS[verdict]:6}{name:12}{_aligned(text)}"
+        line = f"{_MARKS[verdict]:6}{name:12}{text}".replace("\n", f"\n{_INDENT}")
         click.secho(line, fg="red" if verdict == "failed" else None)
         if verdict == "failed":
             failed = True
-            click.echo(f"{'':18}{remedy}")
+            click.echo(_INDENT + remedy)
     sys.exit(failed)
-
-
-def _aligned(text: str) -> str:
-    return text.replace("\n", f"\n{'':18}")

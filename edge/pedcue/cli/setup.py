@@ -1,4 +1,3 @@
-import json
 import os
 import socket
 import tempfile
@@ -7,7 +6,13 @@ from pathlib import Path
 
 import click
 
-from pedcue.cli._options import config_option, installed_layers, set_option, start_logging
+from pedcue.cli._options import (
+    config_option,
+    installed_layers,
+    set_option,
+    start_logging,
+    text_assignments,
+)
 from pedcue.cli._running import camera_option, camera_sources, stop_on_signal
 from pedcue.cli.demo import CLIP
 from pedcue.errors import PedcueError
@@ -66,8 +71,7 @@ def command(
             given = {"capture.source": source, "runtime.status_file": str(folder / "status")}
             if is_trial := not is_a_unit(Layers.read(config_files, assignments)):
                 given["update.state_dir"] = str(folder)
-            own = [f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in given.items()]
-            own = [*assignments, *camera_sources(cameras), *own]
+            own = [*assignments, *camera_sources(cameras), *text_assignments(given)]
             fitting = Fitting(Layers.read(config_files, own))
             run = launch.own_run(source, config_files, own, fitting.tap.status_file)
             watch = stack.enter_context(run)

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -17,12 +16,13 @@ def command(as_json: bool, settings: "Settings") -> None:
     """Show how the service is doing, and which models and settings are installed."""
     import msgspec
 
-    from pedcue.outputs.status_file import SYSTEM_STATUS_FILE, WORKING, read_snapshot
+    from pedcue.diagnostics.running import running_service
+    from pedcue.outputs.status_file import WORKING
     from pedcue.settings.layers import sections_of
     from pedcue.update.fitting_folder import FittingFolder
     from pedcue.update.store import Store
 
-    snapshot = read_snapshot(Path(settings.runtime.status_file or SYSTEM_STATUS_FILE))
+    snapshot = running_service(settings)
     store = Store(settings.update.state_dir)
     state, outcome = store.read(), store.outcome()
     slots = {"trial": state.trial, "current": state.current, "previous": state.previous}

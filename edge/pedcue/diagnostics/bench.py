@@ -4,7 +4,7 @@ import itertools
 import os
 import platform
 import resource
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -27,24 +27,25 @@ from pedcue.system import board
 
 Figures = dict[str, Any]
 
+_PASSES = 2
 _HELD_FRAMES = 24  # a Zero 2 has little memory
 _ROUNDS, _SUSTAINED_FRAMES = 20, 120
 _CROWD = 8
 _MOST_THREADS = 4
 
 
-def measure(video: Path, passes: int, settings: Settings, load: Callable[[int], Bundle]) -> Figures:
+def measure(video: Path, settings: Settings, load: Callable[[int], Bundle]) -> Figures:
     """`load` gives the models for so many threads. Decoding is never counted."""
     threads, before_c = settings.runtime.threads, board.temperature_c()
     bundle = load(threads)
     figures = {
         **this_computer(),
         "threads": threads,
-        **_stages(video, passes, settings, bundle),
+        **_stages(video, settings, bundle),
         "peak_memory_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024),
     }
     # From the middle of the clip, which is where a clip of people has them.
-    first = max(figures["frames"] // passes - _HELD_FRAMES, 0) // 2
+    first = max(figures["frames"] // _PASSES - _HELD_FRAMES, 0) // 2
     frames = list(itertools.islice(read_video(video), first, first + _HELD_FRAMES))
     counts = range(1, min(os.cpu_count() or 1, _MOST_THREADS) + 1)
     return figures | {
@@ -67,9 +68,9 @@ def this_computer() -> Figures:
     }
 
 
-def _stages(video: Path, passes: int, settings: Settings, bundle: Bundle) -> Figures:
+def _stages(video: Path, settings: Settings, bundle: Bundle) -> Figures:
     stages_ms, people, cycles = [], [], 0
-    for _ in range(passes):
+    for _ in range(_PASSES):
         pipeline = Pipeline(settings, bundle, checks=False)
         for frame in read_video(video):
             people.append(len(pipeline.step(frame).message.pedestrians))
@@ -105,14 +106,15 @@ def _with_threads(
     threads: int, frames: list[Frame], settings: Settings, load: Callable[[int], Bundle]
 ) -> Figures:
     bundle = load(max(threads - 1, 1))
-    rates = (
-        _sustained(Pipeline(settings, bundle, checks=False), frames, threads, EFFORTS[i])
-        for i in (0, -1)
-    )
+
+    def fps(effort: Effort) -> float:
+        return _sustained(Pipeline(settings, bundle, checks=False), frames, threads, effort)
+
     return {
         "threads": threads,
         "network_ms": round(_median_ms(lambda: bundle.street.detect(frames[0].image)), 3),
-        **dict(zip(("frames_a_second", "frames_a_second_shedding"), rates, strict=True)),
+        "frames_a_second": fps(EFFORTS[0]),
+        "frames_a_second_shedding": fps(EFFORTS[-1]),
     }
 
 
@@ -132,9 +134,7 @@ class _BackAndForth:
     exhausted = False
 
     def __init__(self, frames: list[Frame]) -> None:
-        self._frames: Iterator[tuple[int, Frame]] = enumerate(
-            itertools.cycle(frames + frames[::-1])
-        )
+        self._frames = enumerate(itertools.cycle(frames + frames[::-1]))
 
     def take(self, timeout_s: float) -> Frame:
         index, frame = next(self._frames)

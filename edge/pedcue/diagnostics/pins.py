@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from pedcue.diagnostics.doctor import running_service
+from pedcue.diagnostics.running import running_service
 from pedcue.errors import PedcueError
 from pedcue.outputs.alert.panel import OUTPUTS, open_panel
 from pedcue.settings import Settings

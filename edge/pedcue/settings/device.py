@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Side = Annotated[int, Meta(ge=64, le=4096, multiple_of=2)]
+SidePx = Annotated[int, Meta(ge=64, le=4096, multiple_of=2)]
 Text = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"\A[^\x00]*\Z")]
 # msgspec's garbage collection crashes on a union of a list and a text that has a pattern.
 TextOrList = Annotated[str, Meta(min_length=1, max_length=4096)] | tuple[Text, ...]
@@ -19,10 +19,10 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 class Capture(Section, frozen=True):
     source: Text = "picamera"
     """What `pedcue run` reads when it is given no source."""
-    width_px: Side = 1280
-    height_px: Side | None = None
+    width_px: SidePx = 1280
+    height_px: SidePx | None = None
     """Left out: the shape of a Pi camera's sensor, or 16:9 for a USB camera."""
-    small_width_px: Side = 896
+    small_width_px: SidePx = 896
     """The second, smaller picture that a Pi's hardware makes for the detector."""
     fps: Annotated[float, Meta(ge=5, le=120)] = 30.0
     rotation_deg: Literal[0, 180] = 0

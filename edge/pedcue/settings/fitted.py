@@ -6,7 +6,7 @@ from typing import Any
 
 from pedcue.errors import PedcueError
 from pedcue.settings import Settings
-from pedcue.settings.layers import Layers, sections_of
+from pedcue.settings.layers import Layers, by_name, sections_of
 from pedcue.settings.scene import LENS_KEYS
 
 log = logging.getLogger(__name__)
@@ -64,11 +64,7 @@ def _only_listens(own: Settings, channel: object) -> bool:
 
 
 def _barred(own: Settings, fitted: Table) -> list[str]:
-    named = {
-        f"{heading}.{key}": value
-        for heading, section in sections_of(fitted).items()
-        for key, value in section.items()
-    }
+    named = by_name(fitted)
     unknown = [f"cameras.{name}" for name in fitted.get("cameras", ()) if name not in own.cameras]
     return unknown or [name for name, value in named.items() if not may_be_fitted(name, value, own)]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pedcue.errors import PedcueError
 from pedcue.settings import Settings
-from pedcue.settings.layers import Layers, sections_of, without_retired
+from pedcue.settings.layers import Layers, by_name, sections_of, without_retired
 from pedcue.settings.scene import LENS_KEYS, with_profiles
 from pedcue.settings.toml import read_toml
 
@@ -37,8 +37,7 @@ def read_fleet_settings(path: Path) -> dict[str, Any]:
             f"{path}: cues.warn_ttc_s under {_LEAST_WARN_TTC_S:g} s leaves no time to react; "
             "only a unit's own file may set that"
         )
-    names = (f"{section}.{key}" for section, keys in sections_of(table).items() for key in keys)
-    if barred := [name for name in names if not may_be_signed(name)]:
+    if barred := [name for name in by_name(table) if not may_be_signed(name)]:
         raise PedcueError(
             f"{path}: an update cannot change {', '.join(barred)}; that is for each unit's own file"
         )

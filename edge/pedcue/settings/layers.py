@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,6 +78,19 @@ def sections_of(table: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The table's sections by their headings, with one for each further camera."""
     further = {f"cameras.{name}": keys for name, keys in table.get("cameras", {}).items()}
     return {name: keys for name, keys in table.items() if name != "cameras"} | further
+
+
+def by_name(table: dict[str, Any]) -> dict[str, Any]:
+    """The table's values by their full names, such as `cameras.rear.height_m`."""
+    sections = sections_of(table).items()
+    return {f"{heading}.{key}": each for heading, keys in sections for key, each in keys.items()}
+
+
+def nested(keys: Sequence[str], value: Any) -> dict[str, Any]:
+    """A table that holds only `value`, under these keys in turn."""
+    for key in reversed(keys):
+        value = {key: value}
+    return value
 
 
 def load_settings(
@@ -152,6 +165,4 @@ def _assigned(assignment: str) -> dict[str, Any]:
     if not is_text or text.startswith(("[", '"', "'")):
         with contextlib.suppress(ValueError, RecursionError):
             value = tomllib.loads(f"value = {text}")["value"]
-    for key in reversed(name.split(".", 2 if name.startswith("cameras.") else 1)):
-        value = {key: value}
-    return value
+    return nested(name.split(".", 2 if name.startswith("cameras.") else 1), value)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from pedcue.diagnostics.bench import summary, this_computer
-from pedcue.diagnostics.doctor import running_service
+from pedcue.diagnostics.running import running_service
 from pedcue.settings import Settings
 from pedcue.system import board
 from pedcue.tap.protocol import MeasurementWindow

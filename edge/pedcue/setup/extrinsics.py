@@ -18,6 +18,8 @@ from pedcue.records import Floats
 from pedcue.settings import Camera
 from pedcue.world.parameters import PARAMETERS
 
+ANGLES = ("pitch_deg", "yaw_deg", "roll_deg")
+
 # Standard deviations of a box's edge, of the walker's place, and of their typed height.
 _BOX_SD_RAD, _PLACE_SD_M, _STATURE_SD_M = np.radians(0.3), 0.12, 0.03
 _EDGE_SHARE = 0.02
@@ -63,23 +65,22 @@ def fit_extrinsics(
 ) -> ExtrinsicsFit | None:
     """None if the camera has seen the walker at too few places."""
     fitted = replace(camera, pitch_deg=camera.pitch_deg or 0.0, yaw_deg=camera.yaw_deg or 0.0)
-    angles = ["pitch_deg", "yaw_deg", "roll_deg"]
     for _ in range(2):  # with better angles, it is clearer which person is the walker
         walker = [*filter(None, (_walker_in(each, fitted, stature_m) for each in at_marks))]
         if len(walker) < _LEAST_MARKS:
             return None
         errors = partial(_errors_sds, walker=walker, stature_m=stature_m)
-        fitted, cost = _fit(fitted, angles, errors)
+        fitted, cost = _fit(fitted, ANGLES, errors)
     # Roll is hard to measure through a narrow lens, so a small one is taken for noise.
     if abs(fitted.roll_deg - camera.roll_deg) < _LEAST_ROLL_DEG:
-        fitted, _ = _fit(replace(fitted, roll_deg=camera.roll_deg), angles[:2], errors)
-    freed = {name: _fit(fitted, [*angles, name], errors) for name in _TOLERANCES}
+        fitted, _ = _fit(replace(fitted, roll_deg=camera.roll_deg), ANGLES[:2], errors)
+    freed = {name: _fit(fitted, [*ANGLES, name], errors) for name in _TOLERANCES}
     name = min(freed, key=lambda name: freed[name][1])
     better, given = getattr(freed[name][0], name), getattr(camera, name)
     is_suspect = cost - freed[name][1] > _EXPLAINED_COST and not math.isclose(
         better, given, **_TOLERANCES[name]
     )
-    found_deg = {angle: round((getattr(fitted, angle) + 180) % 360 - 180, 1) for angle in angles}
+    found_deg = {angle: round((getattr(fitted, angle) + 180) % 360 - 180, 1) for angle in ANGLES}
     return ExtrinsicsFit(replace(camera, **found_deg), (name, better) if is_suspect else None)
 
 
@@ -141,7 +142,7 @@ def _errors_sds(camera: Camera, walker: list[_WalkerEnds], stature_m: float) -> 
 
 
 def _fit(
-    start: Camera, names: list[str], errors: Callable[[Camera], Floats]
+    start: Camera, names: Sequence[str], errors: Callable[[Camera], Floats]
 ) -> tuple[Camera, float]:
     """Fits the named settings, and gives the cost too.
 

@@ -1,18 +1,15 @@
 """The steps of fitting a unit to a vehicle. web.py offers them over HTTP."""
 
 import contextlib
-import functools
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
+from pedcue.diagnostics.running import status_file_of
 from pedcue.errors import PedcueError
-from pedcue.outputs.status_file import SYSTEM_STATUS_FILE
 from pedcue.settings import Settings
-from pedcue.settings.fitted import Table
-from pedcue.settings.layers import Layers, merged
+from pedcue.settings.layers import Layers, merged, nested
 from pedcue.setup import diagnostics, form, verdict, walk
 from pedcue.setup.marks import marks_of
 from pedcue.setup.record import FittingRecord
@@ -30,7 +27,7 @@ class Fitting:
     def __init__(self, own: Layers) -> None:
         """`own` are the settings that the service was started with."""
         self._own = own
-        self.tap = TapClient(Path(own.settings().runtime.status_file or SYSTEM_STATUS_FILE))
+        self.tap = TapClient(status_file_of(own.settings()))
         self.saved = SavedSettings(own, self.tap)
         self.records = self.saved.records
         self.confirmed: set[str] = set()
@@ -102,7 +99,7 @@ class Fitting:
         with self._changing():
             if not (angles := self.walk_result().angles):
                 raise PedcueError("the walk test has given no angles yet")
-            tables = (_nested(form.heading_of(name), found) for name, found in angles.items())
+            tables = (nested(form.heading_of(name).split("."), angles[name]) for name in angles)
             self.saved.add(merged(tables))
 
     def give_verdict(self, date: str) -> FittingRecord:
@@ -154,7 +151,3 @@ def _known_output(name: str, settings: Settings) -> str:
     if name not in outputs_of(settings):
         raise PedcueError("the alert has no such part")
     return name
-
-
-def _nested(heading: str, section: Table) -> Table:
-    return functools.reduce(lambda inner, name: {name: inner}, heading.split(".")[::-1], section)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from pedcue import __version__
-from pedcue.diagnostics.doctor import Finding, run_checks, running_service
+from pedcue.diagnostics.doctor import Finding, run_checks
+from pedcue.diagnostics.running import running_service
 from pedcue.messages import REASONS, FrameMessage
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.coverage_map import draw_coverage

@@ -16,13 +16,12 @@ from pedcue.errors import PedcueError
 from pedcue.records import FRONT
 from pedcue.settings import Camera, Settings
 from pedcue.settings.cameras import face_of
-from pedcue.setup.extrinsics import ExtrinsicsFit, MarkDetections, fit_extrinsics
+from pedcue.setup.extrinsics import ANGLES, ExtrinsicsFit, MarkDetections, fit_extrinsics
 from pedcue.setup.marks import Mark, gap_m, marks_of
 from pedcue.tap.protocol import MeasurementWindow
 from pedcue.world import World
 from pedcue.world.parameters import ADULT_M
 
-ANGLES = ("pitch_deg", "yaw_deg", "roll_deg")
 LEAST_S, LEAST_CYCLES = 2.0, 10
 
 # Twice the usual error of the unit's distances.

@@ -13,7 +13,7 @@ import flask
 import msgspec
 from msgspec import Meta, Struct
 
-from pedcue.diagnostics.doctor import running_service
+from pedcue.diagnostics.running import running_service
 from pedcue.errors import PedcueError
 from pedcue.setup import form, views
 from pedcue.setup.fitting import Fitting, outputs_of

@@ -8,7 +8,7 @@ from pedcue.errors import PedcueError
 from pedcue.settings import Settings
 from pedcue.settings.fitted import Table, with_fitted
 from pedcue.settings.fleet import with_fleet
-from pedcue.settings.layers import SYSTEM_SETTINGS, Layers, merged, sections_of
+from pedcue.settings.layers import SYSTEM_SETTINGS, Layers, by_name, merged
 from pedcue.settings.toml import read_toml
 from pedcue.update.fitting_folder import FittingFolder
 from pedcue.update.store import Store
@@ -44,5 +44,4 @@ def given_names(own: Layers, fitted: Table) -> set[str]:
     with contextlib.suppress(OSError, PedcueError):
         if signed := Store(own.settings().update.state_dir).newest_settings():
             tables.append(read_toml(signed))
-    sections = sections_of(merged(tables))
-    return {f"{heading}.{key}" for heading, section in sections.items() for key in section}
+    return set(by_name(merged(tables)))

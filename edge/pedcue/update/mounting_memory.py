@@ -30,6 +30,9 @@ class SavedMounting(msgspec.Struct, frozen=True):
     """The angles hold only for the lens that they were worked out with."""
     mounting: Mounting
 
+    def fits(self, source: str, lens: _Lens) -> bool:
+        return (self.source, self.lens) == (source, lens)
+
 
 class MountingMemory:
     """It reads and writes on a thread of its own, since the disk may be slow or mounted late."""
@@ -48,8 +51,7 @@ class MountingMemory:
         saved = self._saved
         if learned:
             self._learned = SavedMounting(self._source, lens, learned)
-        fits = saved is not None and (saved.source, saved.lens) == (self._source, lens)
-        return saved.mounting if saved and fits else None
+        return saved.mounting if saved and saved.fits(self._source, lens) else None
 
     def close(self) -> None:
         self._worker.stop()
@@ -69,10 +71,7 @@ class MountingMemory:
             closing = self._worker.stopping.wait(_POLL_S)
 
     def _has_changed(self, learned: SavedMounting) -> bool:
-        if not (saved := self._saved) or (saved.source, saved.lens) != (
-            learned.source,
-            learned.lens,
-        ):
+        if not ((saved := self._saved) and saved.fits(learned.source, learned.lens)):
             return True
         old, new = saved.mounting, learned.mounting
         if math.dist((old.pitch_deg, old.yaw_deg), (new.pitch_deg, new.yaw_deg)) > _CHANGE_DEG:
