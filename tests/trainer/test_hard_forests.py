@@ -143,6 +143,11 @@ def test_a_texture_learns_but_does_not_compile(texture, tmp_path):
         model.compile()
 
 
+def test_a_texture_of_channels_that_are_no_picture_is_refused():
+    with pytest.raises(ValueError, match='give channels="grey"'):
+        WSRF(texture="gabor").fit(CROPS, YAWS_DEG)
+
+
 def test_stripes_light_the_wavelet_of_their_period_and_direction():
     stripes = np.tile(64 + 20 * np.cos(2 * np.pi * np.arange(64) / 8), (64, 1)).astype(np.uint8)
     responses = textures.gabor(np.stack([stripes, stripes.T])).reshape(2, 40, -1).mean(axis=2)

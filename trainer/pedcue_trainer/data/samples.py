@@ -137,7 +137,7 @@ def histogram(axis: Axis, label: Label | None) -> Floats:
 
 
 def mirrored_bins(axis: Axis) -> list[int]:
-    """Where each bin goes in a mirror: yaw and x change sign, and left and right swap."""
+    """Where each bin goes in a mirror: yaw, roll and x change sign, and left and right swap."""
     if axis.kind == "class":
         names = [name.casefold() for name in axis.classes]
         swapped = ["left".join(p.replace("left", "right") for p in n.split("right")) for n in names]
@@ -146,7 +146,7 @@ def mirrored_bins(axis: Axis) -> list[int]:
             "upright" if name == "upleft" and name not in names else name for name in swapped
         ]
         return [names.index(name) if name in names else -1 for name in swapped]
-    if axis.name not in ("yaw", "head_yaw", "head_x"):
+    if axis.name not in ("yaw", "roll", "head_yaw", "head_x"):
         return list(range(axis.bins))
     shares = binned(axis, -axis.centres)
     inside = axis.kind == "circular" or np.isclose(axis.centres[0], -axis.centres[-1])

@@ -25,17 +25,12 @@ from pedcue_trainer.export.layers import Layer, LayerSections
 
 @dataclass
 class NetTrees:
-    """Trees with a net at each node. In a tree, nodes are numbered nets first, then leaves."""
+    """Each tree is its nets, children and histograms. Its nodes are numbered nets first."""
 
     min_reach: float
     trees: list[tuple[list[tuple[Layer, Layer]], NDArray[np.intp], Floats]] = field(
         default_factory=list
     )
-
-    def add(
-        self, nets: list[tuple[Layer, Layer]], children: NDArray[np.intp], histograms: Floats
-    ) -> None:
-        self.trees.append((nets, children, histograms))
 
 
 Trees = NetTrees | ThresholdTrees | BoxTrees

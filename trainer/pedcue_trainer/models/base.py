@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import hashlib
 import logging
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +16,7 @@ from msgspec import Meta
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, CropFrontEnd, Crops, Forest
@@ -22,7 +24,7 @@ from pedcue.forest.backbone import Backbone
 from pedcue.forest.front import Channels
 from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
-from pedcue.storage.files import replacing
+from pedcue.storage.files import replacing, write_whole
 from pedcue_trainer.export.crpf import Trees, write_crpf
 from pedcue_trainer.models import pictures
 from pedcue_trainer.models.deploying import why_not_deployable
@@ -58,7 +60,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
     """A seed, a RandomState or None."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, checkpoint: str | Path | None = None) -> Self:
-        """With a `checkpoint` folder, parts that it holds are kept and new ones are added."""
+        """With a `checkpoint` folder, the same call goes on from the parts that are there."""
         self._check_parameters()
         self.__dict__.pop("n_features_in_", None)
         given, targets = self._pictures(X, is_training=True), read_targets(y, self.axis)
@@ -71,8 +73,10 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
             _say_once(f"This {type(self).__name__} cannot run on a unit: {why}.")
 
         folder, front = Path(checkpoint) if checkpoint else None, self._front_end_for(given)
-        self.levels_ = pictures.level_range(given)
+        self.levels_ = pictures.unusual_levels(given)
         crops = pictures.as_crops(given, self.levels_, front)
+        if folder:
+            self._claim(folder, crops, targets)
         backbone, features, histograms = self._training_channels(front, crops, targets, folder)
         self.estimators_ = [clone(self) for _ in targets] if len(targets) > 1 else []
         self.front_, self.backbone_ = front, backbone
@@ -89,7 +93,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         assert isinstance(self.axis, Axis)
         front = CropFrontEnd(crop_shape[0], crop_shape[1], self.channels, self.cell_px)
         self._begin(front, self.axis, checkpoint)
-        self.classes_, self.levels_ = np.array(self.axis.classes), (0.0, 255.0)
+        self.classes_, self.levels_ = np.array(self.axis.classes), None
         self.estimators_, self.backbone_ = [], None
         return self
 
@@ -106,7 +110,10 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Accuracy for classes; for angles the mean absolute error over all axes, negated."""
         columns, scores = self._columns(X), []
-        truths = np.asarray(y).reshape(len(columns[0]), len(columns)).T
+        check_consistent_length(columns[0], y := np.asarray(y))
+        if not self.estimators_ and y.shape[1:] == (self.axis_.bins,):
+            y = self._values(y)
+        truths = y.reshape(len(y), len(columns)).T
         for estimator, found, truth in zip(self._learners, columns, truths, strict=True):
             if (kind := estimator.axis_.kind) == "class":
                 scores.append(
@@ -168,9 +175,24 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
 
     def _pictures(self, X: ArrayLike, *, is_training: bool) -> pictures.Pictures:
         """Pictures may change their size from call to call, but rows must keep their length."""
+        if getattr(X, "shape", ())[2:] == (3,):
+            raise ValueError("X must be several pictures, and this is one in RGB: give [X]")
         if pictures.is_flat(X):
             X = validate_data(self, X, reset=is_training)
         return pictures.as_pictures(X)
+
+    def _claim(self, checkpoint: Path, crops: Crops, targets: list[Target]) -> None:
+        """Refuses the folder of another fit, whose parts would be taken for this one's."""
+        digest = hashlib.sha256(crops.tobytes())
+        for each in (*self.get_params(deep=False).values(), *(t.histograms for t in targets)):
+            digest.update(pickle.dumps(each))
+        mark = checkpoint / "fit.sha256"
+        if mark.exists() and mark.read_text() != digest.hexdigest():
+            raise ValueError(
+                f"{checkpoint}: holds a fit to other data or parameters; choose another checkpoint"
+            )
+        checkpoint.mkdir(parents=True, exist_ok=True)
+        write_whole(mark, digest.hexdigest().encode())
 
     def _front_end_for(self, given: pictures.Pictures) -> CropFrontEnd:
         return pictures.front_end_for(given, self.channels, self.cell_px)
@@ -185,12 +207,8 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         self.learn(features, targets)
 
     def _begin(self, front: CropFrontEnd, axis: Axis, checkpoint: Path | None) -> None:
-        self.front_, self.axis_, self.checkpoint_, self.seed_ = (
-            front,
-            axis,
-            checkpoint,
-            self._seed(),
-        )
+        self.front_, self.axis_, self.checkpoint_ = front, axis, checkpoint
+        self.seed_ = self._seed()
         saved = sorted(checkpoint.glob("*.npz")) if checkpoint else []
         self.parts_: dict[str, Arrays] = {path.stem: dict(np.load(path)) for path in saved}
 
@@ -211,12 +229,13 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         return [np.vstack(each) for each in zip(*batches, strict=True)]
 
     def _columns(self, X: ArrayLike) -> list[NDArray[Any]]:
-        return [
-            each.classes_[shares.argmax(axis=1)]
-            if each.axis_.kind == "class"
-            else each.axis_.values(shares)
-            for shares, each in zip(self._answers(X), self._learners, strict=True)
-        ]
+        pairs = zip(self._answers(X), self._learners, strict=True)
+        return [estimator._values(shares) for shares, estimator in pairs]
+
+    def _values(self, histograms: Floats) -> NDArray[Any]:
+        if self.axis_.kind == "class":
+            return self.classes_[histograms.argmax(axis=1)]
+        return self.axis_.values(histograms)
 
     def _part(self, name: str, learn: Callable[[np.random.Generator], Arrays]) -> Arrays:
         """Learns a part unless it is there. Each has its own seed, so resuming changes nothing."""

@@ -78,14 +78,11 @@ class CRPForest(NetModel):
             ]
 
         order = np.argsort(~np.array(is_net), kind="stable")
-        reached = np.array(reaches)[order]
-        return {
-            name: np.stack(arrays) for name, *arrays in zip(Net._fields, *nets, strict=True)
-        } | {
-            "children": np.argsort(order)[np.array(children)],
-            "histograms": self._histograms(
-                reached, judged_targets, np.argsort(order)[np.array(children)]
-            ),
+        reached, renumbered = np.array(reaches)[order], np.argsort(order)[np.array(children)]
+        stacked = {name: np.stack(each) for name, *each in zip(Net._fields, *nets, strict=True)}
+        return stacked | {
+            "children": renumbered,
+            "histograms": self._histograms(reached, judged_targets, renumbered),
             "mean_features": judged_features.mean(axis=0, dtype=np.float32).ravel(),
         }
 
@@ -138,11 +135,11 @@ class CRPForest(NetModel):
         return np.mean(votes, axis=0)
 
     def export(self) -> NetTrees:
-        trees = NetTrees(min_reach=self.min_reach)
+        trees = []
         for tree in self.parts_.values():
             nets = [quantise_net(*net[1:], tree["mean_features"]) for net in nets_of(tree)]
-            trees.add(nets, tree["children"], tree["histograms"])
-        return trees
+            trees.append((nets, tree["children"], tree["histograms"]))
+        return NetTrees(self.min_reach, trees)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

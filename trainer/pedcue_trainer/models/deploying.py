@@ -16,8 +16,10 @@ def why_not_deployable(histograms: dict[Axis, Floats], why_not_compiled: str | N
     yaws = [axis for axis in histograms if (axis.name, axis.kind) == ("yaw", "circular")]
     if not yaws:
         return "a unit needs a circular axis named yaw, with labels all the way round"
-    labels, views = histograms[yaws[0]], view_index(yaws[0].centres)
+    # Each label counts at its peak, since the spread of a side view reaches the front and the back.
+    labels = histograms[yaws[0]]
+    views = view_index(yaws[0].centres)[labels[labels.any(axis=1)].argmax(axis=1)]
     for view in ("front", "back"):
-        if np.sum(labels[:, views == VIEWS.index(view)]) < _LEAST_SHARE * labels.sum():
+        if np.sum(views == VIEWS.index(view)) < _LEAST_SHARE * len(views):
             return f"hardly any crop shows the {view}, and a unit must tell the front from the back"
     return None

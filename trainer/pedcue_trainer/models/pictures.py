@@ -50,15 +50,11 @@ def as_pictures(X: Any) -> Pictures:
     return array[..., :3]
 
 
-def level_range(pictures: Pictures) -> tuple[float, float]:
-    """The values that stand for black and for white."""
+def unusual_levels(pictures: Pictures) -> tuple[float, float] | None:
+    """The values that stand for black and for white, if some lie outside 0 to 255."""
     parts = pictures if isinstance(pictures, list) else [pictures]
-    if all(each.dtype == np.uint8 for each in parts):
-        return 0.0, 255.0
     low, high = float(min(map(np.min, parts))), float(max(map(np.max, parts)))
-    if low < 0 or high > 255:
-        return low, max(high, low + 1e-6)
-    return 0.0, 1.0 if high <= 1 else 255.0
+    return (low, max(high, low + 1e-6)) if low < 0 or high > 255 else None
 
 
 def front_end_for(pictures: Pictures, channels: Channels, cell_px: int) -> CropFrontEnd:
@@ -77,7 +73,8 @@ def front_end_for(pictures: Pictures, channels: Channels, cell_px: int) -> CropF
     )
 
 
-def as_crops(pictures: Pictures, levels: tuple[float, float], front: CropFrontEnd) -> Crops:
+def as_crops(pictures: Pictures, levels: tuple[float, float] | None, front: CropFrontEnd) -> Crops:
+    """Without `levels`, each picture may run from 0 to 1 or from 0 to 255."""
     shape = front.height_px, front.width_px
     is_ready = pictures[0].dtype == np.uint8 and pictures[0].shape == (*shape, 3)
     if isinstance(pictures, np.ndarray) and is_ready:
@@ -85,7 +82,8 @@ def as_crops(pictures: Pictures, levels: tuple[float, float], front: CropFrontEn
     crops = np.empty((len(pictures), *shape, 3), np.uint8)
     for crop, picture in zip(crops, pictures, strict=True):
         if picture.dtype != np.uint8:
-            shares = (picture.astype(np.float64) - levels[0]) / (levels[1] - levels[0])
+            black, white = levels or (0, 1 if picture.max() < 2 else 255)
+            shares = (picture.astype(np.float64) - black) / (white - black)
             picture = np.rint(255 * shares.clip(0, 1)).astype(np.uint8)
         colour = np.ascontiguousarray(np.broadcast_to(picture, (*picture.shape[:2], 3)))
         resample(colour, (0, 0, *picture.shape[1::-1]), shape, crop[None])
