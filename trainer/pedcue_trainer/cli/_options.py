@@ -4,6 +4,10 @@ from pathlib import Path
 
 import click
 
+from pedcue.errors import PedcueError
+from pedcue.sources.camera import is_camera, shown_name
+from pedcue.sources.listing import list_footage
+
 recipe_argument = click.argument(
     "recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
@@ -28,6 +32,13 @@ gpu_option = click.option(
     callback=_use_gpu,
     help="Train a street network or a forest's backbone on a CUDA device.",
 )
+
+
+def recorded_footage(sources: tuple[str, ...]) -> list[Path]:
+    """Each video and image once."""
+    if camera := next(filter(is_camera, sources), None):
+        raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and give that")
+    return list(dict.fromkeys(list_footage(sources)))
 
 
 def run_folder(recipe: Path, out: Path | None) -> Path:

@@ -6,10 +6,8 @@ import click
 from pedcue.cli._options import EXISTING_FILE, force_option, start_logging
 from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
-from pedcue.sources.camera import is_camera, shown_name
-from pedcue.sources.listing import list_footage
 from pedcue.storage.files import check_replaceable
-from pedcue_trainer.cli._options import gpu_option
+from pedcue_trainer.cli._options import gpu_option, recorded_footage
 from pedcue_trainer.cli._scoring import echo_table
 
 if TYPE_CHECKING:
@@ -61,11 +59,14 @@ def command(
     from pedcue_trainer.detector.job import MODEL, MODEL_MARK
 
     start_logging()
-    if camera := next(filter(is_camera, footage), None):
-        raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and adapt to that")
-    paths = list(dict.fromkeys(list_footage(footage)))
+    paths = recorded_footage(footage)
     check_replaceable(out / _UNPROVEN / MODEL, MODEL_MARK)
-    _conclude(adapt(paths, out, network, Teachers(teacher), frames, steps))
+    _conclude(result := adapt(paths, out, network, Teachers(teacher), frames, steps))
+    if result.unreadable:
+        raise PedcueError(
+            f"{len(result.unreadable)} of {len(paths)} files could not be read and were left out, "
+            f"such as {result.unreadable[0].name}"
+        )
 
 
 def _conclude(result: "Adaptation") -> None:

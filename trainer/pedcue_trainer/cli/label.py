@@ -4,10 +4,8 @@ import click
 
 from pedcue.bundle import Bundle
 from pedcue.cli._options import EXISTING_FILE, config_option, set_option, start_logging
-from pedcue.errors import PedcueError
 from pedcue.settings.layers import load_settings
-from pedcue.sources.camera import is_camera, shown_name
-from pedcue.sources.listing import list_footage
+from pedcue_trainer.cli._options import recorded_footage
 from pedcue_trainer.cli._scoring import bundle_options
 
 
@@ -50,9 +48,7 @@ def command(
     from pedcue_trainer.labelling.run import LabelConfig, label  # needs the extra
 
     start_logging()
-    if camera := next(filter(is_camera, sources), None):
-        raise PedcueError(f"{shown_name(camera)}: `pedcue record` a drive first, and label that")
-    footage = list(dict.fromkeys(list_footage(sources)))
+    footage = recorded_footage(sources)
     settings = load_settings(config_files, assignments)
     rows, trouble = label(LabelConfig(footage, settings, boxes, signals, every_s), bundle, out)
     for part, count in rows.items():

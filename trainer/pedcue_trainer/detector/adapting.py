@@ -29,6 +29,7 @@ from pedcue_trainer.detector import job, weights
 from pedcue_trainer.detector.data.cache import Work, cached
 from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
 from pedcue_trainer.detector.data.teachers import Teachers
+from pedcue_trainer.detector.export import write_tflite
 from pedcue_trainer.detector.model.network import StreetNet
 from pedcue_trainer.detector.model.training import train
 from pedcue_trainer.detector.recipe import Training, default_recipe
@@ -62,6 +63,8 @@ class Adaptation:
     held_out_frames: int
     before: detection.Outcomes
     after: detection.Outcomes
+    unreadable: tuple[Path, ...] = ()
+    """The files of the footage that were left out."""
 
 
 def adapt(
@@ -75,7 +78,8 @@ def adapt(
     """Resumes from what `out_dir` holds for the same footage."""
     job.check_outputs(out_dir)
     cv2.setNumThreads(0)
-    pictures = _labelled(footage, frames, teachers, out_dir / "cache")
+    counts = [_frames_in(path) for path in footage]
+    pictures = _labelled(footage, counts, frames, teachers, out_dir / "cache")
     training, held_out = split(pictures)
     if (people := sum(len(each.people) for each in training)) < FEWEST_PEOPLE:
         raise PedcueError(
@@ -93,13 +97,13 @@ def adapt(
             each.lerp_(start[name], 1 - _ADAPTED_SHARE)
 
     weights.save_weights(network, out_dir / weights.FILE_NAME)
-    job.compiled(
-        network, recipe, job.calibration_images(dataset, recipe), path := out_dir / job.MODEL
-    )
+    path = out_dir / job.MODEL
+    write_tflite(network, recipe.export, job.calibration_images(dataset, recipe), path)
     before, after = (
         _judged(each, held_out) for each in (Bundle.load(network=size), Bundle.load(detector=path))
     )
-    return Adaptation(path, len(training), len(held_out), before, after)
+    unreadable = tuple(each for each, count in zip(footage, counts, strict=True) if not count)
+    return Adaptation(path, len(training), len(held_out), before, after, unreadable)
 
 
 def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureFile]]:
@@ -111,10 +115,9 @@ def split(pictures: list[PictureFile]) -> tuple[list[PictureFile], list[PictureF
 
 
 def _labelled(
-    footage: Sequence[Path], frames: int, teachers: Teachers, cache: Path
+    footage: Sequence[Path], counts: list[int], frames: int, teachers: Teachers, cache: Path
 ) -> list[PictureFile]:
     """At most `frames` frames, evenly spread over the footage, with the teacher's labels."""
-    counts = [_frames_in(path) for path in footage]
     if sum(counts) < FEWEST_FRAMES:
         raise PedcueError(
             f"{footage[0]}: {sum(counts)} frames in all, and {FEWEST_FRAMES} are the least"

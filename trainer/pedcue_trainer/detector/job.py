@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pedcue.errors import PedcueError
-from pedcue.perception.detector import Detector, load_detector
+from pedcue.perception.detector import load_detector
 from pedcue.records import Image
 from pedcue.storage.files import check_replaceable, replacing
 from pedcue_trainer.data.paths import resolve
@@ -66,15 +66,8 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
         raise PedcueError(f"{out_dir}: no finished run of {recipe_path}; run `fit` first")
     weights.load_weights(network := StreetNet(recipe.training.network), out_dir / weights.FILE_NAME)
     with np.load(out_dir / _CALIBRATION) as calibration:
-        detector = compiled(network, recipe, calibration, out_dir / MODEL)
-    click.echo(f"{out_dir / MODEL}: {detector.describe()}")
-
-
-def compiled(
-    network: StreetNet, recipe: DetectorRecipe, calibration: dict[str, Image], path: Path
-) -> Detector:
-    write_tflite(network.eval(), recipe.export, calibration, path)
-    return load_detector(path, 1)
+        write_tflite(network.eval(), recipe.export, calibration, out_dir / MODEL)
+    click.echo(f"{out_dir / MODEL}: {load_detector(out_dir / MODEL, 1).describe()}")
 
 
 def check_outputs(out_dir: Path) -> None:
