@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import PIL.Image
 import pytest
 from click.testing import CliRunner
 
-from pedcue import Forest
+from pedcue import Forest, default_bundle
 from pedcue.errors import PedcueError
 from pedcue.forest import Axis, CropFrontEnd
 from pedcue_trainer.cli import group
@@ -93,6 +94,20 @@ def test_training_and_testing_can_use_different_sources(train):
     Path("study.toml").write_text(STUDY + series)
     train("study", "study.toml", "--set", "train.sources=[0]")
     assert max(errors_deg("Same", 30)) < 12 < 80 < min(errors_deg("Other", 30))
+
+
+def test_a_recipe_that_starts_from_a_model_beside_it_can_be_studied(train):
+    Path("mine.toml").rename(recipe := Path("heads/mine.toml"))
+    shutil.copy(default_bundle() / "head.crpf", "heads")
+    start = 'kind = "crpforest"\npart = "head"\nstart_from = "head.crpf"\n'
+    quick = "augment = { crops = 300, shift = 0.05 }\n"
+    quick += "model = { steps = 40, weight_decay = 0.1, trees = 4 }\n"
+    recipe.write_text(start + quick + RECIPE[RECIPE.index("[[data]]") :].replace("heads", "."))
+    Path("study.toml").write_text(
+        'title = ""\nmeasures = ["error"]\nseries.More.recipe = "heads/mine.toml"\n'
+    )
+    assert train("study", "study.toml").exit_code == 0
+    assert errors_deg("More", None)[0] < 40  # chance gives 51, and the old trees vote too
 
 
 def test_a_run_that_fails_screening_is_reported_and_the_rest_go_on(train):

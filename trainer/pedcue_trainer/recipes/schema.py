@@ -209,13 +209,17 @@ def _axis(name: str, table: AxisTable) -> Axis:
 
 
 def load_recipe(path: Path) -> Recipe:
-    table = read_toml(path)
-    recipe = convert(completed(table, path) if "start_from" in table else table, Recipe, str(path))
-    check_recipe(recipe, path)
+    return read_recipe(read_toml(path), path, path)
+
+
+def read_recipe(table: dict[str, Any], recipe_path: Path, origin: Path) -> Recipe:
+    """Paths start at `recipe_path`. Errors name `origin`, which may be a study that changed it."""
+    table = completed(table, recipe_path) if "start_from" in table else table
+    _check(recipe := convert(table, Recipe, str(origin)), origin)
     return recipe
 
 
-def check_recipe(recipe: Recipe, path: Path) -> None:
+def _check(recipe: Recipe, path: Path) -> None:
     if 0 in recipe.front.feature_shape:
         raise PedcueError(
             f"{path}: input: {recipe.input.channels} cannot be computed at this size. Pixels and "
@@ -235,8 +239,5 @@ def check_recipe(recipe: Recipe, path: Path) -> None:
     if recipe.part == "finder" and not recipe.axes.keys() >= set(FINDER_AXES):
         raise PedcueError(f"{path}: a finder needs the axes {', '.join(FINDER_AXES)}")
     for axis in recipe.declared_axes:
-        if (
-            len({name.casefold() for name in axis.classes}) < max(axis.bins, 2)
-            and axis.kind == "class"
-        ):
+        if axis.kind == "class" and len({*map(str.casefold, axis.classes)}) < max(axis.bins, 2):
             raise PedcueError(f"{path}: axes.{axis.name} needs two or more different classes")

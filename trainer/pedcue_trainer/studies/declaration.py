@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pedcue.errors import PedcueError
 from pedcue.settings.toml import convert, load_toml, read_toml
-from pedcue_trainer.recipes.schema import Recipe, Side, Table, check_recipe
+from pedcue_trainer.recipes.schema import Recipe, Side, Table, read_recipe
 from pedcue_trainer.studies.measures import MEASURES
 
 _STUDIES = Path(__file__).parent / "declared"
@@ -115,8 +115,7 @@ def _resolve(settings: Settings, study: Study, path: Path) -> tuple[Recipe, Path
     is_path = options.recipe.lower().endswith(".toml")
     recipe_path = path.parent / options.recipe if is_path else _RECIPES / f"{options.recipe}.toml"
     rest = {key: value for key, value in settings.items() if key not in own}
-    recipe = convert(merged(read_toml(recipe_path), rest), Recipe, str(path))
-    check_recipe(recipe, path)
+    recipe = read_recipe(merged(read_toml(recipe_path), rest), recipe_path, path)
     if missing := [name for name in study.axes if name not in recipe.axes]:
         raise PedcueError(f"{path}: {recipe_path} has no axis {missing[0]!r}")
     if study.axes:

@@ -43,7 +43,10 @@ class StudyRunner:
 
     def results(self, study: Study, runs: list[StudyRun]) -> Iterator[StudyResult]:
         for run in runs:  # a misspelt setting is refused before any training
-            RecipeModel(run.recipe, f"series {run.series!r}")
+            try:
+                RecipeModel(run.recipe, str(run.recipe_path))
+            except PedcueError as error:
+                raise PedcueError(f"series {run.series!r} on {error}") from None
         for run in runs:
             train, test = self._samples(run)
             try:
