@@ -2,17 +2,19 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pedcue.bundle import default_bundle
+from pedcue.bundle import Bundle, default_bundle
 from pedcue.cli import main
 from pedcue.errors import PedcueError
+from pedcue.outputs.mp4 import Mp4Writer
 from pedcue.world.priors import Priors
-from pedcue_trainer.drive_logs import replay
+from pedcue_trainer.drive_logs import logged, replay
 from pedcue_trainer.priors import job
 from pedcue_trainer.simulate.scenario import Actor
 from support.stories import MODELS, drive, exactly, untracked
@@ -55,3 +57,12 @@ def test_the_recipe_fits_real_clips(shared, tmp_path):
     assert priors.boxes.height_sd < 0.1
     assert priors.existence.score > 0 > priors.existence.off_the_ground
     assert priors.behaviour.pace_mps == pytest.approx(1.3, abs=0.5)
+
+
+def test_videos_of_one_name_do_not_share_a_log(tmp_path):
+    for count in (2, 3):
+        (folder := tmp_path / str(count)).mkdir()
+        with Mp4Writer(folder / "drive.mp4") as writer:
+            for index in range(count):
+                writer.write(np.full((180, 320, 3), 90, np.uint8), index / 10)
+        assert len(logged(folder / "drive.mp4", Bundle.load(), tmp_path / "logs")) == count

@@ -16,6 +16,7 @@ from pedcue.pipeline import Pipeline
 from pedcue.records import Frame
 from pedcue.settings import Settings
 from pedcue.sources.video import read_video
+from pedcue.storage.files import fingerprint
 from pedcue.world import Models, World
 
 
@@ -38,7 +39,7 @@ def logged(video: Path, bundle: Bundle, folder: Path | None) -> list[Measurement
     """Measures the video at default settings. With a `folder`, a drive log there is the cache."""
     if folder is None:
         return list(measure(read_video(video), bundle, Settings()))
-    if not (path := folder / f"{video.stem}.mcap").exists():
+    if not (path := folder / f"{video.stem}-{fingerprint(video)}.mcap").exists():
         folder.mkdir(parents=True, exist_ok=True)
         pipeline, unfinished = Pipeline(bundle=bundle, checks=False), path.with_suffix(".part")
         with closing(DriveLog(unfinished, durable=False)) as log:
