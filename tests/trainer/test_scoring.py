@@ -9,7 +9,6 @@ TRUTH = Truth(
     frames=np.zeros(3, np.int64),
     boxes=np.array([IN_VIEW, OCCLUDED, SMALL], np.float32),
     people=np.array(["a", "b", "c"]),
-    kinds=np.array(["", "", ""]),
     in_full_view=np.array([True, False, True]),
 )
 

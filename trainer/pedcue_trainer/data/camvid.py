@@ -40,6 +40,10 @@ def stills(root: Path) -> list[MaskedStill]:
     ]
 
 
+def held_out_stills(root: Path) -> list[MaskedStill]:
+    return [each for each in stills(root) if each.sequence == TEST_SEQUENCE]
+
+
 def patches(flags: Flags) -> Boxes:
     """The box around each connected patch of a mask."""
     stats = cv2.connectedComponentsWithStats(flags.astype(np.uint8))[2][1:]

@@ -29,7 +29,6 @@ class Sequence:
     view_yaw_deg: Floats
     yaw_deg: Floats
     x_m: Floats
-    y_m: Floats
 
 
 def read_sequence(root: Path, name: str = "0017") -> Sequence:
@@ -49,5 +48,4 @@ def read_sequence(root: Path, name: str = "0017") -> Sequence:
         view_yaw_deg=wrap_deg(90 - np.degrees(numbers[:, 2])),
         yaw_deg=wrap_deg(-90 - np.degrees(numbers[:, 13])),
         x_m=numbers[:, 12],
-        y_m=-numbers[:, 10],
     )

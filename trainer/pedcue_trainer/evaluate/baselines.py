@@ -1,12 +1,13 @@
 """What a model has to beat on the same test crops: the default model, and chance."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
 from pedcue.bundle import default_bundle
-from pedcue.forest import Axis, CropFrontEnd, Forest
+from pedcue.forest import Axis, Forest
 from pedcue.geometry.angles import VIEWS
 from pedcue.records import Floats
 from pedcue_trainer.data.dataset import load_dataset, person_index, targets
@@ -15,7 +16,6 @@ from pedcue_trainer.evaluate.intervals import bootstrap
 from pedcue_trainer.evaluate.scores import Scores, score_axis, view_probabilities
 from pedcue_trainer.recipes.schema import Input, Recipe
 
-_FRONT = CropFrontEnd.__dataclass_fields__
 _FEWEST_PEOPLE = 5
 _LOPSIDED_SHARE = 0.85
 
@@ -26,7 +26,7 @@ def default_scores(
     """The default model's scores, on crops cut its own way, for each axis that it shares."""
     forest, shown = Forest.load(default_bundle() / f"{recipe.part}.crpf"), samples
     if forest.front != recipe.front:
-        its_input = Input(**{name: getattr(forest.front, name) for name in _FRONT})
+        its_input = Input(**asdict(forest.front))
         shown = load_dataset(replace(recipe, input=its_input), recipe_path, True, cache).test
     if [each.name for each in shown] != [each.name for each in samples]:
         return {}

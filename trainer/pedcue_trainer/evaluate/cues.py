@@ -43,11 +43,9 @@ class CueCounts:
         self.unknown += [message.cue == "unknown" for message in messages]
         levels = _levels(clip, messages)
         for person, level in zip(clip.people, levels, strict=True):
-            if not person.counted.any():
+            if not person.counted.any() or _has_crossed(person, clip):
                 continue
             counted = person.frames[person.counted]
-            if _has_crossed(person, clip):
-                continue
             if person.is_crosser:
                 self.in_time.append(bool((level[: person.due_frame + 1] >= CAUTION).any()))
             elif _is_bystander(person) and (played := level[counted] >= 0).any():

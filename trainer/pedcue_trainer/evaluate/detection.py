@@ -21,7 +21,6 @@ from pedcue_trainer.evaluate.intervals import Estimate, bootstrap
 OUTCOME = np.dtype(
     [
         ("who", "U48"),  # the person, or the track of a false box
-        ("kind", "U12"),
         ("labelled", np.bool_),
         ("counted", np.bool_),
         ("reported", np.bool_),
@@ -55,8 +54,6 @@ class Truth:
     frames: NDArray[np.int64]
     boxes: Boxes
     people: NDArray[np.str_]
-    kinds: NDArray[np.str_]
-    """Such as `child`; empty if unknown."""
     in_full_view: Flags
     match_iou: float = 0.5
     first_frame: int = 0
@@ -70,7 +67,6 @@ def jaad_truth(clip: jaad.JaadClip) -> Truth:
         frames=np.concatenate([np.zeros(0, np.int64), *(each.frames for each in people)]),
         boxes=np.vstack([np.zeros((0, 4), np.float32), *(each.boxes for each in people)]),
         people=np.repeat(np.array([each.name for each in people], str), rows),
-        kinds=np.repeat(np.array([each.attributes.get("age", "") for each in people], str), rows),
         in_full_view=np.concatenate(
             [np.zeros(0, bool), *(~each.occluded & (not each.is_group) for each in people)]
         ),
@@ -83,7 +79,6 @@ def kitti_truth(sequence: kitti.Sequence) -> Truth:
         frames=sequence.frames,
         boxes=sequence.boxes,
         people=sequence.ids.astype(str),
-        kinds=np.full(len(sequence.ids), ""),
         in_full_view=~sequence.occluded,
         match_iou=kitti.MATCH_IOU,
     )
@@ -98,7 +93,6 @@ def still_as_clip(still: Still, ignored: Boxes | None = None) -> tuple[Truth, li
         frames=np.full(len(rows), frame),
         boxes=boxes,
         people=rows.astype(str),
-        kinds=np.full(len(rows), ""),
         in_full_view=rows < len(still.people),
         first_frame=frame,
     )
@@ -134,7 +128,7 @@ def judge_frame(
     labels = truth.boxes[rows]
     people = np.zeros(len(rows), OUTCOME)
     people["who"] = [f"{truth.name} {person}" for person in truth.people[rows]]
-    people["kind"], people["labelled"] = truth.kinds[rows], True
+    people["labelled"] = True
     people["height_share"] = shares = (labels[:, 3] - labels[:, 1]) / height_px
     people["counted"] = counted = truth.in_full_view[rows] & (shares >= jaad.COUNTED_HEIGHT_SHARE)
 
@@ -202,17 +196,11 @@ def recall_by_height(outcomes: Outcomes) -> dict[str, GroupRecall]:
         f"{low}-{high} px": people[(heights_px > low) & (heights_px <= high)]
         for low, high in pairwise(_HEIGHT_EDGES_AT_1080P)
     }
-    return {name: _group_recall(group) for name, group in groups.items() if len(group)}
-
-
-def recall_by_age(outcomes: Outcomes) -> dict[str, GroupRecall]:
-    """Of counted people whose age is labelled."""
-    people = outcomes[outcomes["counted"] & (outcomes["kind"] != "")]
-    return {age: _group_recall(people[people["kind"] == age]) for age in np.unique(people["kind"])}
-
-
-def _group_recall(people: Outcomes) -> GroupRecall:
-    return GroupRecall(recall(people), len(people), len(np.unique(people["who"])))
+    return {
+        name: GroupRecall(recall(group), len(group), len(np.unique(group["who"])))
+        for name, group in groups.items()
+        if len(group)
+    }
 
 
 def _share(part: float, whole: float) -> float:

@@ -30,11 +30,8 @@ _ROW = np.dtype(
     [
         ("person", "U32"),
         ("height_px", "f4"),
-        ("night", "?"),
-        ("child", "?"),
         *((name, "i1") for name in ("true_view", "true_looking", "walking", "view", "crop_view")),
         *((name, "f4") for name in ("confidence", "looking")),
-        ("head_read", "?"),
     ]
 )
 
@@ -73,8 +70,6 @@ def counted_rows(clip: JaadClip, frames: Iterable[list[Answer]]) -> np.ndarray:
                 (
                     person.name,
                     person.boxes[row, 3] - person.boxes[row, 1],
-                    clip.conditions.get("time_of_day") == "nighttime",
-                    person.attributes.get("age") == "child",
                     person.sound_view[row],
                     person.looking[row],
                     person.walking[row],
@@ -82,7 +77,6 @@ def counted_rows(clip: JaadClip, frames: Iterable[list[Answer]]) -> np.ndarray:
                     crop_view,
                     body.confidence if body else np.nan,
                     (given and given.looking) or 0.0,
-                    bool(given and given.head),
                 )
             )
     return np.array(rows, _ROW)
@@ -106,9 +100,6 @@ class StreetScores:
     def view_opposite(self) -> Estimate:
         return share(self.posed["view"] == (self.posed["true_view"] + 2) % 4, self.posed["person"])
 
-    def heads_read(self) -> Estimate:
-        return share(self.rows["head_read"], self.rows["person"])
-
     def calibration_error(self) -> Estimate:
         rows = self.posed[self.posed["view"] != UNLABELLED]
         confidence, right = rows["confidence"], rows["view"] == rows["true_view"]
@@ -127,12 +118,9 @@ class StreetScores:
 
 
 def score_clips(clips: list[JaadClip], bundle: Bundle) -> dict[str, StreetScores]:
-    """For everyone, for some groups of people, and for each clip, if any of them has a view."""
-    by_clip = {
-        clip.name: counted_rows(clip, play(clip, bundle))
-        for clip in tqdm(list(filter(_has_sound_views, clips)), leave=False)
-    }
-    rows = np.concatenate(list(by_clip.values()))
+    """For everyone, and for each group of people in which someone has a view."""
+    posed = tqdm(list(filter(_has_sound_views, clips)), leave=False)
+    rows = np.concatenate([counted_rows(clip, play(clip, bundle)) for clip in posed])
     heights_px = rows["height_px"]
     groups = {
         "everyone": rows,
@@ -141,10 +129,8 @@ def score_clips(clips: list[JaadClip], bundle: Bundle) -> dict[str, StreetScores
         "under 100 px": rows[heights_px < 100],
         "100 to 200 px": rows[(heights_px >= 100) & (heights_px < 200)],
         "200 px and more": rows[heights_px >= 200],
-        "night": rows[rows["night"]],
-        "children": rows[rows["child"]],
     }
-    scores = {name: StreetScores(each) for name, each in (groups | by_clip).items()}
+    scores = {name: StreetScores(each) for name, each in groups.items()}
     return {name: each for name, each in scores.items() if len(each.posed)}
 
 

@@ -26,9 +26,9 @@ _RENDERED_STREETS, _UNSEEN_SEED = 60, 1_000_003
 _Sample = tuple[Image, Flags, str | int]
 
 
-def score_road(bundle: Bundle, split: str, camvid_root: Path | None) -> dict[str, Estimate]:
+def score_road(bundle: Bundle, camvid_root: Path | None) -> dict[str, Estimate]:
     """The intersection over union on each set."""
-    sets = {"JAAD, against the teacher": _jaad(split), "Simulated streets": _rendered()}
+    sets = {"JAAD, against the teacher": _jaad(), "Simulated streets": _rendered()}
     if camvid_root:
         sets[f"CamVid {camvid.TEST_SEQUENCE}"] = _camvid(camvid_root)
     return {name: _iou(bundle, samples) for name, samples in sets.items()}
@@ -44,16 +44,15 @@ def _iou(bundle: Bundle, samples: Iterable[_Sample]) -> Estimate:
     return bootstrap(lambda rows: shared[rows].sum() / either[rows].sum(), groups)
 
 
-def _jaad(split: str) -> Iterator[_Sample]:
+def _jaad() -> Iterator[_Sample]:
     teacher = RoadTeacher(shared_root() / "teachers/road-segmentation-adas-0001.xml")
-    for clip in Jaad(shared_root() / "data/jaad").clips(split):
+    for clip in Jaad(shared_root() / "data/jaad").clips("test"):
         for frame in islice(read_video(clip.video), 0, None, _EVERY_FRAMES):
             yield frame.image, teacher.road(frame.image) > 0.5, clip.name
 
 
 def _camvid(root: Path) -> Iterator[_Sample]:
-    stills = [each for each in camvid.stills(root) if each.sequence == camvid.TEST_SEQUENCE]
-    for index, still in enumerate(stills):
+    for index, still in enumerate(camvid.held_out_stills(root)):
         yield read_image(still.image), still.read_mask() == camvid.ROAD, index // _STILLS_A_STRETCH
 
 

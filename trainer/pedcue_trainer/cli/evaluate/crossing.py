@@ -8,11 +8,10 @@ from pedcue_trainer.evaluate.crossing import score_crossing
 
 
 @click.command("crossing")
-@click.option("--split", default="test", show_default=True, help="Which official list to score.")
 @bundle_options
-def command(split: str, bundle: Bundle) -> None:
+def command(bundle: Bundle) -> None:
     """Score `crossing` on JAAD's benchmark, from labels with simulated errors."""
-    clips = Jaad(shared_root() / "data/jaad_all_labels.tar.xz").clips(f"default/{split}")
+    clips = Jaad(shared_root() / "data/jaad_all_labels.tar.xz").clips("default/test")
     scores = score_crossing(clips, bundle.world_models)
     echo_table(
         f"{scores.windows} windows of {scores.people} people, {scores.crossing_share:.0%} of whom"

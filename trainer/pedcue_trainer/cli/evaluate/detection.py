@@ -18,7 +18,6 @@ from pedcue_trainer.evaluate.damages import CONDITIONS, spoiled
 
 @click.command("detection")
 @click.option("--split", default="test", show_default=True, help="Which part of JAAD or BDD100K.")
-@click.option("--clip", "clips", multiple=True, help="Only this JAAD clip, such as video_0046.")
 @click.option("--kitti", "on_kitti", is_flag=True, help="Score KITTI sequence 17, not JAAD.")
 @click.option(
     "--bdd",
@@ -36,7 +35,6 @@ from pedcue_trainer.evaluate.damages import CONDITIONS, spoiled
 @bundle_options
 def command(
     split: str,
-    clips: tuple[str, ...],
     on_kitti: bool,
     light: str | None,
     still_set: str | None,
@@ -51,7 +49,7 @@ def command(
     elif light:
         footage = map(detection.still_as_clip, stills.bdd_sample(shared_root() / "data/bdd", light))
     else:
-        footage = _kitti() if on_kitti else _jaad(split, clips)
+        footage = _kitti() if on_kitti else _jaad(split)
     outcomes, statuses = [], []
     for truth, frames in footage:
         rows, seen = detection.judge_clip(bundle, truth, spoiled(frames, condition))
@@ -74,9 +72,8 @@ def _stills(name: str, split: str) -> Iterator[stills.Still]:
     return (each for each in frames if each.is_night == (name == "bdd-night"))
 
 
-def _jaad(split: str, names: tuple[str, ...]) -> Iterator[tuple[detection.Truth, Iterator[Frame]]]:
-    jaad = Jaad(shared_root() / "data" / "jaad")
-    for clip in map(jaad.clip, names or jaad.names(split)):
+def _jaad(split: str) -> Iterator[tuple[detection.Truth, Iterator[Frame]]]:
+    for clip in Jaad(shared_root() / "data/jaad").clips(split):
         yield detection.jaad_truth(clip), read_video(clip.video)
 
 
@@ -90,12 +87,5 @@ def _report(outcomes: detection.Outcomes) -> None:
     for name, estimate in detection.summarise(outcomes).items():
         click.echo(f"  {name:<10} {estimate:.3f}")
     click.echo("Recall of people in full view, by height in a frame of 1080 rows:")
-    _echo_recalls(detection.recall_by_height(outcomes))
-    if by_age := detection.recall_by_age(outcomes):
-        click.echo("Recall by age, where it is labelled:")
-        _echo_recalls(by_age)
-
-
-def _echo_recalls(groups: dict[str, detection.GroupRecall]) -> None:
-    for name, (recall, boxes, people) in groups.items():
+    for name, (recall, boxes, people) in detection.recall_by_height(outcomes).items():
         click.echo(f"  {name:<12} {recall:.2f}  {boxes} boxes of {people} people")

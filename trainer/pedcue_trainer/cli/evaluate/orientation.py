@@ -13,8 +13,7 @@ from pedcue_trainer.evaluate.scores import Scores
 
 @click.command("orientation")
 @bundle_options
-@click.option("--split", type=click.Choice(["train", "test"]), default="test", show_default=True)
-def command(bundle: Bundle, split: str) -> None:
+def command(bundle: Bundle) -> None:
     """Score body view on VOC, PA-100K and JAAD, looking on JAAD, and body yaw on KITTI."""
     data = shared_root() / "data"
     crops = {
@@ -27,10 +26,10 @@ def command(bundle: Bundle, split: str) -> None:
         [_crop_line(name, scores) for name, scores in crops.items()],
     )
 
-    groups = score_clips(Jaad(data / "jaad").clips(split), bundle)
+    groups = score_clips(Jaad(data / "jaad").clips("test"), bundle)
     echo_table(
-        f"JAAD {split} clips, with 95% intervals",
-        ("who", "people", "boxes", "view right", "opposite", "crops alone", "looking AUC", "heads"),
+        "JAAD test clips, with 95% intervals",
+        ("who", "people", "boxes", "view right", "opposite", "crops alone", "looking AUC"),
         [_line(name, scores) for name, scores in groups.items()],
     )
     error = groups["everyone"].calibration_error()
@@ -57,5 +56,4 @@ def _line(name: str, scores: StreetScores) -> tuple[str, ...]:
         f"{scores.view_opposite():.1%}",
         f"{scores.view_right('crop_view').value:.1%}",
         "" if np.isnan(auc.value) else f"{auc:.2f}",
-        f"{scores.heads_read().value:.0%}",
     )

@@ -26,9 +26,7 @@ def command(bundle: Bundle, camvid_root: Path | None, voc_root: Path | None) -> 
     clips = Jaad(shared_root() / "data/jaad").clips("test")
     sets = {"JAAD": scenes.jaad_scenes(clips, _JAAD_EVERY_FRAMES)}
     if camvid_root:
-        stills = camvid.stills(camvid_root)
-        tested = [each for each in stills if each.sequence == camvid.TEST_SEQUENCE]
-        sets["CamVid"] = scenes.camvid_scenes(tested)
+        sets["CamVid"] = scenes.camvid_scenes(camvid.held_out_stills(camvid_root))
     if voc_root:
         sets["VOC"] = scenes.voc_scenes(voc_root)
     columns = [

@@ -9,13 +9,12 @@ from pedcue_trainer.evaluate.road import score_road
 
 
 @click.command("road")
-@click.option("--split", default="test", show_default=True, help="Which JAAD clips to score.")
 @click.option(
     "--camvid", "camvid_root", type=EXISTING_FOLDER, help="Score CamVid's test drive too."
 )
 @bundle_options
-def command(split: str, camvid_root: Path | None, bundle: Bundle) -> None:
+def command(camvid_root: Path | None, bundle: Bundle) -> None:
     """Score the road map: against the teacher on JAAD, and against exact masks elsewhere."""
-    scores = score_road(bundle, split, camvid_root)
+    scores = score_road(bundle, camvid_root)
     rows = [(name, f"{iou:.2f}") for name, iou in scores.items()]
     echo_table("With 95% intervals over clips or stretches", ("", "road IoU"), rows)

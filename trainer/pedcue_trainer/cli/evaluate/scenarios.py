@@ -29,13 +29,6 @@ _CROWDS_A_RUN = 20
     help="For each scenario, lens, speed and rate.  [default: 10, or 1 with --pixels]",
 )
 @click.option(
-    "--lens",
-    "lenses",
-    type=click.Choice(suite.LENSES),
-    multiple=True,
-    help="[default: pi3, or all with --pixels]",
-)
-@click.option(
     "--fps",
     "rates",
     type=click.IntRange(5, 60),
@@ -52,18 +45,13 @@ _CROWDS_A_RUN = 20
 @force_option
 @bundle_options
 def command(
-    pixels: bool,
-    runs: int | None,
-    lenses: tuple[str, ...],
-    rates: tuple[int, ...],
-    plot: Path,
-    bundle: Bundle,
+    pixels: bool, runs: int | None, rates: tuple[int, ...], plot: Path, bundle: Bundle
 ) -> None:
     """Score warnings in simulated dangers, and in harmless scenarios that resemble them."""
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise click.BadParameter("must be a .png, .svg or .pdf in a folder", param_hint="--plot")
     check_replaceable(plot, PICTURE_NOTE)
-    lenses = lenses or (suite.LENSES if pixels else ("pi3",))
+    lenses = suite.LENSES if pixels else ("pi3",)
     rates = rates or ((10,) if pixels else (10, 30))
     runs = runs or (1 if pixels else 10)
     scores = score_suite(bundle, lenses, rates, runs, pixels=pixels)

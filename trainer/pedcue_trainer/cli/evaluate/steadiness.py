@@ -8,11 +8,10 @@ from pedcue_trainer.evaluate.steadiness import kept_shares, score_clips
 
 
 @click.command("steadiness")
-@click.option("--split", default="test", show_default=True, help="Which JAAD clips to score.")
 @bundle_options
-def command(split: str, bundle: Bundle) -> None:
+def command(bundle: Bundle) -> None:
     """Score how much of each clip's highest cue outlasts a black frame, a new size and the like."""
-    clips = Jaad(shared_root() / "data/jaad").clips(split)
+    clips = Jaad(shared_root() / "data/jaad").clips("test")
     if not (cued := score_clips(clips, bundle)):
         raise click.ClickException("none of these clips has a cue to keep")
     rows = [(name, *(f"{kept}/{of}" for kept, of in cued[name].values())) for name in cued]
