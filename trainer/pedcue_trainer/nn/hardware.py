@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from pedcue.errors import PedcueError
 
@@ -35,16 +34,8 @@ def fast_precision(device: torch.device = CPU) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled)
 
 
-@dataclass
-class _Steps(Dataset[_Batch], Generic[_Batch]):
-    draw: Callable[[int], _Batch]
-
-    def __getitem__(self, index: int) -> _Batch:
-        return self.draw(index)
-
-
 def prefetched(draw: Callable[[int], _Batch], steps: range) -> Iterable[_Batch]:
     """`draw(step)` for each step, in order. For a GPU, worker processes draw them ahead of time."""
     on_gpu = _device != CPU
     workers = min(len(os.sched_getaffinity(0)) - 1, _MOST_WORKERS) if on_gpu else 0
-    return DataLoader(_Steps(draw), None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
+    return DataLoader(steps, None, collate_fn=draw, num_workers=workers, pin_memory=on_gpu)  # type: ignore[arg-type]

@@ -47,25 +47,25 @@ _STEM_STEPS = 2500
 _STEM_RATE = 6e-3
 
 
-class _BlockShape(NamedTuple):
-    name: str  # in the pretrained file
-    inputs: int
-    hidden: int
-    outputs: int
-    first_kernel: int  # 0 where the block has no such depthwise layer
-    middle_kernel: int
-    stride: int
-
-
-# The first and the middle kernel of each block.
+# The first and the middle kernel of each block, or 0 where it has no such depthwise layer.
 _STRIDE_16_KERNELS = (5, 5), (0, 3), (0, 3), (0, 3), (0, 3), (3, 0)
 _STRIDE_32_KERNELS = (3, 3), (5, 5), (0, 5)
 
 
 class _InvertedBottleneck(nn.Module):
-    def __init__(self, shape: _BlockShape) -> None:
+    """`name` is the block's in the pretrained file."""
+
+    def __init__(
+        self,
+        name: str,
+        inputs: int,
+        hidden: int,
+        outputs: int,
+        first: int,
+        middle: int,
+        stride: int,
+    ) -> None:
         super().__init__()
-        name, inputs, hidden, outputs, first, middle, stride = shape
 
         def names(part: str) -> tuple[str, str]:
             return f"{name}.{part}.conv", f"{name}.{part}.bn"
@@ -108,8 +108,9 @@ def _stage(
     stage = nn.Sequential()
     for index, (width, pair) in enumerate(zip(hidden, kernels, strict=True)):
         own_inputs, stride = (outputs, 1) if index else (inputs, 2)
-        shape = _BlockShape(f"{name}.{index}", own_inputs, width, outputs, *pair, stride)
-        stage.append(_InvertedBottleneck(shape))
+        stage.append(
+            _InvertedBottleneck(f"{name}.{index}", own_inputs, width, outputs, *pair, stride)
+        )
     return stage
 
 
