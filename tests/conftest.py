@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 import subprocess
@@ -15,9 +16,16 @@ from support.rtsp import MEDIAMTX, RtspServer
 
 # Tests run side by side, and PyTorch's threads spin while one of them waits for a busy core.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Hundreds of tests start pedcue, and each would compile its source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # PyTorch and the tests are a million objects, which every full collection would walk.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -94,6 +94,7 @@ def test_the_python_reference_runs(tmp_path):
     assert "(1, 12)" in run(tmp_path, "python", "-c", program + "print(probabilities.shape)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["python", "command line"])
 def test_a_folder_of_crops_becomes_the_model_that_a_unit_runs(way, crops, tmp_path):
     (tmp_path / "crops").symlink_to(crops)

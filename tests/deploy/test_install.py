@@ -48,21 +48,17 @@ def check_demo(programs, folder):
     assert "<video" in (folder / "pedcue-demo/index.html").read_text()
 
 
-def test_a_wheel_built_from_the_sdist_runs_with_bookworms_numpy(repository, tmp_path):
+@pytest.mark.slow
+def test_a_commit_gives_a_wheel_that_runs_with_bookworms_numpy_and_the_newest(repository, tmp_path):
+    """The wheel is built from the sdist, so that neither it nor the commit can lack a file."""
     pytest.importorskip("build")
-    if sys.version_info >= (3, 12):
-        pytest.skip("NumPy 1.24 needs Python 3.11")
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
     (wheel,) = (tmp_path / "dist").glob("*-cp311-abi3-*.whl")
-    check_demo(install(tmp_path, wheel, "numpy==1.24.2"), tmp_path)
-
-
-def test_a_git_url_runs_with_the_newest_numpy_and_the_trainer_names_its_extra(repository, tmp_path):
-    programs = install(tmp_path, f"git+{repository.as_uri()}")
-    assert not run(programs / "python", "-c", "import numpy; print(numpy.__version__)").startswith(
-        "1."
-    )
-    check_demo(programs, tmp_path)
+    check_demo(programs := install(tmp_path, wheel), tmp_path)
+    version = run(programs / "python", "-c", "import numpy; print(numpy.__version__)")
+    assert not version.startswith("1.")
     trainer = subprocess.run([programs / "pedcue-train", "fit"], capture_output=True, text=True)
-    assert trainer.returncode == 1
-    assert "[train]" in trainer.stderr
+    assert trainer.returncode == 1 and "[train]" in trainer.stderr
+    if sys.version_info < (3, 12):  # which NumPy 1.24 needs
+        (again := tmp_path / "again").mkdir()
+        check_demo(install(tmp_path, wheel, "numpy==1.24.2"), again)

@@ -67,6 +67,7 @@ def test_that_share_does_not_fall_further(in_time_share):
     assert in_time_share >= 0.94
 
 
+@pytest.mark.slow
 def test_the_harmless_cases_stay_quiet():
     # It takes this many runs to tell 2% from 1%.
     assert np.mean([each.warned_s is not None for each in runs(suite.HARMLESS, seeds=30)]) <= 0.02
