@@ -18,6 +18,7 @@ from pedcue_trainer.cli.adapt import _conclude
 from pedcue_trainer.detector import adapting, job, weights
 from pedcue_trainer.detector.augment.drawing import Batch
 from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
+from pedcue_trainer.detector.export import write_tflite
 from pedcue_trainer.detector.model import training
 from pedcue_trainer.detector.model.loss import detection_loss, ground_loss
 from pedcue_trainer.detector.model.network import People, StreetNet
@@ -141,6 +142,7 @@ def recipe(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_fit_leaves_an_int8_file_that_the_runtime_loads(recipe, tmp_path):
     result = CliRunner().invoke(group, ["fit", str(recipe), "--out", str(tmp_path / "run")])
     assert result.exit_code == 0, result.exception
@@ -200,11 +202,13 @@ def test_held_out_frames_are_stretches_that_no_trained_frame_touches():
     assert len(shown) == 76 and min(abs(a - b) for a in shown for b in held_out) == 2
 
 
+@pytest.mark.slow
 def test_adapting_changes_only_how_people_are_found_and_reports_on_it(tmp_path, caplog):
     (broken := tmp_path / "broken.mp4").write_bytes(b"no video" * 100)
     line = f"--out {tmp_path} --network slim --teacher {TEACHER} --frames 60 --steps 3"
     result = CliRunner().invoke(group, ["adapt", str(broken), str(DEMO), *line.split()])
-    assert result.exit_code == 0, result.exception
+    assert result.exit_code == 1, result.exception
+    assert "1 of 2 files could not be read" in result.stderr
     assert "broken.mp4: not a video" in caplog.text
     assert "model-labelled people" in result.stdout and "| recall" in result.stdout
     before, after = (
@@ -243,6 +247,7 @@ def test_a_worse_result_is_called_so_and_set_aside(capsys, tmp_path):
     assert list(tmp_path.rglob("*.tflite")) == [tmp_path / "unproven/detector.tflite"]
 
 
+@pytest.mark.slow
 def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_people(tmp_path):
     dataset, recipe = (
         StreetDataset([PictureSource([person_picture(tmp_path)])]),
@@ -252,7 +257,7 @@ def test_a_network_straight_from_training_compiles_to_one_that_finds_the_same_pe
     training.train(network, dataset, Training(steps=0), 0, tmp_path / "checkpoint.pt")
     frames = np.stack([frame.image for frame in islice(read_video(DEMO), 0, 60, 10)])
     calibration = dict.fromkeys(("whole", "band"), frames[:, 100::3, ::3])
-    job.compiled(network, recipe, calibration, tmp_path / "slim.tflite")
+    write_tflite(network, recipe.export, calibration, tmp_path / "slim.tflite")
     shipped, fresh = (
         load_detector(path, 1).detect(frames[-1])
         for path in (default_bundle() / "slim.tflite", tmp_path / "slim_float.tflite")

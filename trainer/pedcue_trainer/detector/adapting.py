@@ -22,11 +22,11 @@ from pedcue.errors import PedcueError
 from pedcue.settings.device import NetworkSize
 from pedcue.sources.images import is_image, read_image
 from pedcue.sources.video import read_video, sample_video, stated_frames
-from pedcue.storage.files import fingerprint
+from pedcue_trainer.data.digests import digest
 from pedcue_trainer.data.pictures import PictureFile
 from pedcue_trainer.data.stills import Still
 from pedcue_trainer.detector import job, weights
-from pedcue_trainer.detector.data.cache import Work, cached
+from pedcue_trainer.detector.data.cache import Work, cached, fingerprints
 from pedcue_trainer.detector.data.dataset import PictureSource, StreetDataset
 from pedcue_trainer.detector.data.teachers import Teachers
 from pedcue_trainer.detector.export import write_tflite
@@ -88,9 +88,9 @@ def adapt(
         )
     recipe, dataset = default_recipe(size), StreetDataset([PictureSource(training)])
     torch.manual_seed(recipe.seed)
-    weights.load_weights(network := StreetNet(size), weights.default_weights(size))
+    weights.load_weights(network := StreetNet(size), default := weights.default_weights(size))
     start = {name: each.clone() for name, each in network.state_dict().items()}
-    checkpoint = pictures[0].path.with_name(f"{size}-{job.CHECKPOINT}")
+    checkpoint = out_dir / "cache" / f"checkpoint-{digest([default, dataset])}.pt"
     train(network, dataset, replace(_PLAN, steps=steps, network=size), recipe.seed, checkpoint)
     for name, each in network.state_dict().items():
         if each.is_floating_point():
@@ -134,7 +134,7 @@ def _labelled(
                 chosen = sample_video(path, first, every)
                 yield from (partial(teachers.labelled, image) for image in chosen)
 
-    depends_on = [(path.name, fingerprint(path)) for path in footage], every, teachers
+    depends_on = fingerprints(footage), every, teachers.digest
     return cached(cache, "frames", depends_on, work(), math.ceil(sum(counts) / every))
 
 

@@ -1,5 +1,6 @@
 """`pedcue-train fit` and `compile` for a detector recipe."""
 
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -7,12 +8,14 @@ import click
 import cv2
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from pedcue.errors import PedcueError
 from pedcue.perception.detector import load_detector
 from pedcue.records import Image
 from pedcue.storage.files import check_replaceable, replacing
+from pedcue_trainer.data.digests import digest
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.detector import weights
 from pedcue_trainer.detector.augment.drawing import CropRenderer
@@ -27,7 +30,7 @@ from pedcue_trainer.detector.visibility.training import train_visibility
 from pedcue_trainer.nn.hardware import CPU
 from pedcue_trainer.nn.layers import normalised
 
-CHECKPOINT, MODEL = "checkpoint.pt", "detector.tflite"
+MODEL = "detector.tflite"
 MODEL_MARK = "scores_32"
 _CALIBRATION = "calibration.npz"
 _CROPS_A_BAND = 3
@@ -41,28 +44,30 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     dataset = read_dataset(recipe, recipe_path, out_dir / "cache")
     shown, plan = dataset.without_held_out(), recipe.training
     calibration = calibration_images(shown, recipe)
-    with replacing(out_dir / _CALIBRATION) as file:
-        np.savez(file, allow_pickle=False, **calibration)
+    # The name covers all that the weights depend on, so a stale run is never resumed.
+    run = f"{_recipe_digest(recipe)}-{digest([dataset, _first_weights(recipe, recipe_path)])}"
     torch.manual_seed(recipe.seed)
     network = StreetNet(plan.network)
-    if not (out_dir / CHECKPOINT).exists():
-        _start(network, recipe, recipe_path, calibration["band"])
-    train(network, dataset, plan, recipe.seed, out_dir / CHECKPOINT)
+    start = partial(_start, network, recipe, recipe_path, calibration["band"])
+    train(network, dataset, plan, recipe.seed, out_dir / f"checkpoint-{run}.pt", start)
 
     # Visibility is learned from the misses of the int8 file itself, so that is compiled first.
-    write_tflite(network, recipe.export, calibration, draft := out_dir / "cache" / "draft.tflite")
+    (folder := out_dir / "cache" / f"probes-{run}").mkdir(exist_ok=True)
+    write_tflite(network, recipe.export, calibration, draft := folder / "draft.tflite")
     prober = VisibilitySampler(shown, load_detector(draft, 1), input_shapes(recipe.export)["whole"])
     samples = prober.cached_samples(recipe.visibility.pictures, recipe.seed, draft)
     plain = prober.plain_samples(round(_PLAIN_SHARE * recipe.visibility.pictures), recipe.seed)
     train_visibility(network, chain(samples, plain), recipe.visibility.epochs)
     weights.save_weights(network, out_dir / weights.FILE_NAME)
+    with replacing(out_dir / _CALIBRATION) as file:
+        np.savez(file, allow_pickle=False, recipe=_recipe_digest(recipe), **calibration)
     compile_model(recipe_path, out_dir)
 
 
 def compile_model(recipe_path: Path, out_dir: Path) -> None:
     recipe = load_recipe(recipe_path)
     check_outputs(out_dir)
-    if not all((out_dir / name).exists() for name in (weights.FILE_NAME, _CALIBRATION)):
+    if not _is_finished(recipe, out_dir):
         raise PedcueError(f"{out_dir}: no finished run of {recipe_path}; run `fit` first")
     weights.load_weights(network := StreetNet(recipe.training.network), out_dir / weights.FILE_NAME)
     with np.load(out_dir / _CALIBRATION) as calibration:
@@ -94,6 +99,26 @@ def calibration_images(dataset: StreetDataset, recipe: DetectorRecipe) -> dict[s
     return {"whole": crops(True, count), "band": bands}
 
 
+def _recipe_digest(recipe: DetectorRecipe) -> str:
+    """Leaves out `steps`, which may be raised to train further, and the stages after training."""
+    return digest([recipe.data, replace(recipe.training, steps=0), recipe.seed])
+
+
+def _is_finished(recipe: DetectorRecipe, out_dir: Path) -> bool:
+    if not all((out_dir / name).exists() for name in (weights.FILE_NAME, _CALIBRATION)):
+        return False
+    with np.load(out_dir / _CALIBRATION) as stored:
+        # A run of 0.2.0 does not name its recipe.
+        return "recipe" not in stored or stored["recipe"].item() == _recipe_digest(recipe)
+
+
+def _first_weights(recipe: DetectorRecipe, origin: Path) -> Path | None:
+    plan = recipe.training
+    if plan.start_from == "default":
+        return weights.default_weights(plan.network)
+    return resolve(plan.start_from, origin) if plan.start_from else None
+
+
 def _start(network: StreetNet, recipe: DetectorRecipe, origin: Path, examples: Image) -> None:
     plan, rng = recipe.training, np.random.default_rng(recipe.seed)
 
@@ -101,9 +126,7 @@ def _start(network: StreetNet, recipe: DetectorRecipe, origin: Path, examples: I
         places = rng.integers(np.subtract(examples.shape[:3], (0, 96, 96)), size=(12, 3))
         return normalised([examples[row, y : y + 96, x : x + 96] for row, y, x in places])
 
-    if plan.start_from == "default":
-        weights.load_weights(network, weights.default_weights(plan.network))
-    elif plan.start_from:
-        weights.load_weights(network, resolve(plan.start_from, origin))
+    if path := _first_weights(recipe, origin):
+        weights.load_weights(network, path)
     elif plan.backbone:
         network.backbone.download(plan.backbone, images_at, origin)

@@ -1,6 +1,5 @@
 """Caches decoded frames and their labels as pictures with a label file. Labelling can resume."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from pedcue.records import Boxes, Floats, Image
+from pedcue.storage.files import fingerprint
+from pedcue_trainer.data.digests import digest
 from pedcue_trainer.data.pictures import LabelLine, PictureFile, read_label_file
 
 _TALLEST_PX = 720
@@ -38,7 +39,7 @@ def cached(
     cache: Path, name: str, depends_on: object, source: Iterable[Work], count: int | None = None
 ) -> list[PictureFile]:
     """A change to `depends_on` starts afresh. `count` is only for showing progress."""
-    folder = cache / f"{name}-{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:8]}"
+    folder = cache / f"{name}-{digest(depends_on)}"
     finished, draft = folder / "labels.jsonl", folder / "labels.part"
     if not finished.exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -51,6 +52,11 @@ def cached(
                 file.write(msgspec.json.encode(_stored(work(), folder, f"{index:06}")) + b"\n")
         draft.rename(finished)
     return read_label_file(finished, folder)
+
+
+def fingerprints(footage: Iterable[Path]) -> list[int | None]:
+    """Stands for footage in `depends_on`, since hours of it are slow to read whole."""
+    return [fingerprint(path) for path in footage]
 
 
 def _stored(each: LabelledImage, folder: Path, stem: str) -> LabelLine:

@@ -11,6 +11,7 @@ from pedcue.records import Floats, Image
 from pedcue.sources.images import read_image
 from pedcue.storage.files import replacing
 from pedcue_trainer.data.coco import Photo
+from pedcue_trainer.data.digests import digest
 
 _HEIGHT_PX = 128
 _MARGIN_PX = 8
@@ -19,12 +20,15 @@ _FACE, _TORSO, _LEGS = [0, 1, 2, 3, 4], [5, 6, 12, 11], [13, 14, 15, 16]
 _LIMBS = ((5, 7), (7, 9), (6, 8), (8, 10), (11, 13), (13, 15), (12, 14), (14, 16))
 
 
-def cached_cutouts(path: Path, source: Iterable[Image]) -> list[Image]:
-    """`source` is read only if `path` does not hold its images yet."""
+def cached_cutouts(
+    cache: Path, name: str, depends_on: object, source: Iterable[Image]
+) -> list[Image]:
+    """`source` is read only if `depends_on` is new."""
+    path = cache / f"{name}-{digest(depends_on)}.npz"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        cache.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
-            np.savez(file, *tqdm(source, path.stem, disable=None))
+            np.savez(file, *tqdm(source, name, disable=None))
     with np.load(path) as stored:
         return list(stored.values())
 

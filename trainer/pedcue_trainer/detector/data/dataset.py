@@ -10,9 +10,9 @@ import numpy as np
 
 from pedcue.errors import PedcueError
 from pedcue.records import Image
+from pedcue.sources.images import list_images
 from pedcue.sources.listing import list_footage
-from pedcue.storage.files import fingerprint
-from pedcue_trainer.data import coco
+from pedcue_trainer.data import camvid, coco
 from pedcue_trainer.data.jaad import Jaad
 from pedcue_trainer.data.paths import resolve
 from pedcue_trainer.data.pictures import (
@@ -22,7 +22,7 @@ from pedcue_trainer.data.pictures import (
     upright_size_px,
 )
 from pedcue_trainer.detector.data import cutouts, rendered, streets
-from pedcue_trainer.detector.data.cache import LabelledImage, cached
+from pedcue_trainer.detector.data.cache import LabelledImage, cached, fingerprints
 from pedcue_trainer.detector.data.teachers import Teachers
 from pedcue_trainer.detector.recipe import DETR, Data, DetectorRecipe, Folder
 
@@ -58,7 +58,7 @@ def read_dataset(recipe: DetectorRecipe, recipe_path: Path, cache: Path) -> Stre
     if data.photos and data.photo_labels:
         photos = coco.read_photos(find(data.photos), find(data.photo_labels))
         sources += _from_coco(photos, find(data.photo_objects) if data.photo_objects else None)
-        people += cutouts.cached_cutouts(cache / "cutouts.npz", cutouts.from_photos(photos))
+        people += cutouts.cached_cutouts(cache, "cutouts", photos, cutouts.from_photos(photos))
     sources += _from_drives(data, teachers, find, cache, recipe_path)
     sources += [_from_folder(*each, teachers, cache) for each in folders]
     views = rendered.streets(data.rendered_streets, recipe.seed)
@@ -67,7 +67,7 @@ def read_dataset(recipe: DetectorRecipe, recipe_path: Path, cache: Path) -> Stre
         PictureSource(cached(cache, "rendered", (data.rendered_streets, recipe.seed), drawn))
     )
     figures = rendered.cutouts(data.rendered_people, recipe.seed)
-    people += cutouts.cached_cutouts(cache / f"figures-{data.rendered_people}.npz", figures)
+    people += cutouts.cached_cutouts(cache, "figures", (data.rendered_people, recipe.seed), figures)
 
     dataset = StreetDataset([each for each in sources if each.pictures], people)
     shown = dataset.without_held_out().sources
@@ -85,9 +85,9 @@ def _from_folder(
 ) -> PictureSource:
     if not isinstance(labels, Path):
         paths = list_footage([str(folder)])
-        depends_on = [(path.name, fingerprint(path)) for path in paths], entry.frames_per_s
+        depends_on = fingerprints(paths), entry.frames_per_s, teachers.digest
         work = streets.from_footage(paths, teachers, entry.frames_per_s)
-        pictures = cached(cache, folder.stem, (depends_on, teachers), work)
+        pictures = cached(cache, folder.stem, depends_on, work)
     elif labels.is_dir():
         pictures = read_yolo_folder(labels, folder, entry.person_classes)
     elif not (pictures := read_label_file(labels, folder)):
@@ -107,15 +107,17 @@ def _from_drives(
     parts: dict[bool, list[PictureFile]] = {False: [], True: []}
     for clip in clips:
         work = streets.from_jaad(clip, teachers, data.frames_per_s)
-        depends_on = clip.video, data.frames_per_s, teachers
+        depends_on = fingerprints([clip.video]), clip.people, data.frames_per_s, teachers.digest
         parts[clip.name in data.held_out] += cached(cache, clip.name, depends_on, work)
     yield from (PictureSource(pictures, held_out=held_out) for held_out, pictures in parts.items())
     if data.camvid:
-        work = streets.from_camvid(find(data.camvid), data.camvid_left_out, teachers)
-        yield PictureSource(cached(cache, "camvid", (data.camvid_left_out, teachers), work))
+        work = streets.from_camvid(root := find(data.camvid), data.camvid_left_out, teachers)
+        stills = camvid.stills(root), data.camvid_left_out
+        yield PictureSource(cached(cache, "camvid", (stills, teachers.digest), work))
     for folder in map(find, data.empty_roads):
         work = streets.from_empty_road(folder, teachers)
-        yield PictureSource(cached(cache, "empty", (folder, teachers), work))
+        frames = fingerprints(list_images(folder))
+        yield PictureSource(cached(cache, "empty", (frames, teachers.digest), work))
 
 
 def _from_coco(photos: list[coco.Photo], objects: Path | None) -> list[PictureSource]:

@@ -10,6 +10,7 @@ from pedcue.bundle import Bundle
 from pedcue.perception.detector import Detector, load_detector
 from pedcue.perception.detector.street import StreetNetwork
 from pedcue.records import Boxes, Floats, Image
+from pedcue_trainer.data.digests import digest
 from pedcue_trainer.detector.data.cache import LabelledImage
 from pedcue_trainer.detector.data.detr import Detr
 from pedcue_trainer.detector.data.road_teacher import RoadTeacher
@@ -28,6 +29,11 @@ class Teachers:
     @cached_property
     def people(self) -> Detector:
         return load_detector(self.people_model, 1) if self.people_model else Detr()
+
+    @cached_property
+    def digest(self) -> str:
+        road_weights = self.road_model and self.road_model.with_suffix(".bin")
+        return digest([self.people_model, self.road_model, road_weights])
 
     def labelled(self, image: Image) -> LabelledImage:
         found = self.people.detect(image)

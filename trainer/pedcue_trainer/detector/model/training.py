@@ -1,5 +1,6 @@
 """Trains the street network. Crops depend only on the seed and the step, so a run can resume."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -9,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from pedcue.errors import PedcueError
 from pedcue_trainer.detector.augment.drawing import Batch, CropRenderer
 from pedcue_trainer.detector.augment.plan import CropPlan
 from pedcue_trainer.detector.augment.planner import CropPlanner
@@ -32,7 +32,6 @@ _SAVE_EVERY_STEPS = 200
 _DISTIL_EVERY_CROPS, _DISTILLED_ZOOM = 9, 1.4
 _DISTILLATION_WEIGHTS = 1.5, 0.3
 """At the start and at the end."""
-_FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -55,18 +54,23 @@ class _Plans:
 
 
 def train(
-    network: StreetNet, dataset: StreetDataset, plan: Training, seed: int, path: Path
+    network: StreetNet,
+    dataset: StreetDataset,
+    plan: Training,
+    seed: int,
+    path: Path,
+    start: Callable[[], None] = lambda: None,
 ) -> None:
     """Trains to the plan's number of steps, resuming from the checkpoint at `path` if there is one.
 
+    If there is none, or it has gone beyond those steps, `start` gives `network` its first weights.
     `network` is left on the CPU, with the moving average of its weights.
     """
     checkpoint = Checkpoint(path, _SAVE_EVERY_STEPS)
-    if checkpoint.stored and checkpoint.stored.get("format") != _FORMAT:
-        raise PedcueError(
-            f"{path}: not a checkpoint of this version; give that run's weights.safetensors "
-            "as start_from, and another --out"
-        )
+    if checkpoint.step > plan.steps:
+        checkpoint.stored.clear()
+    if not checkpoint.stored:
+        start()
     device = training_device()
     dino = load_dino().to(device) if plan.distil_dino and plan.steps else None
     _choose_trained_layers(network, plan)
@@ -82,9 +86,7 @@ def train(
         plan.weight_decay,
         lambda name: plan.backbone_rate_share if "backbone" in name else 1.0,
     )
-    checkpoint.attach(
-        {"learner": learner, "average": average, "optimiser": optimiser.adam}, format=_FORMAT
-    )
+    checkpoint.attach({"learner": learner, "average": average, "optimiser": optimiser.adam})
 
     before, after = (
         CropPlanner(each, plan.street_share) for each in (dataset.without_held_out(), dataset)
