@@ -67,6 +67,13 @@ def test_each_stopping_rule_stops_a_tree(rule, nets):
     assert len(tree["histograms"]) == 2 * nets + 1
 
 
+def test_the_default_splits_a_small_set_but_a_given_min_samples_is_kept():
+    crops, views = (each[:240] for each in TRAIN)
+    assert CRPForest(trees=1, **SMALL).fit(crops, views).score(*TEST) > 0.9
+    (tree,) = CRPForest(trees=1, min_samples=200, **SMALL).fit(crops, views).parts_.values()
+    assert len(nets_of(tree)) == 1
+
+
 def test_filters_are_zero_outside_their_rectangles():
     net = nets_of(CRPNet(**SMALL).fit(*TRAIN).parts_["tree0000"])[0]
     for weights, (top, left, bottom, right) in zip(net.filters, net.rectangles, strict=True):

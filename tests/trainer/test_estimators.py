@@ -195,7 +195,7 @@ def test_a_model_that_no_unit_could_run_says_so_before_it_trains(
     assert words in caplog.text if words else not caplog.text
 
 
-@pytest.mark.parametrize("backbone", ["head", "imagenet"])
+@pytest.mark.parametrize("backbone", ["head", pytest.param("imagenet", marks=pytest.mark.slow)])
 def test_a_backbone_is_one_argument_and_goes_into_pickles_and_files(backbone, tmp_path):
     model = CRPForest(backbone=backbone, backbone_steps=100, axis="yaw", **SMALL["crpforest"])
     assert model.fit(CROPS[:100], VIEWS[:100]).score(CROPS[100:], VIEWS[100:]) > -30

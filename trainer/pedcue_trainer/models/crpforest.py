@@ -21,6 +21,7 @@ from pedcue_trainer.models.nets import Net, NetModel
 # Gains and leaves are estimated on this many of the training crops.
 _JUDGED = 12_000
 _HARD_SPLIT_GAIN = 16
+_MIN_SAMPLES, _MIN_SAMPLES_SHARE = 200, 0.1
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -32,7 +33,8 @@ class CRPForest(NetModel):
     candidates: Count = 2
     max_depth: Annotated[int, Meta(ge=1, le=10)] = 3
     min_gain_bits: Annotated[float, Meta(ge=0)] = 0.01
-    min_samples: Annotated[float, Meta(ge=0)] = 200
+    min_samples: Annotated[float, Meta(ge=0)] | None = None
+    """By default 200, or a tenth of the crops if that is fewer, so a small set is split too."""
     stochastic: bool = True
     leaf_per_class: bool = False
     leaf_refinements: Annotated[int, Meta(ge=0)] = 0
@@ -45,6 +47,9 @@ class CRPForest(NetModel):
     def _grow(self, features: Features, targets: Floats, rng: np.random.Generator) -> Arrays:
         judged = np.sort(rng.permutation(len(features))[:_JUDGED])
         judged_features, judged_targets = features[judged], targets[judged]
+        min_samples = self.min_samples
+        if min_samples is None:
+            min_samples = min(_MIN_SAMPLES, _MIN_SAMPLES_SHARE * len(features))
         nets: list[Net] = []
         children: list[NDArray[np.intp]] = []
         is_net: list[bool] = []
@@ -54,7 +59,7 @@ class CRPForest(NetModel):
         while waiting:
             reach, depth = waiting.popleft()
             reaches.append(reach[judged])
-            may_split = depth < self.max_depth and (depth == 0 or reach.sum() >= self.min_samples)
+            may_split = depth < self.max_depth and (depth == 0 or reach.sum() >= min_samples)
             if may_split:
                 candidates = self._train_nets(self.candidates, features, targets, reach, rng)
                 many = self.leaf_per_class and depth == self.max_depth - 1
