@@ -148,7 +148,11 @@ def test_names_are_listed_and_mistakes_explained(train):
 @pytest.mark.parametrize("name", declaration.declared_studies())
 def test_each_declared_study_is_sound_and_in_the_manual(name):
     _, runs = declaration.load_study(declaration.find_study(name))
-    assert all(RecipeModel(run.recipe, name).estimators for run in runs)
+    for run in runs:
+        estimators = RecipeModel(run.recipe, name).estimators
+        assert estimators
+        for each in estimators.values():
+            each.check_parameters()
     assert f"`{name}`" in MANUAL.read_text()
 
 
@@ -173,6 +177,13 @@ def test_every_kind_is_scored_and_compiled_if_it_can_be(train, kind, model, comp
         assert again.exit_code == 1
         assert "does not compile" in again.output
         assert not Path("runs/mine/head.crpf").exists()
+
+
+def test_a_texture_of_channels_that_are_no_picture_is_refused(train):
+    recipe = RECIPE.replace('"grey"', '"hog", cell_px = 6')
+    Path("mine.toml").write_text(recipe.replace("trees = 4", 'texture = "gabor"'))
+    result = train("fit", "mine.toml")
+    assert result.exit_code == 1 and "mine.toml: a texture reads levels" in result.output
 
 
 def test_each_degradation_does_what_it_says():

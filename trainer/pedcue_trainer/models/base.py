@@ -61,7 +61,7 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, checkpoint: str | Path | None = None) -> Self:
         """With a `checkpoint` folder, the same call goes on from the parts that are there."""
-        self._check_parameters()
+        self.check_parameters()
         self.__dict__.pop("n_features_in_", None)
         given, targets = self._pictures(X, is_training=True), read_targets(y, self.axis)
         if len(given) != len(targets[0].histograms):
@@ -160,18 +160,18 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
         """`predict_proba`, for a caller that has the channels already."""
         raise NotImplementedError
 
-    @property
-    def _learners(self) -> list["CropModel"]:
-        return self.estimators_ or [self]
-
-    def _check_parameters(self) -> None:
-        """Checks the parameters as those of a recipe are checked."""
+    def check_parameters(self) -> None:
+        """Raises ValueError for a parameter that is out of range, or does not fit another."""
         kinds = get_type_hints(type(self), include_extras=True)
         for name in {each.name for each in dataclasses.fields(self)}.difference(_CHECKED_ELSEWHERE):
             try:
                 msgspec.convert(np.asarray(getattr(self, name)).tolist(), kinds[name])
             except msgspec.ValidationError as error:
                 raise ValueError(f"{name} = {getattr(self, name)!r}: {error}") from None
+
+    @property
+    def _learners(self) -> list["CropModel"]:
+        return self.estimators_ or [self]
 
     def _pictures(self, X: ArrayLike, *, is_training: bool) -> pictures.Pictures:
         """Pictures may change their size from call to call, but rows must keep their length."""

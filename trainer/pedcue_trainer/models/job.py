@@ -1,7 +1,6 @@
 """Trains and compiles the model that a recipe describes: one estimator for each axis."""
 
 import dataclasses
-import hashlib
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from pedcue.storage.files import check_replaceable, write_whole
 from pedcue_trainer.backbone.job import FrozenBackbone, frozen_backbone, through_backbone
 from pedcue_trainer.data.augment import training_crops
 from pedcue_trainer.data.dataset import label_tables, load_dataset, targets
+from pedcue_trainer.data.digests import digest, file_digest
 from pedcue_trainer.data.paths import resolve_model
 from pedcue_trainer.data.samples import CropSample, data_digest, mirrored_bins
 from pedcue_trainer.evaluate.scores import score_axis
@@ -43,14 +43,14 @@ class TrainedOn(msgspec.Struct):
 
     def changed(self, tables: list[Path]) -> list[Path]:
         pairs = zip(tables, self.tables, strict=True)
-        return [table for table, digest in pairs if _file_digest(table) != digest]
+        return [table for table, before in pairs if file_digest(table) != before]
 
 
 class RecipeModel:
     """The estimators of one recipe, and the backbone whose channels they read, if it has one."""
 
     def __init__(self, recipe: Recipe, origin: str) -> None:
-        self.recipe = recipe
+        self.recipe, self._origin = recipe, origin
         self.estimators = {axis: _estimator(recipe, axis, origin) for axis in recipe.grown_axes}
         self.backbone: Backbone | None = None
         self.base_model_path = None
@@ -66,6 +66,12 @@ class RecipeModel:
             self._kept = path.read_bytes()
 
     def fit(self, samples: list[CropSample], checkpoint: Path | None = None) -> "RecipeModel":
+        # Only training is refused, so a finished run of such a recipe can still be scored.
+        for estimator in self.estimators.values():
+            try:
+                estimator.check_parameters()
+            except ValueError as error:
+                raise PedcueError(f"{self._origin}: {error}") from None
         crops, wanted = training_crops(self.recipe, samples)
         return self.learn(self.recipe.front.features(crops), wanted, checkpoint)
 
@@ -148,7 +154,7 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
     model = RecipeModel(recipe, str(recipe_path))
     path = _output(model, out_dir)
     train, validation, test = load_dataset(recipe, recipe_path, cache=out_dir / "cache")
-    tables = [*map(_file_digest, label_tables(recipe, recipe_path))]
+    tables = [*map(file_digest, label_tables(recipe, recipe_path))]
     click.echo(
         f"{len(train):,} training samples, {len(validation):,} for validation, "
         f"{len(test):,} for testing"
@@ -163,8 +169,8 @@ def fit(recipe_path: Path, out_dir: Path) -> None:
         else None
     )
     # The folder's name covers all that the trees depend on, so stale trees are never resumed.
-    digest = data_digest(train, frozen.backbone.sections.values() if frozen else ())
-    checkpoint = out_dir / f"checkpoint-{_recipe_digest(recipe)}-{digest}"
+    data = data_digest(train, frozen.backbone.sections.values() if frozen else ())
+    checkpoint = out_dir / f"checkpoint-{digest(recipe)}-{data}"
     checkpoint.mkdir(parents=True, exist_ok=True)
     people = {sample.who for sample in train}
     if frozen:
@@ -207,7 +213,7 @@ def compile_model(recipe_path: Path, out_dir: Path) -> None:
 def trained_model(recipe_path: Path, out_dir: Path) -> tuple[RecipeModel, TrainedOn]:
     """The latest finished run of a recipe."""
     recipe = load_recipe(recipe_path)
-    marks = list(out_dir.glob(f"checkpoint-{_recipe_digest(recipe)}-*/{_FINISHED}"))
+    marks = list(out_dir.glob(f"checkpoint-{digest(recipe)}-*/{_FINISHED}"))
     if not marks:
         raise PedcueError(
             f"{out_dir}: no finished run of {recipe_path}; run `fit`, or give its --out"
@@ -249,11 +255,3 @@ def _estimator(recipe: Recipe, axis: Axis, origin: str) -> CropModel:
         random_state=recipe.seed,
     )
     return estimator
-
-
-def _recipe_digest(recipe: Recipe) -> str:
-    return hashlib.sha256(msgspec.json.encode(recipe)).hexdigest()[:8]
-
-
-def _file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -92,8 +92,8 @@ class WSRF(HardForest):
         values, rows = self._project(self._describe(features)), np.arange(len(features))
         return np.mean([_leaves(tree, values, rows) for tree in self.trees_], axis=0)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.texture != "none" and self.channels not in ("grey", "pixels"):
             raise ValueError('a texture reads levels, so give channels="grey" and cell_px=1')
 
