@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from pedcue import PedcueError
 from pedcue_trainer.data.jaad import JaadClip
@@ -156,6 +157,18 @@ def test_compile_takes_only_the_weights_of_its_own_recipe(made, tmp_path, monkey
         job.compile_model(recipe, run)
     job.fit(recipe, run)
     assert probed[0].parent != probed[1].parent
+
+
+def test_compile_refuses_a_run_of_0_2_0_whose_weights_lack_visibility(made, tmp_path):
+    (run := tmp_path / "run").mkdir()
+    np.savez(run / "calibration.npz", whole=[], band=[])
+    state = StreetNet("full").state_dict()
+    save_file(
+        {name: each.contiguous() for name, each in state.items() if "visibility" not in name},
+        run / "weights.safetensors",
+    )
+    with pytest.raises(PedcueError, match="no finished run"):
+        job.compile_model(tmp_path / "mine.toml", run)
 
 
 def test_more_steps_train_further_and_fewer_start_afresh(tmp_path):

@@ -108,8 +108,7 @@ def _is_finished(recipe: DetectorRecipe, out_dir: Path) -> bool:
     if not all((out_dir / name).exists() for name in (weights.FILE_NAME, _CALIBRATION)):
         return False
     with np.load(out_dir / _CALIBRATION) as stored:
-        # A run of 0.2.0 does not name its recipe.
-        return "recipe" not in stored or stored["recipe"].item() == _recipe_digest(recipe)
+        return "recipe" in stored and stored["recipe"].item() == _recipe_digest(recipe)
 
 
 def _first_weights(recipe: DetectorRecipe, origin: Path) -> Path | None:
