@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-NEWCOMER_S = 0.35
-"""How long someone is new: until the tracker can tell how fast they walk."""
+# Long enough for the tracker to tell how fast someone walks.
+_HURRY_S = 0.3
 
 
 class Pace(NamedTuple):
@@ -55,6 +55,6 @@ class Cadence:
         self._hurried_s = self._frame_s
 
     def _is_too_late(self, frames_on: int, pace: Pace) -> bool:
-        hurries = 0 <= self._frame_s - self._hurried_s < NEWCOMER_S
+        hurries = 0 <= self._frame_s - self._hurried_s < _HURRY_S
         gap_s = pace.hurried_s if hurries else pace.usual_s
         return self._frame_s + frames_on * self._frame_gap_s - self._cycle_s > gap_s

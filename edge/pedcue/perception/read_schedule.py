@@ -13,7 +13,6 @@ import numpy as np
 
 from pedcue.geometry.boxes import iou
 from pedcue.measurements import LEAST_PRESENCE, ROAD_STEPS, START_SCORE
-from pedcue.perception.cadence import NEWCOMER_S
 from pedcue.records import Boxes, Floats
 
 # A weak box can only keep a track going, and the weakest are not worth the forests' time.
@@ -22,6 +21,7 @@ _WORTH_READING_SCORE = 0.2
 _DISTANT_HEIGHT_SHARE = 0.12
 _STRIDE = [index for index, step in enumerate(ROAD_STEPS) if abs(step) <= 0.6]
 _NEW_EVERY_S, _EVERY_S, _MINOR_EVERY_S, _STALE_S = 0.03, 0.15, 0.27, 0.38
+_NEW_S = 0.35
 _SAVED_S = 0.07
 _SAME_PLACE_IOU = 0.4
 # Keeps only the sideways move of a box's middle. The rest of its change is mostly jitter.
@@ -100,7 +100,7 @@ class ReadSchedule:
             doubted = reading.presence is not None and reading.presence < LEAST_PRESENCE
             sure = self._scores[row] >= START_SCORE and not doubted
             first_s = min(self._held[row].first_s, t_s if sure else math.inf)
-            is_new = t_s - first_s < NEWCOMER_S
+            is_new = t_s - first_s < _NEW_S
             self._held[row] = _Held(t_s, reading, sure, first_s if sure or is_new else math.inf)
         return [each.reading for each in self._held]
 
@@ -140,6 +140,6 @@ def _period_s(score: float, height_share: float, road: list[float], age_s: float
         return math.inf
     aside = height_share < _DISTANT_HEIGHT_SHARE and max(road[step] for step in _STRIDE) < 0.5
     # A newcomer is about to be confirmed, which must not rest on a single reading.
-    if 0 <= age_s < NEWCOMER_S and not aside:
+    if 0 <= age_s < _NEW_S and not aside:
         return _NEW_EVERY_S
     return _MINOR_EVERY_S if aside or score < START_SCORE else _EVERY_S
