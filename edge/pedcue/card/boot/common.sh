@@ -20,12 +20,13 @@ blink() {
     [[ -z ${blinker:-} ]] || kill "$blinker"
     [[ -e $LED ]] || return 0
     echo none > "$LED/trigger"
-    while true; do
-        for ((flash = 0; flash < count; flash++)); do
-            echo 1 > "$LED/brightness" && sleep "$on_s"
-            echo 0 > "$LED/brightness" && sleep "$on_s"
+    # Waiting on a silent pipe starts no process, where sleep would start one for each flash.
+    sleep infinity | while true; do
+        for ((flash = 0; flash < 2 * count; flash++)); do
+            echo $((1 - flash % 2)) > "$LED/brightness" || true
+            read -rt "$on_s" || true
         done
-        sleep "$pause_s"
+        read -rt "$pause_s" || true
     done &
     blinker=$!
 }
