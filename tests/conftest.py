@@ -141,26 +141,14 @@ def packages(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fresh_disk(tmp_path_factory, packages):
-    """Debian, with nothing installed yet."""
-    return qemu.build(qemu.kept_folder(tmp_path_factory), packages("bookworm"))
-
-
-@pytest.fixture(scope="session")
-def installed_disk(fresh_disk, signer):
-    """With the package installed."""
-    with qemu.Machine(fresh_disk.parent, fresh_disk) as machine:
-        assert "pedcue is running" in machine.boot().run(qemu.INSTALL_PACKAGE)
-        machine.write("/etc/pedcue/signing.pub", signer.key_file.read_text())
-        machine.write("/etc/pedcue/pedcue.toml", qemu.SETTINGS)
-        machine.run("sync")
-    return machine.disk
+def disks(tmp_path_factory, packages, signer):
+    return qemu.build(qemu.kept_folder(tmp_path_factory), packages("bookworm"), signer.key_file)
 
 
 @pytest.fixture
-def machine(installed_disk, tmp_path):
+def machine(disks, tmp_path):
     """A whole machine with pedcue installed, not yet booted."""
-    with qemu.Machine(tmp_path, installed_disk) as machine:
+    with qemu.Machine(tmp_path, disks / "installed.img") as machine:
         yield machine
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pytest
 from cryptography.hazmat.primitives import serialization as pem
 
 from pedcue import default_bundle
@@ -10,6 +11,7 @@ from pedcue_trainer.export.signing import write_update
 from support import rig
 
 
+@pytest.mark.slow
 def test_arm64_takes_an_update_signed_here_and_gives_the_same_cues(arm64_python, tmp_path):
     def emulated(*arguments):
         env = os.environ | {"QEMU_CPU": "cortex-a72"}

@@ -15,6 +15,8 @@ from support import machine as qemu
 from support import pi_card, rig, walker
 from support.phone import Phone
 
+pytestmark = pytest.mark.slow
+
 MQTT_PASSWORD = "the-fleet-s-mqtt-password"
 FLEET = """
 capture = { width_px = 640, small_width_px = 640, fps = 5 }

@@ -4,6 +4,8 @@ import contextlib
 import re
 import subprocess
 
+import pytest
+
 from pedcue import PedcueError, default_bundle
 from pedcue.drivelog.finding import find_drives
 from pedcue.drivelog.reader import LoggedDrive
@@ -12,6 +14,8 @@ from pedcue.sources.video import read_video
 from support import machine_buses
 from support.machine import INSTALL_PACKAGE, SETTINGS, a_frame, fat_stick
 from support.reviews import table
+
+pytestmark = pytest.mark.slow
 
 OVERLAY = "overlayroot=tmpfs"  # all that raspi-config adds, and all that it can take away again
 USE_PARTITION = """

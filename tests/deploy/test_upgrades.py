@@ -7,12 +7,14 @@ import pytest
 from pedcue import __version__
 from support.machine import APT, INSTALL, INSTALL_PACKAGE, SETTINGS, Machine, a_frame
 
+pytestmark = pytest.mark.slow
+
 MINE = f'{SETTINGS}[camera]\nprofile = "pi3"\nheight_m = 1.3\n[cues]\nblind_hold_s = 5'
 LEFT_OVER = "mkdir -p /opt; find /etc /opt /usr /var/lib -name '*pedcue*' ! -path '/var/lib/dpkg/*'"
 
 
 @pytest.fixture
-def released(fresh_disk, signer, tmp_path):
+def released(disks, signer, tmp_path):
     """Gives a running machine, on which that release's own installer has been run."""
 
     def install(version):
@@ -20,13 +22,14 @@ def released(fresh_disk, signer, tmp_path):
             pytest.skip("needs git and the project's history")
         machine.write("/srv/signing.pub", signer.key_file.read_text())
         machine.write("/etc/pedcue/pedcue.toml", MINE)
-        machine.run(f"{INSTALL.replace('/srv/pedcue', f'/srv/{version}')} --key /srv/signing.pub")
+        installer = INSTALL.replace("/srv/pedcue", f"/srv/{version}")
+        machine.run(f"PIP_COMPILE=0 {installer} --key /srv/signing.pub")  # emulation is slow
         machine.run(
             f"systemctl stop pedcue; test -d /opt/pedcue/lib/*/*/pedcue-{version}.dist-info"
         )
         return machine
 
-    with Machine(tmp_path, fresh_disk) as machine:
+    with Machine(tmp_path, disks / "fresh.img") as machine:
         yield install
 
 

@@ -10,6 +10,8 @@ import pytest
 from pedcue.sources.video import read_video
 from support.rig import REPO, blocks
 
+pytestmark = pytest.mark.slow
+
 PACKAGES = (
     "python3-av,python3-click,python3-libcamera/trixie-backports,python3-msgspec,python3-pil,"
     "python3-tomli-w"

@@ -34,9 +34,12 @@ port = "/dev/ttyS1"
 """
 _TOOLS = ("mmdebstrap", "mkfs.ext4", "mformat", "qemu-img", "qemu-system-x86_64", "sfdisk")
 COUNTED_CLOCK = ["-icount", "shift=0"]
+# No AVX2: qemu 7.2 emulates it slowly, and NumPy crashes on it.
+PLAIN_CPU = ["-cpu", "Nehalem"]
 KERNEL_OPTIONS = (
     "console=ttyS0 quiet mitigations=off audit=0 systemd.show_status=0"
-    " systemd.journald.forward_to_console=1"
+    " systemd.journald.forward_to_console=1 cryptomgr.notests init_on_alloc=0 nokaslr"
+    " modprobe.blacklist=ata_piix,ata_generic,floppy,pcspkr,i2c_piix4,evdev,button,psmouse"
 )
 
 Summary = namedtuple("Summary", "seq status reason cue valid_ms age_ms model sent left_out")
@@ -58,12 +61,15 @@ def kept_folder(tmp_path_factory):
     return Path(kept or tmp_path_factory.getbasetemp() / "machine").resolve()
 
 
-def build(folder, package):
-    """Gives the disk of a fresh system, with the kernel beside it."""
+def build(folder, package, key_file):
+    """Gives the folder of the disks fresh.img and installed.img, and of their kernel."""
+    (files := folder / "etc-pedcue").mkdir(parents=True, exist_ok=True)
+    (files / "pedcue.toml").write_text(SETTINGS)
+    (files / "signing.pub").write_text(key_file.read_text())
     (wheel,) = package.parent.glob("*x86_64.whl")
     command = [Path(__file__).with_name("machine.sh"), folder, wheel, package, _earlier(package)]
     subprocess.run(command, env=os.environ | {"PYTHON": sys.executable}, check=True)
-    return folder / "fresh.img"
+    return folder
 
 
 def _earlier(package):
@@ -114,8 +120,7 @@ class Machine:
         self.folder, self.disk = folder, folder / "disk.qcow2"
         self._kernel_folder = disk.parent
         self._process = None
-        kind = "qcow2" if disk.suffix == ".qcow2" else "raw"
-        command = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", kind, "-b", disk, self.disk]
+        command = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", disk, self.disk]
         subprocess.run(command, check=True)
 
     def __enter__(self):
@@ -126,9 +131,8 @@ class Machine:
 
     def boot(self, kernel_options="", *, partition=None, stick=None):
         """`partition` and `stick` are images of disks that are there from the start."""
-        # No AVX2: NumPy crashes on qemu 7.2's emulation of it.
-        options = ["-cpu", "Nehalem", *COUNTED_CLOCK, "-device", "qemu-xhci"]
-        options += ["-kernel", self._kernel_folder / "vmlinuz"]
+        options = [*PLAIN_CPU, *COUNTED_CLOCK, "-device", "qemu-xhci"]
+        options += ["-kernel", self._kernel_folder / "vmlinux"]
         options += ["-initrd", self._kernel_folder / "initrd.img"]
         self._power_on([*options, "-append", f"root=/dev/vda {KERNEL_OPTIONS} {kernel_options}"])
         if partition:

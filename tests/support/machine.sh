@@ -1,7 +1,7 @@
 #!/bin/bash
-# Builds a fresh Debian Bookworm for machine.py in FOLDER: kernel, initrd, and the disk fresh.img.
-# The disk holds the PACKAGEs; the wheel and installer of this checkout and of each release; and all
-# that those would download.
+# Builds a Debian Bookworm for machine.py in FOLDER: its kernel, its initrd and two disks.
+# fresh.img holds the PACKAGEs; the wheel and installer of this checkout and of each release; and all
+# that those would download. installed.img has the first PACKAGE installed, and FOLDER/etc-pedcue.
 #
 #     machine.sh FOLDER WHEEL PACKAGE...
 #
@@ -32,6 +32,8 @@ if [[ ! -e $ROOT/vmlinuz ]]; then
     mmdebstrap --quiet --variant=apt --include="${PACKAGES[*]}" \
         --setup-hook="mkdir -p \$1/usr/share" \
         --setup-hook="copy-in $etc/initramfs-tools /usr/share" bookworm "$ROOT"
+    rm -r "$ROOT"/lib/modules/*/kernel/{sound,drivers/{gpu,infiniband,net/{ethernet,wireless}}}
+    depmod -b "$ROOT" "$(basename "$ROOT"/lib/modules/*)"
 fi
 
 put "$ROOT/etc/fstab" <<< '/dev/vda / ext4 defaults,noatime 0 0'
@@ -40,7 +42,8 @@ put "$ROOT/etc/pip.conf" <<< $'[global]\nno-index = true\nfind-links = /srv/whee
 # The tests' commands go before the service, which keeps the one processor busy.
 put "$ROOT/etc/systemd/system/qemu-guest-agent.service.d/tests.conf" <<< \
     $'[Service]\nNice=-15\nLogLevelMax=notice'
-for unit in getty.target timers.target e2scrub_reap.service modprobe@drm.service; do
+for unit in getty.target timers.target {e2scrub_reap,modprobe@,systemd-logind,systemd-binfmt}.service \
+    {dev-hugepages,dev-mqueue,sys-kernel-{debug,tracing,config},sys-fs-fuse-connections}.mount; do
     ln -sf /dev/null "$ROOT/etc/systemd/system/$unit"
 done
 put "$ROOT/etc/modules-load.d/camera.conf" <<< vivid
@@ -65,6 +68,17 @@ for wheel in "$ROOT"/srv/*/dist/*.whl; do
     rm "$ROOT"/srv/wheels/pedcue-* # or pip would take it for the next of that version
 done
 
-cp "$ROOT/vmlinuz" "$ROOT/initrd.img" "$FOLDER"
-rm -f "$FOLDER/fresh.img"
+# qemu would take seconds to unpack the kernel at each boot. Its own header says where it begins.
+sectors=$(od -An -tu1 -j497 -N1 "$ROOT/vmlinuz")
+offset=$(od -An -tu4 -j584 -N4 "$ROOT/vmlinuz")
+xz --decompress --single-stream > "$FOLDER/vmlinux" \
+    < <(tail -c +$(((sectors + 1) * 512 + offset + 1)) "$ROOT/vmlinuz")
+cp "$ROOT/initrd.img" "$FOLDER"
+rm -rf "$FOLDER"/{fresh.img,installed.img,installed}
 mkfs.ext4 -q -E lazy_itable_init=0 -d "$ROOT" "$FOLDER/fresh.img" 3000M
+
+cp -a "$ROOT" "$FOLDER/installed"
+chroot "$FOLDER/installed" dpkg --install "/srv/packages/$(basename "$3")" > /dev/null
+cp "$FOLDER"/etc-pedcue/* "$FOLDER/installed/etc/pedcue"
+mkfs.ext4 -q -E lazy_itable_init=0 -d "$FOLDER/installed" "$FOLDER/installed.img" 3000M
+rm -r "$FOLDER/installed"

@@ -16,7 +16,7 @@ import threading
 from pathlib import Path
 
 from support import rig
-from support.machine import COUNTED_CLOCK, KERNEL_OPTIONS, Machine
+from support.machine import COUNTED_CLOCK, KERNEL_OPTIONS, PLAIN_CPU, Machine
 
 MB = 1 << 20
 BOOT_START_MB, BOOT_MB, ROOT_MB = 8, 200, 1200
@@ -32,6 +32,8 @@ IMAGER = {
     "network-config": f"# {WIFI_PASSWORD}\nnetwork: {{config: disabled}}\n",
 }
 _PATIENCE_S = 900
+# The verdict needs AVX2. With ERMS, memory would be copied a byte at a time.
+_FOR_THE_SERVICE = "-cpu", "Haswell-v4,-erms,-pcid,-x2apic,-tsc-deadline,-invpcid,-spec-ctrl"
 
 
 def build_system(folder, release):
@@ -49,8 +51,6 @@ class _Archive(http.server.SimpleHTTPRequestHandler):
 
 class CardMachine(Machine):
     """Its network reaches only the archive, and its page is at `page_port` of the loopback."""
-
-    processor = ("-cpu", "Haswell-v4,-pcid,-x2apic,-tsc-deadline,-invpcid,-spec-ctrl")
 
     def __init__(self, folder, system, imager=IMAGER):
         self.folder, self.disk, self._system = folder, folder / "card.raw", system
@@ -99,8 +99,8 @@ class CardMachine(Machine):
         initrd = self._system / "initrd.img"
         if config.get("auto_initramfs") == "1":
             (initrd := self.folder / "initrd").write_bytes(self.boot_file("initramfs8"))
-        options = [*self.processor, "-no-reboot", "-kernel", self._system / "vmlinuz"]
-        options += ["-initrd", initrd, *COUNTED_CLOCK * ("overlayroot" in cmdline), *devices]
+        options = [*_FOR_THE_SERVICE, *COUNTED_CLOCK] if "overlayroot" in cmdline else [*PLAIN_CPU]
+        options += ["-no-reboot", "-kernel", self._system / "vmlinuz", "-initrd", initrd, *devices]
         options += ["-append", cmdline.replace("console=tty1", KERNEL_OPTIONS)]
         archive = f"cmd:socat STDIO TCP:127.0.0.1:{self._archive.server_port}"
         forwards = (

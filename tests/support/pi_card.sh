@@ -62,6 +62,8 @@ TEXT
 put "$ROOT/etc/machine-id" <<< uninitialized
 put "$ROOT/etc/apt/sources.list" <<< 'deb [trusted=yes] http://10.0.2.100/ ./'
 put "$ROOT/etc/apt/apt.conf.d/99once" <<< 'Acquire::Retries 0;'
+# Emulation would take a minute to compile NumPy's own tests.
+put "$ROOT/usr/share/python3/bcep/tests" <<< 're|3.0-|/usr/lib/python3/dist-packages|.*/tests/'
 put "$ROOT/var/lib/NetworkManager/NetworkManager.state" <<< $'[main]\nWirelessEnabled=false'
 put "$ROOT/etc/cloud/cloud.cfg.d/99-pi.cfg" <<'TEXT'
 datasource_list: [NoCloud]
