@@ -95,7 +95,8 @@ def test_other_tools_find_an_index_and_a_schema_for_every_topic(driven):
         reader = make_reader(file, validate_crcs=True)
         summary = reader.get_summary()
         counts = summary.statistics.channel_message_counts
-        assert {channel.topic: counts[channel.id] for channel in summary.channels.values()} == {
+        assert {each.topic: counts.get(each.id, 0) for each in summary.channels.values()} == {
+            "/unread": 0,
             "/drive": 2,
             "/models": 2,
             "/level": len(messages),
@@ -253,7 +254,7 @@ def test_a_power_cut_loses_a_second_at_most_of_faults_signals_and_all(tmp_path):
     again = []
     with on_the_disk.open("rb") as file:  # PlotJuggler needs a summary
         summary = (viewer := make_reader(file)).get_summary()
-        assert len(summary.channels) == len(summary.schemas) == 6
+        assert len(summary.channels) == len(summary.schemas) == 7
         assert summary.statistics.message_count == len(list(viewer.iter_messages())) > 100
     with pytest.raises(PedcueError, match="cut off"):
         again.extend(LoggedDrive(on_the_disk).reports(Layers()))

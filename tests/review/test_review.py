@@ -190,3 +190,15 @@ def test_a_short_drive_shows_no_folder_no_fleet_and_no_hourly_rate(tmp_path, mon
     for absent in ("private", tmp_path.name, "Fleet", "an hour</li>"):
         assert absent not in page
     assert table(tmp_path / "day/incidents.csv")[0]["file"].startswith("/home/private/")
+
+
+@pytest.mark.parametrize("damaged", ["1<b>.mp4", "3<b>.mp4"])
+def test_the_page_names_footage_that_could_not_be_read(damaged, clip, tmp_path):
+    (card := tmp_path / "private").mkdir()
+    (card / "2.mp4").symlink_to(clip)
+    (card / damaged).write_bytes(b"no video" * 100)
+    assert rig.pedcue("run", card, "--log", tmp_path / "day.mcap").returncode == 1
+    assert invoke(tmp_path / "day.mcap", "--out", tmp_path / "day")[0] == 0
+    page = (tmp_path / "day/index.html").read_text()
+    assert f"{damaged[0]}&lt;b&gt;.mp4: this footage could not be read" in page
+    assert "private" not in page

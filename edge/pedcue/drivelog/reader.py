@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pedcue.drivelog.container import Message, read_messages, was_closed
-from pedcue.drivelog.topics import FORMAT, TOPICS, DriveHeader
+from pedcue.drivelog.topics import FORMAT, TOPICS, DriveHeader, Unread
 from pedcue.errors import PedcueError
 from pedcue.measurements import Measurements
 from pedcue.messages import FrameMessage, StatusMessage
@@ -92,6 +92,8 @@ class LoggedDrive:
         self.cut_off: list[str] = []
         self.damage: list[str] = []
         """From the last pass: the pieces that were never closed, and those that are damaged."""
+        self.unread: list[str] = []
+        """From `as_given`: the files of the footage that could not be read whole."""
         self.ends_abruptly = False
         """The end of the last piece is cut off or damaged."""
         opening, header = read_opening(self.path)
@@ -112,13 +114,15 @@ class LoggedDrive:
     def as_given(self) -> Iterator[Report]:
         """The messages that were published on the drive."""
         settings, stamp, measured = Layers().settings(self.settings), None, None
-        for _, record in self._records(DriveHeader, Stamp, Measurements, FrameMessage):
+        for _, record in self._records(DriveHeader, Stamp, Measurements, FrameMessage, Unread):
             if isinstance(record, FrameMessage):
                 yield Report(record, [], _ONLINE, None, measured, None, settings, None, stamp)
             elif isinstance(record, Measurements):
                 measured = record
             elif isinstance(record, Stamp):
                 stamp = record
+            elif isinstance(record, Unread):
+                self.unread = record.names
             else:
                 settings = _settings_of(record, self.path)
 

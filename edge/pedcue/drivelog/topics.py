@@ -36,6 +36,12 @@ class Level(Struct, frozen=True):
     level: int
 
 
+class Unread(Struct, frozen=True):
+    """Comes last, if some files of the footage could not be read whole."""
+
+    names: list[str]
+
+
 LEVELS = {cue: Level(level) for level, cue in enumerate(("unknown", *CUES), -1)}
 
 TOPICS: dict[type, str] = {
@@ -45,6 +51,7 @@ TOPICS: dict[type, str] = {
     Stamp: "/stamp",
     FrameMessage: "/cues",
     Level: "/level",
+    Unread: "/unread",
 }
 """Their channels count from 1 in this order, so they are known even if a log's start is lost."""
 

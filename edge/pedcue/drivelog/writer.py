@@ -15,8 +15,16 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from msgspec.structs import replace
 
 from pedcue import __version__
-from pedcue.drivelog.topics import FORMAT, LEVELS, TOPICS, DriveHeader, schema_name, schema_of
-from pedcue.errors import PedcueError
+from pedcue.drivelog.topics import (
+    FORMAT,
+    LEVELS,
+    TOPICS,
+    DriveHeader,
+    Unread,
+    schema_name,
+    schema_of,
+)
+from pedcue.errors import PedcueError, UnreadFootage
 from pedcue.outputs.report import Report
 from pedcue.records import Stamp
 from pedcue.storage.files import has_content, open_private
@@ -38,6 +46,7 @@ class DriveLog:
         self._context: tuple[Any, ...] = ()
         self._copies_due = 0
         self._stamp: Stamp | None = None
+        self._last_ns = self._last_seq = 0
         self._flushed_s, self._chunk_has_context = -math.inf, False
 
     @property
@@ -56,14 +65,20 @@ class DriveLog:
             records.append(report.stamp)
         if not self._file and report.mounting:  # a replay may have to start from here
             measured = replace(measured, remembered=measured.remembered or report.mounting)
-        time_ns = max(0, round(measured.t_s * 1e9))
+        self._last_ns, self._last_seq = max(0, round(measured.t_s * 1e9)), message.seq
         with self._naming_the_file():
             file = self._file = self._file or _McapFile(self._path, self._label)
             for record in filter(None, (*records, measured, message, LEVELS[message.cue])):
-                file.add(record, time_ns, message.seq)
+                file.add(record, self._last_ns, self._last_seq)
             if abs(measured.t_s - self._flushed_s) >= _FLUSH_EVERY_S:
                 self._flushed_s, self._chunk_has_context = measured.t_s, False
                 file.flush(durable=self._durable)
+
+    def note_ending(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """For `ExitStack.push`. Footage that is missing must not pass for a quiet drive."""
+        if self._file and isinstance(error, UnreadFootage):
+            with self._naming_the_file():
+                self._file.add(Unread(error.names), self._last_ns, self._last_seq)
 
     def close(self) -> None:
         if self._file:

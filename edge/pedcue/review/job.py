@@ -47,8 +47,10 @@ def review(
         log.warning("%s: no drive log (.mcap) in it", name)
     if blur and gallery.sharp_clips:
         log.warning("%s: its clips show heads; leave it out when you share", out / SHARP_FOLDER)
+    unread = (name for each in reviewed for name in each.survey.unread)
+    left_out = [*troubles, *(f"{name}: this footage could not be read whole" for name in unread)]
     notes = page.Notes(
-        against.name if against else None, troubles, without_logs, blur, gallery.sharp_clips
+        against.name if against else None, left_out, without_logs, blur, gallery.sharp_clips
     )
     page.write(out, reviewed, notes)
     if troubles:
@@ -81,4 +83,5 @@ def _compare(drive: LoggedDrive, others: Layers) -> Comparison:
     """Both are replays, so that a gap in the log or a newer pedcue shows as no change."""
     before, after = (Survey.of(drive, drive.replayed(each)) for each in (Layers(), others))
     found = changes(before.incidents, after.incidents)
+    log.info("%s: incidents that the other settings change: %d", before.logs, len(found))
     return Comparison(settings_digest(others), (before.whole, after.whole), found)

@@ -65,6 +65,8 @@ class Survey(Struct):
     calibrated: bool
     cut_off: bool
     damage: list[str]
+    unread: list[str]
+    """Files of the footage that could not be read whole."""
 
     @classmethod
     def of(cls, drive: LoggedDrive, reports: Iterator[Report]) -> "Survey":
@@ -99,6 +101,7 @@ class Survey(Struct):
             calibrated=calibrated,
             cut_off=bool(drive.cut_off),
             damage=[*map(printable, drive.damage)],
+            unread=[*map(printable, drive.unread)],
         )
 
     @property

@@ -215,6 +215,7 @@ def _open_outputs(
 
         drive_log = DriveLog(config.log, durable=live)
         add(Background(drive_log) if live else drive_log)
+        stack.push(drive_log.note_ending)
     watched: list[status_file.Watched] = [*links]
     if config.sources and config.settings.recorder.folder:
         from pedcue.recorder.outputs import recorder_outputs

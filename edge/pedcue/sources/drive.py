@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from pedcue.errors import PedcueError
+from pedcue.errors import PedcueError, UnreadFootage
 from pedcue.records import LONGEST_PAUSE_S, USUAL_FPS, Frame
 from pedcue.sources.clip_names import named_moment_s
 from pedcue.sources.images import is_image, read_frame
@@ -97,10 +97,11 @@ class Drive:
                         overlap.add(frame)
                     yield frame
             except (PedcueError, OSError) as error:
+                failed.append(printable(path.name))
                 if len(self._paths) == 1:
-                    raise
+                    cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
+                    raise UnreadFootage(str(cause), failed) from None
                 log.error("%s", error)
-                failed.append(path.name)
                 if not is_clip:  # its place is kept, so that later frames keep their boxes
                     self._index += 1
                     self._t_s += self._usual_step_s
@@ -108,9 +109,8 @@ class Drive:
         self.frames_a_round = self.frames_a_round or self._index
         if failed:
             named = ", ".join(failed[:_MOST_NAMED]) + ", ..." * (len(failed) > _MOST_NAMED)
-            raise PedcueError(
-                f"{len(failed)} of {len(self._paths)} files could not be read whole: {named}"
-            )
+            cause = f"{len(failed)} of {len(self._paths)} files could not be read whole: {named}"
+            raise UnreadFootage(cause, failed)
 
     def _play(self, path: Path, repeated: int) -> Iterator[Frame]:
         name = printable(path)
