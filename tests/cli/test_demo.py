@@ -30,7 +30,7 @@ def test_only_the_one_who_steps_out_gets_a_warning(tmp_path):
     command = [sys.executable, "-c", "from pedcue.cli import main; main()", "demo", "--jsonl", "-"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "simulated" in done.stderr and " warning " in done.stderr and "\x1b" not in done.stderr
-    assert done.stderr.count("BEEP") == 1 and "lamp flashing, BEEP" in done.stderr
+    assert done.stderr.count("BEEP") == 1 and "right flashing, BEEP" in done.stderr
 
     truth = np.nan_to_num(true_boxes(play(SCENARIO)).boxes)
     cues, kinds = ([set() for _ in SCENARIO.people] for _ in range(2))

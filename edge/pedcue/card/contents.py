@@ -140,8 +140,8 @@ def _checked_packages(packages: Sequence[Path]) -> Files:
         _check_name(path, r".+\.deb")
     if not (systems := systems_served(packages)):
         raise PedcueError(
-            "no package of pedcue was found; build them into dist/ with deploy/build-packages.sh, "
-            "or name one with --package"
+            "no arm64 package of pedcue was found; build them into dist/ with "
+            "deploy/build-packages.sh, or name one with --package"
         )
     if twice := [each for each in systems if systems.count(each) > 1]:
         raise PedcueError(f"there are two packages for {twice[0]}; choose one with --package")

@@ -94,7 +94,10 @@ def command(
     contents.write_card(folder, files, config)
     click.echo(as_text(codes), nl=False)
     click.echo(f"Print {label}, which has both codes, and keep it like a key.")
-    click.echo(f"These files serve {' and '.join(contents.systems_served(packages))}.")
+    systems = " and ".join(contents.systems_served(packages))
+    click.echo(f"These files serve {systems}.")
+    if "arm64" not in systems:
+        click.secho("No Raspberry Pi can run them: it needs an arm64 package.", bold=True)
     if not (folder / "cmdline.txt").exists():
         click.echo(f"Copy all that is in {folder} on to one card's bootfs, replacing config.txt.")
     if "public_key" not in layers.table().get("update", {}):

@@ -24,7 +24,7 @@ class AlertPrinter:
         self._shown = signs
         beeps = signs.sound and not (before and before.sound)
         if beeps or before is None or signs._replace(sound=before.sound) != before:
-            print_above(f"{t_s:5.1f} s  alert {_describe(signs, beeps)}")
+            print_above(f"{t_s:5.1f} s  lamps: {_describe(signs, beeps)}")
 
     def close(self) -> None:
         pass
@@ -36,5 +36,5 @@ def _describe(signs: Signs, beeps: bool) -> str:
         parts.append(click.style("a camera has failed", "blue"))
     for zone in ("left", "right", "close", "behind"):
         if (lamp := getattr(signs, zone)) != "off":
-            parts.append(click.style(f"{zone} lamp {lamp}", _COLOURS[lamp]))
+            parts.append(click.style(f"{zone} {lamp}", _COLOURS[lamp]))
     return ", ".join(parts + [click.style("BEEP", "red", bold=True)] * beeps)
