@@ -1,8 +1,12 @@
 """The desktop trainer. It imports pedcue, never the reverse. See docs/guides/research.md."""
 
+import os
 from typing import TYPE_CHECKING
 
 from pedcue.system.lazy import on_first_use
+
+# PyTorch's threads would spin while they wait, which halves its speed beside any other work.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 if TYPE_CHECKING:
     from pedcue_trainer.export.signing import sign_models
