@@ -10,7 +10,6 @@ import pytest
 from mcap.reader import make_reader
 from mcap.writer import Writer
 
-from pedcue import Pipeline
 from pedcue.cli.demo import CLIP
 from pedcue.outputs.blur import HeadBlur
 from pedcue.outputs.mp4 import Mp4Writer
@@ -27,6 +26,8 @@ from support.drives import crosser, logged, reports, scripted, send
 from support.reviews import invoke, table
 
 SETTINGS = "--config", CLIP.with_suffix(".toml")
+# A time in the demo, and where the walker truly is then.
+NEAR_S, NEAR_BOX = 6.4, (683, 275, 842, 607)
 FILES = ("2027_0115_120000_001F.mp4", "2027_0115_120003_002F.mp4", "2027_0115_120007_003F.mp4")
 
 
@@ -121,20 +122,11 @@ def detail(clip, t_s, box):
     return steps[: len(steps) // 7, middle].max(), steps[len(steps) // 2 :].max()
 
 
-@pytest.fixture(scope="module")
-def near_person():
-    """A time in the demo, and the box of the tallest person then."""
-    pipeline = Pipeline()
-    *_, message = (pipeline.step(each).message for each in islice(read_video(CLIP), 168, 193))
-    box = max((person.box for person in message.pedestrians), key=lambda box: box[3] - box[1])
-    return message.t, box
-
-
-def test_a_clip_with_heads_is_blurred_for_the_page_and_kept_aside(desk, tmp_path, near_person):
+def test_a_clip_with_heads_is_blurred_for_the_page_and_kept_aside(desk, tmp_path):
     sharp = (first := desk(0, 1, 2, blur=False)).read_bytes()
-    head, legs = detail(first, *near_person)
+    head, legs = detail(first, NEAR_S, NEAR_BOX)
     blurred = desk()
-    assert detail(blurred, *near_person) == (
+    assert detail(blurred, NEAR_S, NEAR_BOX) == (
         pytest.approx(0, abs=head / 3),
         pytest.approx(legs, rel=0.4),
     )
@@ -145,7 +137,7 @@ def test_a_clip_with_heads_is_blurred_for_the_page_and_kept_aside(desk, tmp_path
 
 
 @pytest.mark.parametrize("how", ["footage", "recorder", "sharp recorder"])
-def test_heads_are_blurred_though_the_log_knows_of_only_one_box(tmp_path, near_person, how):
+def test_heads_are_blurred_though_the_log_knows_of_only_one_box(tmp_path, how):
     px_per_m = {frame: 985 / (56 - 8 * frame / 30) for frame in range(1, 160)}
     rows = (
         f"{n},1,{640 - 0.3 * k},{360 - 0.4 * k},{0.6 * k},{1.7 * k}\n" for n, k in px_per_m.items()
@@ -168,11 +160,9 @@ def test_heads_are_blurred_though_the_log_knows_of_only_one_box(tmp_path, near_p
     (clip,) = tmp_path.glob("out/clips/*.mp4")
     start_s = int(clip.stem.rpartition("-")[2]) / 1000
     with Mp4Writer(tmp_path / "plain.mp4", crf=28) as plain:
-        plain.write(
-            shrunk(next(f.image for f in read_video(CLIP) if f.t_s >= near_person[0] - 0.02)), 0
-        )
-    head = detail(tmp_path / "plain.mp4", 0, near_person[1])[0]
-    assert detail(clip, near_person[0] - start_s, near_person[1])[0] < head / 3
+        plain.write(shrunk(next(f.image for f in read_video(CLIP) if f.t_s >= NEAR_S - 0.02)), 0)
+    head = detail(tmp_path / "plain.mp4", 0, NEAR_BOX)[0]
+    assert detail(clip, NEAR_S - start_s, NEAR_BOX)[0] < head / 3
 
 
 def test_the_blur_takes_only_the_head_whatever_else_was_found_on_the_body():
