@@ -163,6 +163,7 @@ def test_its_quick_commands_run_as_written(release):
 
 
 @pytest.mark.parametrize("page", ["python.md", "papers.md"])
+@pytest.mark.slow
 def test_its_python_examples_run(release, page):
     rng, views = np.random.default_rng(0), [*YAW_DEG] * 15
     yaws_deg = np.array([YAW_DEG[view] / 2 for view in views])

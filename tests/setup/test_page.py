@@ -259,6 +259,7 @@ def test_a_slow_service_an_undescribed_vehicle_and_unmentioned_lamps_fail(open_p
     assert "lamps" not in failed()
 
 
+@pytest.mark.slow
 def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camera, pins, unit):
     front = "profile=pi3-wide", "height_m=1.6", "pitch_deg=8", "yaw_deg=2", "left_m=-0.2"
     rear = "lens_model=fisheye", "hfov_deg=160", "height_m=1.2", "pitch_deg=24", "yaw_deg=176"

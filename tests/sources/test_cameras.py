@@ -41,8 +41,8 @@ def test_both_pictures_are_upright_rgb_with_the_whole_view(
     np.save(camera.folder / "scene.npy", np.rot90(scene, rotation_deg // 90))
     camera.set(board=pi, module=module)
     settings = Capture(width_px=320, small_width_px=160, rotation_deg=rotation_deg)
+    before_s = time.monotonic()  # the sensor runs from when it is opened
     with closing(open_camera("picamera", settings)) as source:
-        before_s = time.monotonic()
         frame = source.read()
         assert (frame.image.shape, frame.small.shape) == (
             (height, 320, 3),
