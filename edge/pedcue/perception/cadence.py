@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 # Long enough for the tracker to tell how fast someone walks.
-_HURRY_S = 0.3
+_HURRY_S = 0.25
 
 
 class Pace(NamedTuple):
