@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import logging
 import pickle
 from collections.abc import Callable
@@ -25,6 +24,7 @@ from pedcue.forest.front import Channels
 from pedcue.geometry.angles import wrap_deg
 from pedcue.records import Floats
 from pedcue.storage.files import replacing, write_whole
+from pedcue_trainer.data.digests import digest
 from pedcue_trainer.export.crpf import Trees, write_crpf
 from pedcue_trainer.models import pictures
 from pedcue_trainer.models.deploying import why_not_deployable
@@ -183,16 +183,15 @@ class CropModel(BaseEstimator):  # type: ignore[misc]
 
     def _claim(self, checkpoint: Path, crops: Crops, targets: list[Target]) -> None:
         """Refuses the folder of another fit, whose parts would be taken for this one's."""
-        digest = hashlib.sha256(crops.tobytes())
-        for each in (*self.get_params(deep=False).values(), *(t.histograms for t in targets)):
-            digest.update(pickle.dumps(each))
-        mark = checkpoint / "fit.sha256"
-        if mark.exists() and mark.read_text() != digest.hexdigest():
+        parameters = [*map(pickle.dumps, self.get_params(deep=False).values())]
+        name = digest([crops, parameters, [target.histograms for target in targets]])
+        mark = checkpoint / "fit.digest"
+        if mark.exists() and mark.read_text() != name:
             raise ValueError(
                 f"{checkpoint}: holds a fit to other data or parameters; choose another checkpoint"
             )
         checkpoint.mkdir(parents=True, exist_ok=True)
-        write_whole(mark, digest.hexdigest().encode())
+        write_whole(mark, name.encode())
 
     def _front_end_for(self, given: pictures.Pictures) -> CropFrontEnd:
         return pictures.front_end_for(given, self.channels, self.cell_px)
