@@ -95,7 +95,7 @@ def run_sources(
         from pedcue.service import session
         from pedcue.settings.layers import Layers
 
-        links = text_assignments({"mqtt.url": mqtt, "serial.port": serial})
+        links = link_assignments(mqtt, serial)
         layers = Layers.read(config_files, [*assignments, *camera_sources(cameras), *links])
         settings = layers.settings()
         if not (sources or config_files or assignments):
@@ -115,6 +115,11 @@ def run_sources(
         outputs = {"--jsonl": config.jsonl, "--video": config.video, "--log": config.log}
         check_outputs(outputs, [Path(path) for path in inputs if path])
         session.run(config, stop)
+
+
+def link_assignments(mqtt: str | None, serial: str | None) -> list[str]:
+    """Turns --mqtt and --serial into assignments to the settings."""
+    return text_assignments({"mqtt.url": mqtt, "serial.port": serial})
 
 
 def camera_sources(cameras: Sequence[str]) -> list[str]:

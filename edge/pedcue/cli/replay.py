@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from pedcue.cli._options import EXISTING_FILE, start_logging, text_assignments
-from pedcue.cli._running import check_outputs, cue_options, stop_on_signal
+from pedcue.cli._options import EXISTING_FILE, start_logging
+from pedcue.cli._running import check_outputs, cue_options, link_assignments, stop_on_signal
 from pedcue.errors import PedcueError
 
 
@@ -38,8 +38,7 @@ def command(
                 f"{others[0].paths[0]}: another drive than {first.paths[0]}; give one"
             )
         drive = LoggedDrive(*first.paths)
-        links = text_assignments({"mqtt.url": mqtt, "serial.port": serial})
-        layers = Layers.read(config_files, [*assignments, *links])
+        layers = Layers.read(config_files, [*assignments, *link_assignments(mqtt, serial)])
         config = session.RunConfig([], layers.settings(drive.settings), **options)
         check_outputs({"--jsonl": config.jsonl}, [*logs, *config_files])
         session.replay(config, drive.reports(layers), stop)
