@@ -60,7 +60,7 @@ def made(tmp_path, monkeypatch):
         (tmp_path / f"{name}.txt").write_text("0 0.5 0.5 0.2 0.6\n")
     (tmp_path / "teacher.tflite").write_text("one")
     shutil.copy(weights.default_weights("slim"), tmp_path / "first.safetensors")
-    clip = JaadClip("clip", tmp_path / "jaad/a.png", 1, (64, 48), {}, [])
+    clip = JaadClip("clip", tmp_path / "jaad/a.png", 1, (64, 48), [])
     monkeypatch.setattr(dataset, "Jaad", lambda _: SimpleNamespace(clips=lambda _: [clip]))
     names = set()
 

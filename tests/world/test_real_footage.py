@@ -107,7 +107,7 @@ def test_a_crossers_cue_is_due_at_the_crossing_point_or_after_15_frames(
     people = [labelled(IN_THE_PATH, crossing="1", crossing_point=str(crossing_point))]
     seen = [showing(n / 30, [IN_THE_PATH] * (n >= found_at), frame=n) for n in range(60)]
     tally = CueCounts()
-    tally.add(JaadClip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
+    tally.add(JaadClip("", None, 60, SIZE_PX, people), play(seen).messages)
     assert (tally.in_time, tally.bystanders) == ([in_time], [])
 
 
@@ -131,7 +131,7 @@ def test_someone_who_has_crossed_already_is_neither_crosser_nor_bystander(
     person = replace(person, boxes=person.boxes + np.outer(shifts_px, [1, 0, 1, 0]))
     unseen = [showing(n / 30, [], frame=n) for n in range(60)]
     tally = CueCounts()
-    tally.add(JaadClip("", None, 60, SIZE_PX, {}, [person]), play(unseen).messages)
+    tally.add(JaadClip("", None, 60, SIZE_PX, [person]), play(unseen).messages)
     assert (tally.in_time, tally.bystanders) == ([False] if is_scored else [], [])
 
 
@@ -139,5 +139,5 @@ def test_bystanders_are_scored_by_their_share_of_frames():
     people = [labelled(IN_THE_PATH), labelled(FAR_ASIDE, crossing="0")]
     seen = [showing(n / 30, [FAR_ASIDE, IN_THE_PATH][: 1 + (n >= 30)], frame=n) for n in range(60)]
     tally = CueCounts()
-    tally.add(JaadClip("", None, 60, SIZE_PX, {}, people), play(seen).messages)
+    tally.add(JaadClip("", None, 60, SIZE_PX, people), play(seen).messages)
     assert tally.bystanders == [(False, 30, 60), (False, 0, 60)]

@@ -63,8 +63,6 @@ class JaadClip:
     video: Path
     frame_count: int
     size_px: tuple[int, int]
-    conditions: dict[str, str]
-    """`time_of_day`, `weather` and `location`."""
     people: list[Person]
 
 
@@ -109,7 +107,6 @@ class Jaad:
             video=self._root / "JAAD_clips" / f"{name}.mp4",
             frame_count=frame_count,
             size_px=(width, height),
-            conditions={e.tag: e.text or "" for e in root.findall("meta/task/video_attributes/*")},
             people=people,
         )
 
