@@ -360,6 +360,8 @@ def test_a_van_with_two_cameras_is_fitted_in_a_browser(open_page, browser, camer
     assert not page.state()["has_passed"]
     assert page.ask("undo", {})[0] == 200
     assert page.state()["has_passed"]
+    # New settings start each camera again, and its ground is grey until it has started.
+    rig.wait_for(lambda: not page.state()["message"]["cameras"]["rear"], "the rear camera")
     plan = page.ask("plan")[1]
     cameras["rear"].set(condition="black")
     rig.wait_for(lambda: page.ask("plan")[1] != plan, "the rear's ground to turn grey")
