@@ -100,6 +100,8 @@ def start_with_power_cuts(machine):
     assert b" resize" not in machine.boot_file("cmdline.txt")
 
     machine.boot(cable=False).wait_for_console("new user: name=fitter")
+    # A cut soon after a download leaves an empty list, which apt takes to be up to date.
+    machine.run("touch /var/lib/apt/lists/10.0.2.100_._Packages")
     machine.run("sync")  # so that cloud-init's note of having done it lasts
     machine.cut_power()
     machine.boot(cable=False).wait_for_console("Waiting for the internet")

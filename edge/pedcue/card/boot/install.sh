@@ -66,6 +66,9 @@ install_packages() {
                 leave_note "Waiting for the internet. Plug in a network cable. apt says:"$'\n'"$said"
             blink 1 2 0
             sleep "$RETRY_S"
+        else
+            # A power cut can leave one of apt's lists empty, and apt would never fetch it again.
+            rm -rf /var/lib/apt/lists/*
         fi
         tried=yes
         "${APT[@]}" update || true
