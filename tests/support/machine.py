@@ -36,8 +36,9 @@ _TOOLS = ("mmdebstrap", "mkfs.ext4", "mformat", "qemu-img", "qemu-system-x86_64"
 COUNTED_CLOCK = ["-icount", "shift=0"]
 # No AVX2: qemu 7.2 emulates it slowly, and NumPy crashes on it.
 PLAIN_CPU = ["-cpu", "Nehalem"]
+# Without norandmaps, qemu would translate the C library again for each process.
 KERNEL_OPTIONS = (
-    "console=ttyS0 quiet mitigations=off audit=0 systemd.show_status=0"
+    "console=ttyS0 quiet mitigations=off audit=0 systemd.show_status=0 norandmaps"
     " systemd.journald.forward_to_console=1 cryptomgr.notests init_on_alloc=0 nokaslr"
     " modprobe.blacklist=ata_piix,ata_generic,floppy,pcspkr,i2c_piix4,evdev,button,psmouse"
 )

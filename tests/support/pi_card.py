@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from support import rig
@@ -120,17 +121,23 @@ class CardMachine(Machine):
         return (self.folder / "ttyS1").read_text().split()
 
     def wait_for_console(self, text):
-        """On the host's clock, since no agent runs before systemd does."""
-
-        def is_there():
+        """It cannot use the guest's clock, since no agent runs before systemd does."""
+        deadline_s = self._unhindered_s() + _PATIENCE_S
+        while True:
             has_ended, said = self._process.poll() is not None, self.journal()
-            assert text in said or not (has_ended or "first start failed" in said), said[-4000:]
-            return text in said
+            if text in said:
+                return
+            is_over = has_ended or "first start failed" in said or self._unhindered_s() > deadline_s
+            assert not is_over, f"gave up on {text!r}\n{said[-4000:]}"
+            time.sleep(0.05)
 
-        try:
-            rig.wait_for(is_there, repr(text), _PATIENCE_S)
-        except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.journal()[-4000:]}") from None
+    def _unhindered_s(self):
+        """The host's clock, less the time for which a busy host kept qemu waiting for a core."""
+        waits_ns = [0]
+        for thread in Path(f"/proc/{self._process.pid}/task").iterdir():
+            with contextlib.suppress(OSError):  # the thread has just ended
+                waits_ns.append(int((thread / "schedstat").read_text().split()[1]))
+        return time.monotonic() - max(waits_ns) / 1e9
 
     def wait_for_restart(self):
         self.wait_for_console("reboot: Restarting system")
