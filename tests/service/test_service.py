@@ -215,6 +215,15 @@ def test_doctor_passes_a_sound_unit_and_says_how_to_mend_a_broken_one(
     assert "reseat the cable" in broken.stdout
 
 
+def test_doctor_names_a_compiled_module_that_is_missing(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys; sys.modules['pedcue.world.path'] = None"
+    )
+    result = pedcue("doctor", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "pedcue.world.path" in result.stderr and "Install pedcue again" in result.stderr
+
+
 def test_doctor_fails_a_unit_with_no_source_and_no_output(tmp_path):
     result = pedcue("doctor", *CALIBRATED, "--set", f"capture.source={tmp_path}/video0")
     failed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("FAIL")]

@@ -24,7 +24,10 @@ def command(pins: bool, settings: "Settings") -> None:
         for line in exercise_pins(settings):
             click.echo(line)
         return
-    from pedcue.diagnostics.doctor import run_checks
+    try:
+        from pedcue.diagnostics.doctor import run_checks
+    except ImportError as error:
+        raise click.ClickException(f"{error}. Install pedcue again.") from None
 
     logging.getLogger("pedcue").setLevel(logging.ERROR)
     failed = False
