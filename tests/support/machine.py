@@ -218,7 +218,8 @@ class Machine:
 
     def set_camera(self, control, value=1):
         """One of vivid's controls, which include faults of every kind."""
-        self.run(f"v4l2-ctl --set-ctrl {control}={value}")
+        # Just after a boot, udev may still be about to set the camera's movement.
+        self.run(f"udevadm settle; v4l2-ctl --set-ctrl {control}={value}")
 
     def next_summary(self, condition, port="ttyS1"):
         """Waits for a PCUEF sentence, newer than this call, that meets the condition."""
