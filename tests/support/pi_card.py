@@ -6,6 +6,7 @@ for the files that it adds.
 
 import contextlib
 import functools
+import glob
 import http.server
 import os
 import re
@@ -122,21 +123,24 @@ class CardMachine(Machine):
 
     def wait_for_console(self, text):
         """It cannot use the guest's clock, since no agent runs before systemd does."""
-        deadline_s = self._unhindered_s() + _PATIENCE_S
-        while True:
+
+        def is_there():
             has_ended, said = self._process.poll() is not None, self.journal()
-            if text in said:
-                return
-            is_over = has_ended or "first start failed" in said or self._unhindered_s() > deadline_s
-            assert not is_over, f"gave up on {text!r}\n{said[-4000:]}"
-            time.sleep(0.05)
+            assert text in said or not (has_ended or "first start failed" in said), said[-4000:]
+            return text in said
+
+        try:
+            rig.wait_for(is_there, repr(text), _PATIENCE_S, self._unhindered_s)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.journal()[-4000:]}") from None
 
     def _unhindered_s(self):
         """The host's clock, less the time for which a busy host kept qemu waiting for a core."""
         waits_ns = [0]
-        for thread in Path(f"/proc/{self._process.pid}/task").iterdir():
+        # Threads come and go during the search, and this glob ignores every OSError.
+        for path in glob.glob(f"/proc/{self._process.pid}/task/*/schedstat"):  # noqa: PTH207
             with contextlib.suppress(OSError):  # the thread has just ended
-                waits_ns.append(int((thread / "schedstat").read_text().split()[1]))
+                waits_ns.append(int(Path(path).read_text().split()[1]))
         return time.monotonic() - max(waits_ns) / 1e9
 
     def wait_for_restart(self):

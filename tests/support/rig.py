@@ -41,10 +41,10 @@ PICAMERA2 = ["picamera2==0.3.38", "videodev2"]
 PATIENCE_S = 60
 
 
-def wait_for(condition, what="the condition", patience_s=PATIENCE_S):
-    deadline = time.monotonic() + patience_s
+def wait_for(condition, what="the condition", patience_s=PATIENCE_S, now_s=time.monotonic):
+    deadline = now_s() + patience_s
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        assert now_s() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return result
 
